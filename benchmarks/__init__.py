@@ -1,0 +1,1 @@
+"""Measurements too long for the tests. Run one as `python -m benchmarks.<name>`."""

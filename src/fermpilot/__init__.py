@@ -1,0 +1,52 @@
+"""Take a fermentation from its first flasks to a controlled fermenter."""
+
+from typing import TYPE_CHECKING
+
+from fermpilot._lazy import lazy_exports
+from fermpilot.errors import InputError
+
+if TYPE_CHECKING:
+    from fermpilot.control.controller import Controller
+    from fermpilot.dynamics.identification import identify
+    from fermpilot.dynamics.storage import load_model
+    from fermpilot.recipe.factors import Factor, Limit, Response
+    from fermpilot.recipe.profile import Profile
+    from fermpilot.recipe.study import Study
+    from fermpilot.recipe.uniform import uniform_design
+    from fermpilot.tables.reader import read_table
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Controller",
+    "Factor",
+    "InputError",
+    "Limit",
+    "Profile",
+    "Response",
+    "Study",
+    "identify",
+    "load_model",
+    "read_table",
+    "uniform_design",
+]
+
+__getattr__ = lazy_exports(
+    __name__,
+    {
+        "Controller": ".control.controller",
+        "Factor": ".recipe.factors",
+        "Limit": ".recipe.factors",
+        "Profile": ".recipe.profile",
+        "Response": ".recipe.factors",
+        "Study": ".recipe.study",
+        "identify": ".dynamics.identification",
+        "load_model": ".dynamics.storage",
+        "read_table": ".tables.reader",
+        "uniform_design": ".recipe.uniform",
+    },
+)
+
+
+def __dir__() -> list[str]:
+    return __all__

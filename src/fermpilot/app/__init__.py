@@ -1,0 +1,1 @@
+"""The local web app: pages that call the library and show its reports."""

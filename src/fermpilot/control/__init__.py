@@ -1,0 +1,1 @@
+"""Predictive control of the feed, with no I/O and no clock."""

@@ -1,0 +1,1 @@
+"""Batches, model structures, the filter, identification and forecasts."""

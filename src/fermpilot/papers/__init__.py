@@ -1,0 +1,1 @@
+"""The two reproductions and the demo."""

@@ -1,0 +1,1 @@
+"""Studies, designs, fits, the best recipe and the next runs."""

@@ -1,0 +1,1 @@
+"""Figures and pages, for the command line and the app alike."""

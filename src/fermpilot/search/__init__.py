@@ -1,0 +1,1 @@
+"""Derivative-free searches: particle swarm and genetic algorithm."""

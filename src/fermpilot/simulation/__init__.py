@@ -1,0 +1,1 @@
+"""Simulated fermenters, the closed-loop runner, rehearsals and reachable set points."""
