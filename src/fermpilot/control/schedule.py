@@ -1,0 +1,106 @@
+"""A set point or a feed over time, and the small table that holds them."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fermpilot.errors import InputError
+
+
+def amount(value: object, name: str, *, positive: bool = False) -> float:
+    """`value` as a finite float that is not negative (nor zero, if `positive`)."""
+    number = finite(value, name)
+    if number < 0 or (positive and number == 0):
+        raise InputError(f"{name} must be {'above 0' if positive else '0 or more'}, not {value}.")
+    return number
+
+
+def finite(value: object, name: str) -> float:
+    """`value` as a finite float."""
+    if isinstance(value, bool) or not isinstance(value, float | Real) or not math.isfinite(value):
+        raise InputError(f"{name} must be a finite number, not {value!r}.")
+    return float(value)
+
+
+class Schedule:
+    """Values at a few hours since inoculation: linear in between, and level before the first and after the last."""
+
+    def __init__(self, points: "Mapping[float, float] | Schedule", name: str = "The schedule") -> None:
+        if isinstance(points, Schedule):
+            points = points.points
+        if not isinstance(points, Mapping) or not points:
+            raise InputError(f"{name} needs at least one hour and its value, as in {{12: 14.5}}, not {points!r}.")
+        pairs = ((finite(h, f"{name}'s hour"), amount(v, f"{name} at {h} h")) for h, v in points.items())
+        self.points: dict[float, float] = dict(sorted(pairs))
+        self.hours, self.values = np.array(list(self.points)), np.array(list(self.points.values()))
+
+    def __call__(self, time_h: Any) -> Any:
+        return np.interp(time_h, self.hours, self.values)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Schedule) and self.points == other.points
+
+    def __repr__(self) -> str:
+        return f"Schedule({self.points})"
+
+
+@dataclass(frozen=True)
+class Schedules:
+    """What a schedule file holds: a biomass set point, a feed, or both."""
+
+    biomass: Schedule | None = None
+    feed: Schedule | None = None
+
+
+def read_schedules(path: str | Path, output: str = "biomass", feed: str = "feed") -> Schedules:
+    """Read a table of `time_h` with a set point, a feed or both. `output` and `feed` are a model's own names."""
+    from fermpilot.tables.columns import find_column, numbers, require_column, where
+    from fermpilot.tables.reader import read_table
+
+    table = read_table(path)
+    time = require_column(table, "time_h")
+    hours = numbers(table, time)
+
+    def column(*names: str) -> Schedule | None:
+        name = find_column(table, *names)
+        if name is None:
+            return None
+        points: dict[float, float] = {}
+        for row, hour, value in zip(table.index, hours, numbers(table, name), strict=True):
+            if math.isnan(value):
+                continue
+            if math.isnan(hour):
+                raise InputError(f"{where(table, row, time)}: the value {value:g} has no time.")
+            if points and hour <= max(points):
+                raise InputError(f"{where(table, row, time)}: {hour:g} h must be later than {max(points):g} h above.")
+            points[float(hour)] = amount(value, where(table, row, name))
+        return Schedule(points) if points else None
+
+    schedules = Schedules(column(output, "biomass", "setpoint", "set point"), column(feed, "feed"))
+    if schedules == Schedules():
+        raise InputError(f"{path} needs values in a column '{output}' (the set point) or '{feed}', beside 'time_h'.")
+    return schedules
+
+
+def write_schedules(
+    path: str | Path,
+    biomass: Mapping[float, float] | Schedule | None = None,
+    feed: Mapping[float, float] | Schedule | None = None,
+    units: Mapping[str, str] | None = None,
+) -> None:
+    """Write the table that `read_schedules` reads. `units` may name those of "biomass" and "feed"."""
+    import pandas as pd
+
+    from fermpilot.tables.writer import write_table
+
+    given = {"biomass": biomass, "feed": feed}
+    columns = {name: Schedule(points).points for name, points in given.items() if points is not None}
+    if not columns:
+        raise InputError("A schedule needs a biomass set point or a feed.")
+    table = pd.DataFrame(columns).sort_index().rename_axis("time_h").reset_index()
+    write_table(table, path, units=dict(units or {}))
