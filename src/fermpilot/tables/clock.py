@@ -1,0 +1,66 @@
+"""Timestamps as instruments and people write them. The order of day and month is never guessed."""
+
+import pandas as pd
+
+from fermpilot.errors import InputError
+from fermpilot.tables.columns import where
+
+_DAY_AND_MONTH = r"^(\d{1,2})[./-](\d{1,2})[./-](\d{4}|\d{2})(?!\d),?"
+_YEAR_FIRST = r"^(\d{4})[./-](\d{1,2})[./-](\d{1,2})"
+_NAMED_MONTH = r"(?i)\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).*\d:\d\d"
+_ZONE = r"\d:\d\d(?:\.\d+)?\s?(?:Z|UTC|[+-]\d\d(?::?\d\d)?)$"
+
+
+def looks_like_times(cells: pd.Series) -> bool:
+    text = cells.dropna().head(20).astype(str)
+    return bool(len(text)) and bool(_has_date(text).mean() > 0.5)
+
+
+def has_time_zone(cells: pd.Series) -> bool:
+    return bool(cells.dropna().head(20).astype(str).str.contains(_ZONE).any())
+
+
+def possible_times(table: pd.DataFrame, column: str) -> dict[bool, pd.Series]:
+    """The column's readings that hold for every cell, by whether the day comes first. Times with a zone become UTC."""
+    text = table[column].astype("str").str.strip()
+    ordered = text.str.match(_DAY_AND_MONTH).any()
+    readings = {day_first: _read(text, day_first) for day_first in ((True, False) if ordered else (True,))}
+    unread = {day_first: times.isna() & text.notna() for day_first, times in readings.items()}
+    possible = {day_first: times for day_first, times in readings.items() if not unread[day_first].any()}
+    if not possible:
+        row = min(unread.values(), key=lambda wrong: int(wrong.sum())).idxmax()
+        raise InputError(f"{where(table, row, column)}: {text[row]!r} is not a date and time such as 2024-03-28 14:05.")
+    return possible if ordered else dict.fromkeys((True, False), readings[True])
+
+
+def parse_times(table: pd.DataFrame, column: str, day_first: bool | None = None) -> pd.Series:
+    possible = possible_times(table, column)
+    if day_first is not None:
+        if day_first not in possible:
+            order = "day" if day_first else "month"
+            row = (_read(table[column].astype("str"), day_first).isna() & table[column].notna()).idxmax()
+            raise InputError(f"{where(table, row, column)}: {table[column][row]!r} can't have the {order} first.")
+        return possible[day_first]
+    first, *others = possible.values()
+    if others and not first.equals(others[0]):
+        row = (first.notna() & (first != others[0])).idxmax()
+        raise InputError(
+            f"{where(table, row, column)}: {table[column][row]!r} could be day-first ({first[row]:%d %B %Y}) or "
+            f"month-first ({others[0][row]:%d %B %Y}). Say which with day_first, or write dates as 2024-03-28."
+        )
+    return first
+
+
+def _has_date(text: pd.Series) -> pd.Series:
+    return text.str.match(_DAY_AND_MONTH) | text.str.match(_YEAR_FIRST) | text.str.contains(_NAMED_MONTH)
+
+
+def _read(text: pd.Series, day_first: bool) -> pd.Series:
+    iso = text.where(_has_date(text)).str.replace(_DAY_AND_MONTH, r"\3-\2-\1" if day_first else r"\3-\1-\2", regex=True)
+    iso = iso.mask(text.str.match(_DAY_AND_MONTH), iso.str.replace(r"^(\d\d)-", r"20\1-", regex=True))
+    times = pd.to_datetime(iso, format="ISO8601", errors="coerce", utc=True).dt.as_unit("us")
+    # AM, PM and named months take the slow parser, which would swap an impossible month for the day.
+    rest = times.isna() & iso.notna() & ~iso.str.match(r"\d{4}[./-](?:1[3-9]|[2-9]\d)")
+    if rest.any():
+        times[rest] = pd.to_datetime(iso[rest], format="mixed", errors="coerce", utc=True).dt.as_unit("us")
+    return times.dt.tz_localize(None)

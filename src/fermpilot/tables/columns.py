@@ -1,0 +1,131 @@
+"""Finding a table's columns under their usual spellings, and naming its cells in messages."""
+
+import re
+import unicodedata
+from collections.abc import Hashable, Iterable
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from fermpilot.errors import InputError
+from fermpilot.tables.units import split_unit
+
+Role = Literal["run", "round", "exclude", "note", "batch"]
+
+_NUMBERED = ("", "s", "id", "no", "nr", "number", "name", "label", "#")
+_ROLE_SPELLINGS: dict[Role, tuple[str, ...]] = {
+    "run": (
+        *(noun + ending for noun in ("run", "flask", "trial", "experiment", "exp", "sample") for ending in _NUMBERED),
+        *("runorder", "stdorder", "standardorder", "std", "order", "id", "no", "nr", "#", "unnamed:0"),
+    ),
+    "round": tuple(noun + ending for noun in ("round", "block") for ending in _NUMBERED),
+    "exclude": ("exclude", "excluded", "exclude?", "excl", "ignore", "omit", "skip"),
+    "note": ("note", "notes", "comment", "comments", "remark", "remarks"),
+    "batch": tuple("batch" + ending for ending in ("es", *_NUMBERED)),
+}
+_COMPANION_SPELLINGS = {
+    "sd": ("sd", "std", "stdev", "stddev", "standarddeviation"),
+    "n": ("n", "reps", "replicates"),
+    "below": ("below",),
+}
+
+
+def name_key(name: Hashable) -> str:
+    """What two spellings of one name share."""
+    return re.sub(r"[\s_.\-]+", "", unicodedata.normalize("NFKC", str(name)).casefold())
+
+
+def role_of(name: Hashable) -> Role | None:
+    """The role of a column that labels its rows and measures nothing."""
+    key = name_key(name)
+    return next((role for role, spellings in _ROLE_SPELLINGS.items() if key in spellings), None)
+
+
+def find_column(table: pd.DataFrame, *names: str) -> str | None:
+    """The column with the first of `names` that is there, in any letter case and with or without its unit."""
+    for name in names:
+        if name in table.columns:
+            return name
+        for key in (name_key(name), name_key(split_unit(name)[0])):
+            found = [
+                column for column in table.columns if key in (name_key(column), name_key(_with_unit(table, column)))
+            ]
+            if len(found) > 1:
+                raise InputError(f"{source_of(table)} has both {found[0]!r} and {found[1]!r}. Which is {name!r}?")
+            if found:
+                return found[0]
+    return None
+
+
+def _with_unit(table: pd.DataFrame, column: str) -> str:
+    return f"{column}{unit_of(table, column)}"
+
+
+def require_column(table: pd.DataFrame, name: str) -> str:
+    if (column := find_column(table, name)) is None:
+        raise InputError(f"{source_of(table)} has no column {name!r}. Its columns are {listed(table.columns)}.")
+    return column
+
+
+def role_column(table: pd.DataFrame, role: Role) -> str | None:
+    columns = {name_key(column): column for column in reversed(table.columns)}
+    return next((columns[key] for key in _ROLE_SPELLINGS[role] if key in columns), None)
+
+
+def companion(table: pd.DataFrame, name: str, kind: Literal["sd", "n", "below"]) -> str | None:
+    """The column with the SD, the replicate count or the below-detection flag of the column `name`."""
+    endings = _COMPANION_SPELLINGS[kind]
+    spellings = [f"{name}_{ending}" for ending in endings] + [f"{ending}_{name}" for ending in endings if ending != "n"]
+    return find_column(table, *spellings)
+
+
+def numbers(table: pd.DataFrame, column: str) -> np.ndarray:
+    """The column as floats, with NaN for a blank. Anything else that is not a finite number is an error."""
+    cells = table[column]
+    is_time = cells.dtype.kind in "mM"
+    values = pd.to_numeric(cells.astype(str) if is_time else cells, errors="coerce").to_numpy(float, na_value=np.nan)
+    wrong = np.flatnonzero(~np.isfinite(values) & cells.notna().to_numpy())
+    if len(wrong):
+        raise InputError(
+            f"{where(table, table.index[wrong[0]], column)}: {str(cells.iloc[wrong[0]])!r} is not a number."
+        )
+    return values.copy()
+
+
+def unit_of(table: pd.DataFrame, column: str) -> str:
+    return str(table.attrs.get("units", {}).get(column, ""))
+
+
+def source_of(table: pd.DataFrame) -> str:
+    return str(table.attrs.get("source", "The table"))
+
+
+def where(table: pd.DataFrame, index_label: Hashable, column: str | None = None) -> str:
+    """A cell's place as its user sees it, as in "runs.csv, row 7, column titer"."""
+    place = f"{source_of(table)}, row {row_number(table, index_label)}"
+    return place if column is None else f"{place}, column {column}"
+
+
+def row_number(table: pd.DataFrame, index_label: Hashable) -> Hashable:
+    """The row of the file, or for a table that came from no file, the row counted from 1."""
+    if not isinstance(index_label, int | np.integer):
+        return index_label
+    return int(row_numbers(table, np.array([index_label]))[0])
+
+
+def row_numbers(table: pd.DataFrame, index: np.ndarray) -> np.ndarray:
+    starts, offsets = np.array(table.attrs.get("rows", "0 1").split(), int).reshape(-1, 2).T
+    return np.asarray(index + offsets[np.searchsorted(starts, index, side="right") - 1])
+
+
+def pack_row_numbers(numbers: Iterable[int]) -> str:
+    """Where the gap between index and file row changes. pandas copies attrs at every step, and text copies for free."""
+    offsets = np.fromiter(numbers, int)
+    offsets -= np.arange(len(offsets))
+    return " ".join(f"{start} {offsets[start]}" for start in np.flatnonzero(np.diff(offsets, prepend=np.nan))) or "0 1"
+
+
+def listed(names: Iterable[object], most: int = 30) -> str:
+    quoted = [repr(str(name)) for name in names]
+    return ", ".join(quoted[:most]) + (f" and {len(quoted) - most} more" if len(quoted) > most else "")
