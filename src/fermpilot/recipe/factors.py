@@ -1,0 +1,193 @@
+"""What a study varies, what it measures, and the limits that tie its factors together."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Real
+
+from fermpilot.errors import InputError
+
+GOALS = ("max", "min", "target", "within")
+LARGEST_NUMBER = 1e30
+
+
+def finite(value: object, what: str) -> float:
+    """`value` as a float, or an InputError that calls it `what`."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not abs(float(value)) <= LARGEST_NUMBER:
+        raise InputError(f"{what} must be a number between -1e30 and 1e30, not {value!r}.")
+    return float(value)
+
+
+def positive(value: object, what: str) -> float:
+    number = finite(value, what)
+    if number <= 0:
+        raise InputError(f"{what} must be above 0, not {value!r}.")
+    return number
+
+
+def whole(value: object, what: str, low: int, high: int) -> int:
+    number = finite(value, what)
+    if not number.is_integer() or not low <= number <= high:
+        raise InputError(f"{what} must be a whole number from {low} to {high}, not {value!r}.")
+    return int(number)
+
+
+def check_name(name: object, kind: str) -> None:
+    if not isinstance(name, str) or not name.strip() or name != name.strip():
+        raise InputError(f"A {kind} needs a name with no space at either end, not {name!r}.")
+
+
+def category_name(value: object) -> str:
+    """A cell as a category: a spreadsheet may hand back the category "2" as 2.0."""
+    return f"{value:.12g}" if isinstance(value, float) else str(value).strip()
+
+
+def _check_bounds(low: float | None, high: float | None, owner: str) -> None:
+    lowest = -math.inf if low is None else finite(low, f"The low bound of {owner}")
+    highest = math.inf if high is None else finite(high, f"The high bound of {owner}")
+    if lowest > highest:
+        raise InputError(f"The low bound of {owner}, {low!r}, is above its high bound, {high!r}.")
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A setting of a run: a number from `low` to `high`, or one of `categories`.
+
+    With a `step`, the values are low, low + step, and so on. `log` spreads the runs by ratio rather than by
+    difference. A `shared` factor has one value for a whole round. `stock` is the concentration of the stock
+    solution, in the factor's own unit.
+    """
+
+    name: str
+    low: float | None = None
+    high: float | None = None
+    unit: str = ""
+    step: float | None = None
+    log: bool = False
+    categories: Sequence[str] = ()
+    shared: bool = False
+    stock: float | None = None
+
+    def __post_init__(self) -> None:
+        check_name(self.name, "factor")
+        if isinstance(self.categories, str) or not isinstance(self.categories, Iterable):
+            raise InputError(f"The categories of {self.name} must be a list of names, not {self.categories!r}.")
+        object.__setattr__(self, "categories", tuple(category_name(each) for each in self.categories))
+        if self.is_categorical:
+            self._check_categories()
+        else:
+            self._check_range()
+
+    @property
+    def is_categorical(self) -> bool:
+        return len(self.categories) > 0
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The range as numbers; categories count from 0."""
+        if self.low is None or self.high is None:
+            return 0.0, len(self.categories) - 1.0
+        return float(self.low), float(self.high)
+
+    def _check_categories(self) -> None:
+        if self.log or any(each is not None for each in (self.low, self.high, self.step, self.stock)):
+            raise InputError(f"{self.name} has categories, so it takes no low, high, step, log or stock.")
+        distinct = {each.casefold() for each in self.categories if each}
+        if len(distinct) < max(2, len(self.categories)):
+            raise InputError(f"{self.name} needs two or more different categories, not {list(self.categories)!r}.")
+
+    def _check_range(self) -> None:
+        low = finite(self.low, f"The low end of {self.name}")
+        high = finite(self.high, f"The high end of {self.name}")
+        if high - low <= max(1e-7 * abs(high), 1 / LARGEST_NUMBER):
+            raise InputError(f"The low end of {self.name}, {self.low!r}, must be below its high end, {self.high!r}.")
+        if self.log:
+            positive(self.low, f"The low end of the log-scaled factor {self.name}")
+        if self.step is not None and positive(self.step, f"The step of {self.name}") > (high - low) * (1 + 1e-9):
+            raise InputError(f"The step of {self.name}, {self.step!r}, is wider than its range, {low:g} to {high:g}.")
+        if self.stock is not None:
+            positive(self.stock, f"The stock concentration of {self.name}")
+
+
+@dataclass(frozen=True)
+class Response:
+    """A result of a run, and what is wanted of it.
+
+    The goal is "max", "min", "target" (as near `target` as can be) or "within" (only `low` and `high` count).
+    Any goal may have bounds. `weight` sets how much it counts beside the other goals.
+    """
+
+    name: str
+    unit: str = ""
+    goal: str = "max"
+    target: float | None = None
+    low: float | None = None
+    high: float | None = None
+    weight: float = 1.0
+
+    def __post_init__(self) -> None:
+        check_name(self.name, "response")
+        if self.goal not in GOALS:
+            raise InputError(f"The goal of {self.name} must be one of {', '.join(GOALS)}, not {self.goal!r}.")
+        _check_bounds(self.low, self.high, self.name)
+        positive(self.weight, f"The weight of {self.name}")
+        low, high = self.bounds
+        if low == high:
+            raise InputError(f'Both bounds of {self.name} are {self.low!r}. For one value, use goal="target".')
+        if self.goal == "target":
+            if not low <= finite(self.target, f"The target of {self.name}") <= high:
+                raise InputError(f"The target of {self.name}, {self.target!r}, lies outside its own bounds.")
+        elif self.target is not None:
+            raise InputError(f'{self.name} has a target of {self.target!r}, so its goal must be "target".')
+        if self.goal == "within" and not self.is_bounded:
+            raise InputError(f'{self.name} has the goal "within", so it needs a low or a high bound.')
+
+    @property
+    def sign(self) -> int:
+        """+1 if more is better, −1 if less is, and otherwise 0."""
+        return {"max": 1, "min": -1}.get(self.goal, 0)
+
+    @property
+    def is_bounded(self) -> bool:
+        return self.low is not None or self.high is not None
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return -math.inf if self.low is None else self.low, math.inf if self.high is None else self.high
+
+
+@dataclass(frozen=True)
+class Limit:
+    """low ≤ Σ weight × factor ≤ high. Equal bounds make a mixture."""
+
+    weights: Mapping[str, float]
+    low: float | None = None
+    high: float | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.weights, Mapping):
+            raise InputError(f"A limit needs a weight for each of its factors, not {self.weights!r}.")
+        weights = {name: finite(weight, f"The weight of {name} in a limit") for name, weight in self.weights.items()}
+        if not any(weights.values()):
+            raise InputError(f"A limit needs at least one weight other than 0, not {self.weights!r}.")
+        object.__setattr__(self, "weights", weights)
+        if self.low is None and self.high is None:
+            raise InputError(f"The limit on {self._sum()} needs a low or a high bound.")
+        _check_bounds(self.low, self.high, f"the limit on {self._sum()}")
+
+    def __hash__(self) -> int:
+        return hash((frozenset(self.weights.items()), self.low, self.high))
+
+    def __str__(self) -> str:
+        if self.low == self.high:
+            return f"{self._sum()} = {self.low:g}"
+        if self.high is None:
+            return f"{self._sum()} ≥ {self.low:g}"
+        return f"{'' if self.low is None else f'{self.low:g} ≤ '}{self._sum()} ≤ {self.high:g}"
+
+    def _sum(self) -> str:
+        terms = [
+            f"{'−' if weight < 0 else '+'} {'' if abs(weight) == 1 else f'{abs(weight):g} × '}{name}"
+            for name, weight in self.weights.items()
+        ]
+        return " ".join(terms).removeprefix("+ ")

@@ -1,0 +1,176 @@
+"""A runs table as arrays: what was made, what was measured, and which rows don't count."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from fermpilot.errors import InputError
+from fermpilot.recipe.factors import LARGEST_NUMBER, category_name
+from fermpilot.recipe.study import Study
+from fermpilot.tables.columns import (
+    companion,
+    find_column,
+    numbers,
+    require_column,
+    role_column,
+    row_numbers,
+    unit_of,
+    where,
+)
+from fermpilot.tables.reader import as_table
+
+MAX_ROWS = 5000
+MAX_RECIPES = 500
+USUAL_REPLICATES = 3
+KEEP_WORDS = {"", "0", "no", "n", "false", "f", "-", "keep", "ok", "include", "nein", "falsch", "non", "faux"}
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """One response's results. A row is the mean of `counts` flasks, with their SD where it was given."""
+
+    rows: np.ndarray
+    values: np.ndarray
+    counts: np.ndarray
+    sds: np.ndarray
+    below: np.ndarray
+    counts_assumed: bool
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Rows are positions in `table`. Each one with a recipe is used, excluded, lost or planned.
+
+    A run with no result is planned if its round has no results yet or none comes after it, and otherwise lost.
+    """
+
+    table: pd.DataFrame
+    points: np.ndarray
+    labels: tuple[str, ...]
+    rounds: np.ndarray
+    round_names: tuple[str, ...]
+    measured: dict[str, Measurements]
+    used: np.ndarray
+    excluded: np.ndarray
+    lost: np.ndarray
+    planned: np.ndarray
+    outside: np.ndarray
+
+    def unlinked_rounds(self) -> list[str]:
+        """The measured rounds that share no recipe with the first, even by way of another round."""
+        recipes = np.unique(self.points[self.used], axis=0, return_inverse=True)[1]
+        rounds = self.rounds[self.used]
+        linked = rounds == 0
+        for _ in self.round_names:
+            linked = np.isin(rounds, rounds[np.isin(recipes, recipes[linked])])
+        return [self.round_names[code] for code in np.unique(rounds[~linked])]
+
+
+def read_recipes(study: Study, source: pd.DataFrame | str | Path) -> pd.DataFrame:
+    """A table whose categorical factors are text, and whose units are the study's."""
+    table = as_table(source, text_columns=[factor.name for factor in study.space.factors if factor.is_categorical])
+    for name, unit in study.units.items():
+        column = find_column(table, name)
+        if column is not None and _plain_unit(unit_of(table, column) or unit) != _plain_unit(unit):
+            raise InputError(f"The table gives {name} in {unit_of(table, column)}, but the study gives it in {unit}.")
+    return table
+
+
+def read_runs(study: Study, source: pd.DataFrame | str | Path) -> Runs:
+    table = read_recipes(study, source)
+    if len(table) > MAX_ROWS:
+        raise InputError(f"The table has {len(table)} rows; a study can have up to {MAX_ROWS}.")
+    filled = table[[require_column(table, name) for name in study.space.names]].notna().to_numpy()
+    excluded = np.array([word.casefold() not in KEEP_WORDS for word in _words(table, "exclude")], bool)
+    measured = {response.name: _measurements(table, response.name, ~excluded) for response in study.responses}
+    used = np.unique(np.concatenate([each.rows for each in measured.values()]))
+    waiting = np.setdiff1d(np.flatnonzero(filled.any(axis=1) & ~excluded), used)
+
+    points = np.full(filled.shape, np.nan)
+    known = np.union1d(used, waiting[filled[waiting].all(axis=1)])
+    points[known] = study.space.to_points(table.iloc[known])
+    rounds, round_names = _rounds(table, used)
+    recipes = len(np.unique(np.c_[points[used], rounds[used]], axis=0))
+    if recipes > MAX_RECIPES:
+        raise InputError(f"The table has {recipes} different runs; a study can have up to {MAX_RECIPES}.")
+    planned = (waiting > used[-1]) | ~np.isin(rounds[waiting], rounds[used])
+    return Runs(
+        table=table,
+        points=points,
+        labels=_labels(table),
+        rounds=rounds,
+        round_names=round_names,
+        measured=measured,
+        used=used,
+        excluded=np.flatnonzero(excluded),
+        lost=waiting[~planned],
+        planned=waiting[planned],
+        outside=used[~study.space.contains(points[used])],
+    )
+
+
+def _plain_unit(unit: str) -> str:
+    return "".join(unit.split()).casefold().replace("μ", "u")
+
+
+def _words(table: pd.DataFrame, role: str) -> list[str]:
+    column = role_column(table, role)
+    if column is None:
+        return [""] * len(table)
+    return ["" if pd.isna(cell) else category_name(cell) for cell in table[column]]
+
+
+def _labels(table: pd.DataFrame) -> tuple[str, ...]:
+    """Runs go by the user's names for them where those are unique, and otherwise by their rows."""
+    names = pd.Series(_words(table, "run"), dtype=object)
+    unique = ~names.duplicated(keep=False) & (names != "")
+    return tuple(
+        (name if name.casefold().startswith("run") else f"run {name}") if alone else f"row {label}"
+        for name, alone, label in zip(names, unique, row_numbers(table, table.index.to_numpy()), strict=True)
+    )
+
+
+def _rounds(table: pd.DataFrame, used: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Measured rounds come first: numbered ones in their order, named ones as they appear."""
+    words = _words(table, "round")
+    if not any(words[row] for row in used):
+        return np.zeros(len(table), int), ()
+    for row in used:
+        if not words[row]:
+            cell = where(table, table.index[row], role_column(table, "round") or "round")
+            raise InputError(f"{cell}: the cell is blank. Say which round this run was in.")
+    spelling = {word.casefold(): word for word in reversed(words)}
+    measured = list(dict.fromkeys(words[row].casefold() for row in used))
+    if all(name.isdecimal() for name in measured):
+        measured.sort(key=int)
+    codes = {name: code for code, name in enumerate(dict.fromkeys([*measured, *(word.casefold() for word in words)]))}
+    return np.array([codes[word.casefold()] for word in words]), tuple(spelling[name] for name in codes)
+
+
+def _measurements(table: pd.DataFrame, name: str, kept: np.ndarray) -> Measurements:
+    column = require_column(table, name)
+    rows = np.flatnonzero(kept & table[column].notna().to_numpy())
+    if len(rows) < 2:
+        raise InputError(f"A fit needs at least 2 results for {name}, but the table has {len(rows)}.")
+    part = table.iloc[rows]
+
+    def read(source: str | None, least: float, what: str, whole: bool = False) -> np.ndarray:
+        if source is None:
+            return np.full(len(rows), np.nan)
+        found = numbers(part, source)
+        for row in np.flatnonzero((found < least) | (found > LARGEST_NUMBER) | (whole & (found % 1 > 0)))[:1]:
+            raise InputError(f"{where(table, part.index[row], source)}: {found[row]:g} can't be {what}.")
+        return found
+
+    values = read(column, -LARGEST_NUMBER, "a result")
+    sds = read(companion(table, column, "sd"), 0, "a standard deviation")
+    counts = read(companion(table, column, "n"), 1, "a number of replicates", whole=True)
+    assumed = np.isnan(counts) & ~np.isnan(sds)
+    counts = np.where(assumed, USUAL_REPLICATES, np.nan_to_num(counts, nan=1))
+    flags = companion(table, column, "below")
+    below = np.zeros(len(rows), bool) if flags is None else part[flags].fillna(False).to_numpy(bool)
+    # On a scale with negative values, such as a logarithm, the 0 that stands for "<LOD" would not be low.
+    values = np.where(below & (values == 0), min(0, values.min()), values)
+    return Measurements(rows, values, counts, np.where(counts > 1, sds, np.nan), below, bool(assumed.any()))
