@@ -1,0 +1,99 @@
+"""Weighted least squares and its analysis of variance."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from fermpilot.models.samples import Samples, Scatter, ratio
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """The fit in a few figures. Those that the runs can't give are NaN."""
+
+    r2: float
+    adjusted_r2: float
+    predicted_r2: float
+    s: float
+    f: float
+    p: float
+    residual_df: int
+    lack_of_fit_f: float
+    lack_of_fit_p: float
+
+
+class LeastSquares:
+    """Minimise Σ w (y − Xβ)², for an X of full rank whose first column is the constant.
+
+    A row may be the mean of w replicates. If their SD is known, every figure equals that of the w separate rows.
+    """
+
+    def __init__(self, matrix: np.ndarray, samples: Samples) -> None:
+        # Without its level, a constant response gives exact zeros and a large one loses no digits.
+        level, root = np.median(samples.y), np.sqrt(samples.weights)
+        y = samples.y - level
+        q, r = np.linalg.qr(root[:, None] * matrix)
+        self._effects = q.T @ (root * y)
+        self.root_covariance = np.linalg.inv(r)  # times its transpose, (XᵀWX)⁻¹
+        self.coefficients = self.root_covariance @ self._effects
+        errors = samples.weights * (y - matrix @ self.coefficients) ** 2 + samples.within_rows
+        self.coefficients[0] += level
+
+        count, terms = round(samples.flasks.sum()), matrix.shape[1]
+        self.residual = Scatter(errors.sum(), count - terms)
+        self.pure_error = pure = samples.pure_error
+        self.lack_of_fit = Scatter(max(self.residual.ss - pure.ss, 0.0), self.residual.df - pure.df)
+        self.model = Scatter(np.sum(self._effects[1:] ** 2), terms - 1)
+        self.total = Scatter(self.model.ss + self.residual.ss, count - 1)
+        unexplained = 1 - (q**2).sum(axis=1) / samples.flasks
+        self.press = float(np.sum(errors / unexplained**2)) if unexplained.min() > 1e-9 else np.nan
+
+    def statistics(self) -> Statistics:
+        f, p = self.model.test_against(self.residual)
+        lack_of_fit_f, lack_of_fit_p = self.lack_of_fit.test_against(self.pure_error)
+        return Statistics(
+            r2=ratio(self.model.ss, self.total.ss),
+            adjusted_r2=1 - ratio(self.residual.mean_square, self.total.mean_square),
+            predicted_r2=1 - ratio(self.press, self.total.ss),
+            s=float(np.sqrt(self.residual.mean_square)),
+            f=f,
+            p=p,
+            residual_df=self.residual.df,
+            lack_of_fit_f=lack_of_fit_f,
+            lack_of_fit_p=lack_of_fit_p,
+        )
+
+    def estimates(self, combinations: np.ndarray) -> pd.DataFrame:
+        """Each row of `combinations` times β, with its standard error and t test."""
+        from scipy.special import stdtr
+
+        values = combinations @ self.coefficients
+        errors = np.sqrt(self.residual.mean_square) * np.linalg.norm(combinations @ self.root_covariance, axis=1)
+        t = np.array([ratio(value, error) for value, error in zip(values, errors, strict=True)])
+        return pd.DataFrame({"coefficient": values, "se": errors, "t": t, "p": 2 * stdtr(self.residual.df, -np.abs(t))})
+
+    def anova(self, sources: list[tuple[str, list[int]]]) -> pd.DataFrame:
+        """A row for each named group of columns.
+
+        The sequential sum of squares is what a group adds to the columns before it. The adjusted one is what it adds
+        to all the others, βᵀV⁻¹β with V the group's part of (XᵀWX)⁻¹; F and p test that one.
+        """
+        rows = [_row("Model", self.model, self.model.ss, self.residual)]
+        for name, columns in sources:
+            root, values = self.root_covariance[columns], self.coefficients[columns]
+            adjusted = Scatter(values @ np.linalg.solve(root @ root.T, values), len(columns))
+            rows.append(_row(name, adjusted, np.sum(self._effects[columns] ** 2), self.residual))
+        rows.append(_row("Residual", self.residual, self.residual.ss))
+        if self.pure_error.df > 0 and self.lack_of_fit.df > 0:
+            rows.append(_row("Lack of fit", self.lack_of_fit, self.lack_of_fit.ss, self.pure_error))
+            rows.append(_row("Pure error", self.pure_error, self.pure_error.ss))
+        rows.append(_row("Total", self.total, self.total.ss))
+        return pd.DataFrame(rows)
+
+
+def _row(source: str, scatter: Scatter, sequential_ss: float, error: Scatter | None = None) -> Mapping[str, object]:
+    f, p = (np.nan, np.nan) if error is None else scatter.test_against(error)
+    sums = {"sequential_ss": sequential_ss, "adjusted_ss": scatter.ss, "mean_square": scatter.mean_square}
+    return {"source": source, "df": scatter.df, **sums, "F": f, "p": p}
