@@ -134,7 +134,7 @@ class Quadratic(Regressor):
 
     def optimum(self, low: ArrayLike, high: ArrayLike, maximise: bool = True) -> np.ndarray:
         """The best x between `low` and `high`. It is exact for up to 12 factors."""
-        low, high = self._inputs([low, high])
+        low, high = self._inputs(np.atleast_2d(low))[0], self._inputs(np.atleast_2d(high))[0]
         if (low > high).any():
             raise InputError(f"Each range must run from low to high; got {low.tolist()} to {high.tolist()}.")
         gradient, hessian = self._slope_and_curvature()

@@ -41,13 +41,6 @@ def term_columns(x: np.ndarray, terms: Sequence[Term]) -> np.ndarray:
     return padded[..., first] * padded[..., second]
 
 
-def quadratic_columns(coded: np.ndarray) -> np.ndarray:
-    """The model matrix of the full quadratic: constant, linear terms, squares, interactions."""
-    columns = range(coded.shape[-1])
-    squares, interactions = second_order_terms(columns)
-    return term_columns(coded, [(), *((column,) for column in columns), *squares, *interactions])
-
-
 def independent_columns(columns: np.ndarray, given: np.ndarray | None = None) -> list[int]:
     """Take coded `columns` in order, and list those that `given` and the ones taken before don't explain."""
     basis = np.empty((len(columns), 0)) if given is None else np.linalg.qr(given)[0]
