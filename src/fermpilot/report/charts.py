@@ -34,7 +34,7 @@ def axis_title(name: str, unit: str | None = "") -> str:
 
 
 def figure(traces: Iterable[Trace], x_title: str = "", y_title: str = "", **layout: Any) -> Figure:
-    """Titles are Plotly markup, so pass users' text through `axis_title` or `plain`. `layout` is merged over the style."""
+    """Titles are Plotly markup: pass users' text through `axis_title` or `plain`. `layout` overrides the style."""
     style = {
         "font": {"family": FONT, "size": 13, "color": "#1d2730"},
         "colorway": COLOURS,

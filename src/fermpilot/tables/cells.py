@@ -16,6 +16,7 @@ _MEASUREMENT = re.compile(
     rf"(?P<below><=?|≤)? ?(?P<value>[+-]?{_DIGITS})(?: ?(?:±|\+/?-) ?(?P<sd>{_DIGITS}))? ?(?P<unit>[^0-9].*)?"
 )
 _TIDY = str.maketrans({"−": "-", "–": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u200b": None, "\ufeff": None})
+_TIDY |= {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}  # full-width digits and signs
 _EITHER_WAY = re.compile(r"[+-]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
 _WITH_DECIMAL = {
     mark: re.compile(

@@ -1,5 +1,7 @@
 """Timestamps as instruments and people write them. The order of day and month is never guessed."""
 
+from typing import Any
+
 import pandas as pd
 
 from fermpilot.errors import InputError
@@ -28,7 +30,7 @@ def possible_times(table: pd.DataFrame, column: str) -> dict[bool, pd.Series]:
     unread = {day_first: times.isna() & text.notna() for day_first, times in readings.items()}
     possible = {day_first: times for day_first, times in readings.items() if not unread[day_first].any()}
     if not possible:
-        row = min(unread.values(), key=lambda wrong: int(wrong.sum())).idxmax()
+        row = _first(min(unread.values(), key=lambda wrong: int(wrong.sum())))
         raise InputError(f"{where(table, row, column)}: {text[row]!r} is not a date and time such as 2024-03-28 14:05.")
     return possible if ordered else dict.fromkeys((True, False), readings[True])
 
@@ -38,12 +40,12 @@ def parse_times(table: pd.DataFrame, column: str, day_first: bool | None = None)
     if day_first is not None:
         if day_first not in possible:
             order = "day" if day_first else "month"
-            row = (_read(table[column].astype("str"), day_first).isna() & table[column].notna()).idxmax()
+            row = _first(_read(table[column].astype("str"), day_first).isna() & table[column].notna())
             raise InputError(f"{where(table, row, column)}: {table[column][row]!r} can't have the {order} first.")
         return possible[day_first]
     first, *others = possible.values()
     if others and not first.equals(others[0]):
-        row = (first.notna() & (first != others[0])).idxmax()
+        row = _first(first.notna() & (first != others[0]))
         raise InputError(
             f"{where(table, row, column)}: {table[column][row]!r} could be day-first ({first[row]:%d %B %Y}) or "
             f"month-first ({others[0][row]:%d %B %Y}). Say which with day_first, or write dates as 2024-03-28."
@@ -64,3 +66,7 @@ def _read(text: pd.Series, day_first: bool) -> pd.Series:
     if rest.any():
         times[rest] = pd.to_datetime(iso[rest], format="mixed", errors="coerce", utc=True).dt.as_unit("us")
     return times.dt.tz_localize(None)
+
+
+def _first(wrong: pd.Series) -> Any:
+    return wrong.idxmax()

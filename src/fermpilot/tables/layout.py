@@ -122,5 +122,6 @@ def _is_footer(row: Sequence[Cell], rows_above: list[Sequence[Cell]]) -> bool:
     column, label = next((column, cell) for column, cell in enumerate(row) if cell != "")
     if not is_word(label) or any(above[column : column + 1] == (label,) for above in rows_above):
         return False
-    is_sentence = " " in str(label) and not any(map(is_number, row)) and len(row) < max(map(len, rows_above))
+    is_prose = len(row) == column + 1 or str(label).count(" ") > 1 or ":" in str(label)
+    is_sentence = is_prose and not any(map(is_number, row)) and len(row) < min(map(len, rows_above))
     return is_sentence or name_key(label).rstrip(":") in _SUMMARY_LABELS

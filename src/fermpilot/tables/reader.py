@@ -47,7 +47,7 @@ def as_table(table: pd.DataFrame | PathLike, text_columns: Collection[str] = ())
     numbers = row_numbers(table, table.index.to_numpy()) if from_file else np.arange(len(table)) + 1
     tidy = empty_table(table.attrs["source"] if from_file else "The table", numbers.tolist())
     units = table.attrs.get("units", {})
-    headers = _distinct(
+    headers = distinct_headers(
         [(str(name), units[name]) if name in units else split_unit(str(name)) for name in table.columns],
         tidy.attrs["source"],
     )
@@ -79,11 +79,11 @@ def layout_headers(layout: Layout, cells: list[tuple[Cell, ...]]) -> dict[int, H
                 unit = unit_in_cell(str(cell))
                 headers[position] = (headers[position][0], (str(cell) if unit is None else unit).strip("-–"))
     for position in range(width):
-        if position not in headers and any(cell != "" for cell in cells[position]):
-            if name := _name_for_unnamed(layout, cells[position], position, headers):
-                headers[position] = (name, "")
+        unnamed = position not in headers and any(cell != "" for cell in cells[position])
+        if unnamed and (name := _name_for_unnamed(layout, cells[position], position, headers)):
+            headers[position] = (name, "")
     headers = dict(sorted(headers.items()))
-    return dict(zip(headers, _distinct(list(headers.values()), grid.source), strict=True))
+    return dict(zip(headers, distinct_headers(list(headers.values()), grid.source), strict=True))
 
 
 def _name_for_unnamed(layout: Layout, cells: Sequence[Cell], position: int, headers: dict[int, Header]) -> str | None:
@@ -102,7 +102,7 @@ def _name_for_unnamed(layout: Layout, cells: Sequence[Cell], position: int, head
     )
 
 
-def _distinct(headers: list[Header], source: str) -> list[Header]:
+def distinct_headers(headers: list[Header], source: str) -> list[Header]:
     """Names that differ only by their unit keep it."""
     counts = Counter(name for name, _ in headers)
     headers = [(join_unit(name, unit) if counts[name] > 1 else name, unit) for name, unit in headers]

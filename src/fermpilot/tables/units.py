@@ -25,7 +25,7 @@ def unit_in_cell(text: str) -> str | None:
 
 def split_unit(header: str) -> tuple[str, str]:
     """("Asn", "mg/L") from "Asn (mg/L)", "Asn [mg/L]" or "Asn, mg/L". "Fe(III)" stays whole."""
-    header = " ".join(header.split())
+    header = " ".join(header.replace("（", "(").replace("）", ")").split())
     if len(header) > _LONGEST_HEADER:
         return header, ""
     if match := _BRACKETED.fullmatch(header):

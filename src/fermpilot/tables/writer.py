@@ -66,7 +66,7 @@ def extend_table(
 
 
 def _cell(value: object) -> Cell:
-    if pd.isna(value):  # type: ignore[call-overload]
+    if pd.isna(value):
         return ""
     return float(value) if isinstance(value, Real) and not isinstance(value, bool) else str(value)
 

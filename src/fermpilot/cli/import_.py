@@ -1,0 +1,66 @@
+"""`fermpilot import`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fermpilot.cli.common import RESULTS, Json, Output, print_json, say, show_notes, show_table
+from fermpilot.errors import InputError
+
+
+def command(
+    files: Annotated[
+        list[Path], typer.Argument(help="An import map (.toml). Or the exports alone, to get a starter map.")
+    ],
+    output: Output = RESULTS,
+    as_json: Json = False,
+) -> None:
+    """Join instrument exports and assay sheets into a batches table."""
+    maps = [file for file in files if file.suffix.casefold() == ".toml"]
+    if maps and len(files) > 1:
+        raise InputError(f"Give the map {maps[0]} alone: it names its own files.")
+    if maps:
+        _follow_map(maps[0], output, as_json)
+    else:
+        _write_starter(files, output, as_json)
+
+
+def _write_starter(files: list[Path], output: Path, as_json: bool) -> None:
+    from fermpilot.tables.files import unused_path, write_atomically
+    from fermpilot.tables.importing.starter import starter_map
+
+    starter = starter_map(files, output)
+    path = write_atomically(unused_path(output / "import.toml"), starter.text)
+    if as_json:
+        print_json({"map": path, "columns": starter.columns, "notes": starter.notes})
+        return
+    for file, columns in starter.columns.groupby("file", sort=False):
+        say(str(file))
+        show_table(columns.drop(columns="file"))
+        say()
+    show_notes(starter.notes)
+    say(
+        f"Starter map: {path}\nCheck its inoculation time, name and calibrate its signals, then run: fermpilot import {path}"
+    )
+
+
+def _follow_map(map_path: Path, output: Path, as_json: bool) -> None:
+    from fermpilot.report.imported import import_report
+    from fermpilot.tables.files import refuse_overwrite
+    from fermpilot.tables.importing.join import import_batches
+    from fermpilot.tables.writer import write_table
+
+    imported = import_batches(map_path)
+    table, report = output / "batches.csv", output / "import.html"
+    for destination in (table, report):
+        refuse_overwrite(destination, *imported.files)
+    write_table(imported.batches, table, imported.units)
+    import_report(imported).write(report)
+    if as_json:
+        print_json({"batches": table, "report": report, "signals": imported.understood, "notes": imported.notes})
+        return
+    show_table(imported.understood)
+    say()
+    show_notes(imported.notes)
+    say(f"Batches table: {table}\nPlots: {report}")

@@ -1,0 +1,1 @@
+"""Joining instrument exports and assay sheets into a batches table."""

@@ -1,0 +1,168 @@
+"""An instrument's file as named columns. A column is parsed when asked for, so a broken one harms no other."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from functools import cached_property, partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from fermpilot.errors import InputError
+from fermpilot.tables.clock import looks_like_times
+from fermpilot.tables.columns import find_column, listed, name_key, where
+from fermpilot.tables.files import PathLike, decode, read_bytes
+from fermpilot.tables.grid import Cell, Grid, read_grids, text_grid
+from fermpilot.tables.layout import Layout, find_layout, is_number
+from fermpilot.tables.reader import Header, body_columns, distinct_headers, empty_table, layout_headers
+from fermpilot.tables.units import split_unit
+from fermpilot.tables.values import Column, cell_text
+
+_DASGIP_TRACK = re.compile(r'^"\[(TrackData\d+)\]"\s*?\n(.*?)(?=^"\[|\Z)', re.MULTILINE | re.DOTALL)
+_SPREADSHEET_DAY_ZERO = pd.Timestamp("1899-12-30")
+
+
+@dataclass(frozen=True)
+class Export:
+    """`cells` holds the cells as typed, and knows each one's place in the file."""
+
+    cells: pd.DataFrame
+    delimiter: str | None
+    section: str | None
+
+    @property
+    def source(self) -> str:
+        return str(self.cells.attrs["source"])
+
+    def column(self, name: str) -> str:
+        if (found := find_column(self.cells, name)) is None:
+            near = get_close_matches(name, list(self.cells.columns), n=5, cutoff=0.5) or self.cells.columns
+            raise InputError(f"{self.source} has no column {name!r}. Did you mean one of {listed(near)}?")
+        return found
+
+    def unit(self, column: str) -> str:
+        return str(self.cells.attrs["units"].get(column, ""))
+
+    def text(self, column: str) -> pd.DataFrame:
+        table = self.cells[[]].copy()
+        table[column] = self._parsed[column].text().array
+        return table
+
+    def is_timestamps(self, column: str) -> bool:
+        return looks_like_times(self.cells[column].head(200).replace("", None))
+
+    def is_numeric(self, column: str) -> bool:
+        return self._parsed[column].is_numeric
+
+    def numbers(self, column: str) -> np.ndarray:
+        marks = set().union(*(parsed.marks for parsed in self._parsed.values() if parsed.is_numeric))
+        return self._parsed[column].values(self.unit(column), marks, self.delimiter).mean
+
+    def only(self, wanted: Mapping[str, str | float]) -> "Export":
+        """The rows of one vessel, in a file that interleaves several."""
+        cells = self.cells
+        for name, value in wanted.items():
+            labels = cells[self.column(name)].map(cell_text)
+            cells = cells[labels.map(name_key) == name_key(cell_text(value))]
+            if not len(cells):
+                raise InputError(f"{self.source} has no row with {name} = {value!r}. It has {listed(labels.unique())}.")
+        return replace(self, cells=cells) if wanted else self
+
+    @cached_property
+    def vessel_columns(self) -> dict[str, list[str]]:
+        """Columns that show rows of several vessels or channels, with their values."""
+        named = [name for name in self.cells if re.search(r"(unit|reactor|vessel|batch|channel)(id)?$", name_key(name))]
+        values = {str(name): sorted(set(self.cells[name].map(cell_text)) - {""}) for name in named}
+        return {name: found for name, found in values.items() if len(found) > 1}
+
+    @cached_property
+    def _parsed(self) -> dict[str, Column]:
+        return {name: Column(self.cells[name].to_numpy(), partial(self._place, name)) for name in self.cells.columns}
+
+    def _place(self, column: str, position: int) -> str:
+        return where(self.cells, self.cells.index[position], column)
+
+
+def read_exports(path: PathLike) -> list[Export]:
+    """A file's tables: one for each vessel of a DASGIP export or sheet of a workbook, and otherwise just one."""
+    data = read_bytes(path)
+    if data.lstrip(b"\xef\xbb\xbf").startswith(b'"[Info]"'):
+        return _dasgip(decode(data, Path(path).name), Path(path).name)
+    grids = read_grids(path)
+    tables = [grid for grid in grids if any(any(map(is_number, row)) for row in grid.rows[:100])]
+    if not tables:
+        raise InputError(f"{Path(path).name} holds no table of numbers.")
+    return [_mfcs(grid) or _plain(find_layout(grid)) for grid in tables]
+
+
+def _export(layout: Layout, headers: Mapping[int, Header], columns: Sequence[Sequence[Cell]]) -> Export:
+    grid = layout.grid
+    place = empty_table(grid.source, [grid.row_numbers[position] for position in layout.body])
+    cells = pd.DataFrame({name: columns[position] for position, (name, _) in headers.items()}, dtype=object)
+    cells.attrs = {**place.attrs, "units": dict(headers.values())}
+    return Export(cells, grid.delimiter, grid.sheet)
+
+
+def _plain(layout: Layout) -> Export:
+    columns = body_columns(layout)
+    last = len(layout.grid.rows[layout.header]) - 1
+    # BlueSens writes an empty field before the last value, and none before the last name.
+    if len(columns) == last + 2 and not any(columns[last]) and all(map(is_number, columns[-1][:20])):
+        del columns[last]
+    headers = layout_headers(layout, columns)
+    # Sartorius ambr counts its Time in hours, and doesn't say so.
+    if headers.get(0) == ("Time", "") and re.match(r"Bioreactor \d+ - ", headers.get(1, ("",))[0]):
+        headers[0] = ("Time", "h")
+    return _export(layout, headers, columns)
+
+
+def _mfcs(grid: Grid) -> Export | None:
+    """Sartorius MFCS: a row of tags that repeat, a row of kinds (Value, Setpoint ...) and a row of units."""
+    top = next((position for position, row in enumerate(grid.rows[:20]) if "PDatTime" in row), None)
+    if top is None or "Value" not in (*grid.rows[top + 1 :], ())[0]:
+        return None
+    clock = grid.rows[top].index("PDatTime")
+    # A logged row has a time and readings. Rows of remarks and of side calculations lack one or the other.
+    body = [
+        position
+        for position, row in enumerate(grid.rows)
+        if position > top and len(row) > clock + 3 and str(row[clock])[:1].isdigit()
+    ]
+    if not body:
+        raise InputError(f"{grid.source} has no logged rows.")
+    layout = Layout(grid, top, None, body)
+    columns = body_columns(layout)
+    heading = [layout.padded(position, len(columns)) for position in range(top, body[0])]
+    repeats = Counter(heading[0])
+    headers = {}
+    for position in range(len(columns)):
+        tag, kind, unit, *rest = [cell_text(row[position]) for row in heading] + ["", ""]
+        if tag:
+            headers[position] = (f"{tag} {kind}" if repeats[tag] > 1 else tag, "" if position == clock else unit)
+        elif added_by_user := next((name for name in rest if name), None):
+            headers[position] = split_unit(added_by_user)
+    return _export(
+        layout, dict(zip(headers, distinct_headers(list(headers.values()), grid.source), strict=True)), columns
+    )
+
+
+def _dasgip(text: str, source: str) -> list[Export]:
+    """Eppendorf DASGIP: a section for each vessel, with durations in days or as dates counted from 1899."""
+    exports = []
+    for track in _DASGIP_TRACK.finditer(text):
+        grid = text_grid(track[2], source, first_row=text.count("\n", 0, track.start(2)) + 1)
+        export = _plain(Layout(replace(grid, sheet=track[1]), 0, None, list(range(1, len(grid.rows)))))
+        cells = export.cells
+        cells.attrs["units"]["Duration"] = "d"
+        for name in cells.columns[cells.columns.str.contains("Inoculation Time")]:
+            since = pd.to_datetime(cells[name], format="ISO8601", errors="coerce") - _SPREADSHEET_DAY_ZERO
+            hours = since / pd.Timedelta(hours=1)
+            cells[name] = hours.astype(object).where(hours > 0, "")
+            cells.attrs["units"][name] = "h"
+        exports.append(export)
+    if not exports:
+        raise InputError(f"{source} looks like a DASGIP export, but has no [TrackData1] section.")
+    return exports
