@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 
 from fermpilot.errors import InputError
+from fermpilot.models.gaussian_process import MAX_RECIPES
 from fermpilot.recipe.factors import LARGEST_NUMBER, category_name
 from fermpilot.recipe.study import Study
 from fermpilot.tables.columns import (
+    Role,
     companion,
     find_column,
     numbers,
@@ -22,7 +24,6 @@ from fermpilot.tables.columns import (
 from fermpilot.tables.reader import as_table
 
 MAX_ROWS = 5000
-MAX_RECIPES = 500
 USUAL_REPLICATES = 3
 KEEP_WORDS = {"", "0", "no", "n", "false", "f", "-", "keep", "ok", "include", "nein", "falsch", "non", "faux"}
 
@@ -58,6 +59,10 @@ class Runs:
     planned: np.ndarray
     outside: np.ndarray
 
+    def complete(self, rows: np.ndarray) -> np.ndarray:
+        """Those of `rows` that give every factor."""
+        return rows[~np.isnan(self.points[rows]).any(axis=1)]
+
     def unlinked_rounds(self) -> list[str]:
         """The measured rounds that share no recipe with the first, even by way of another round."""
         recipes = np.unique(self.points[self.used], axis=0, return_inverse=True)[1]
@@ -83,7 +88,7 @@ def read_runs(study: Study, source: pd.DataFrame | str | Path) -> Runs:
     if len(table) > MAX_ROWS:
         raise InputError(f"The table has {len(table)} rows; a study can have up to {MAX_ROWS}.")
     filled = table[[require_column(table, name) for name in study.space.names]].notna().to_numpy()
-    excluded = np.array([word.casefold() not in KEEP_WORDS for word in _words(table, "exclude")], bool)
+    excluded = excluded_rows(table)
     measured = {response.name: _measurements(table, response.name, ~excluded) for response in study.responses}
     used = np.unique(np.concatenate([each.rows for each in measured.values()]))
     waiting = np.setdiff1d(np.flatnonzero(filled.any(axis=1) & ~excluded), used)
@@ -115,7 +120,13 @@ def _plain_unit(unit: str) -> str:
     return "".join(unit.split()).casefold().replace("μ", "u")
 
 
-def _words(table: pd.DataFrame, role: str) -> list[str]:
+def excluded_rows(table: pd.DataFrame) -> np.ndarray:
+    """Any mark in the exclude column counts, except the usual ways to say no."""
+    return np.array([word.casefold() not in KEEP_WORDS for word in role_words(table, "exclude")], bool)
+
+
+def role_words(table: pd.DataFrame, role: Role) -> list[str]:
+    """A label column as text, with "" for a blank or for no such column."""
     column = role_column(table, role)
     if column is None:
         return [""] * len(table)
@@ -124,7 +135,7 @@ def _words(table: pd.DataFrame, role: str) -> list[str]:
 
 def _labels(table: pd.DataFrame) -> tuple[str, ...]:
     """Runs go by the user's names for them where those are unique, and otherwise by their rows."""
-    names = pd.Series(_words(table, "run"), dtype=object)
+    names = pd.Series(role_words(table, "run"), dtype=object)
     unique = ~names.duplicated(keep=False) & (names != "")
     return tuple(
         (name if name.casefold().startswith("run") else f"run {name}") if alone else f"row {label}"
@@ -134,7 +145,7 @@ def _labels(table: pd.DataFrame) -> tuple[str, ...]:
 
 def _rounds(table: pd.DataFrame, used: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
     """Measured rounds come first: numbered ones in their order, named ones as they appear."""
-    words = _words(table, "round")
+    words = role_words(table, "round")
     if not any(words[row] for row in used):
         return np.zeros(len(table), int), ()
     for row in used:

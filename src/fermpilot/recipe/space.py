@@ -41,6 +41,18 @@ class Space:
         levels = np.round((self.high - self.low) / self._region.step) + 1
         return math.prod(np.where(self._region.stepped | (self.low == self.high), levels, np.inf).tolist())
 
+    @property
+    def unit_steps(self) -> np.ndarray:
+        """Each factor's step as a share of its range; 0 if it is continuous."""
+        return self._region.stepped * self._region.step / self._region.span
+
+    def gaps(self, points: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """(points, others, factors): differences as shares of the ranges. Two different categories are 1 apart."""
+        low, high = self.scaled(self._declared)
+        gaps = np.abs((self.scaled(points) / (high - low))[:, None] - self.scaled(others) / (high - low))
+        gaps[:, :, self.categorical] = gaps[:, :, self.categorical] > 0
+        return gaps
+
     def holding(self, values: Mapping[int, float]) -> "Space":
         """The same space with the factors in these columns fixed."""
         return Space(self.factors, self.limits, {**self._held, **values})

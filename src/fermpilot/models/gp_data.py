@@ -1,0 +1,59 @@
+"""The Gaussian process's view of its data: factors coded from −1 to 1, and replicates pooled."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fermpilot.models.samples import Samples
+
+FARTHEST = 50  # in half-ranges; beyond this the trend's squares would swamp the arithmetic
+
+
+class Columns:
+    """A numeric factor is one column from −1 to 1. A category is one centred column for each of its levels."""
+
+    def __init__(self, bounds: np.ndarray, categorical: Sequence[int], chains: Sequence[Sequence[int]]) -> None:
+        low, high = bounds.T
+        self.factors = len(low)
+        is_category = np.isin(np.arange(self.factors), categorical)
+        widths = np.where(is_category, high - low + 1, 1).astype(int)
+        self.owner = np.repeat(np.arange(self.factors), widths)
+        self.numeric = ~is_category[self.owner]
+        self._level = np.concatenate([start + np.arange(width) for start, width in zip(low, widths, strict=True)])
+        self._share = 1 / widths[self.owner]
+        self._middle, self._half = (low + high) / 2, np.where(high > low, (high - low) / 2, 1)
+        linked = np.zeros((self.factors, self.factors))
+        for chain in chains:
+            linked[list(chain[:-1]), list(chain[1:])] = 1
+        self.neighbours = (linked + linked.T)[np.ix_(self.owner, self.owner)]
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        coded = np.clip((X - self._middle) / self._half, -FARTHEST, FARTHEST)
+        return np.where(self.numeric, coded[:, self.owner], (X[:, self.owner] == self._level) - self._share)
+
+
+class Pooled:
+    """One entry per recipe and block, so that five rows and one row of mean, SD and n are the same data.
+
+    The means are scaled to t = (y − origin) / width, from 0 to 1. `squares` is the sum of squares within each entry,
+    on `freedom` degrees of freedom.
+    """
+
+    def __init__(self, samples: Samples, coding: Columns) -> None:
+        first, means = np.unique(samples.recipe, return_index=True)[1], samples.recipe_means
+        self.coding, self.entry = coding, samples.recipe
+        self.coded, self.blocks, self.counts = coding(samples.X[first]), samples.block[first], samples.recipe_weights
+        squares = samples.within_rows + samples.weights * (samples.y - means[self.entry]) ** 2
+        self.freedom = np.bincount(self.entry, samples.flasks) - 1
+        scatter = np.sqrt(squares.sum() / max(self.freedom.sum(), 1))
+        self.origin, self.is_flat = means.min(), bool(np.ptp(means) <= 1e-12 * np.abs(means).max())
+        self.width = max(0 if self.is_flat else np.ptp(means), scatter) or 1e-9 * (abs(self.origin) or 1)
+        self.t = np.zeros(len(means)) if self.is_flat else (means - self.origin) / self.width
+        self.squares = np.bincount(self.entry, squares) / self.width**2
+        self.spread = max(self.t.std(), 0.5 * scatter / self.width) or 1.0
+        self.typical = np.sqrt(np.mean(self.raw(self.t) ** 2)) or 1.0
+        later = self.blocks > 0
+        self.shift_pattern = np.outer(later, later) * (1.0 + (self.blocks[:, None] == self.blocks))
+
+    def raw(self, t: np.ndarray) -> np.ndarray:
+        return self.origin + self.width * t

@@ -1,0 +1,154 @@
+"""What the default model makes of the data: suspects, shifts between rounds, gains, and whether anything was learned."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from fermpilot.models.gp_posterior import Posterior
+from fermpilot.recipe.climbing import scatter
+from fermpilot.recipe.factors import Response
+from fermpilot.recipe.goals import Goals
+from fermpilot.recipe.runs import Runs
+from fermpilot.recipe.study import Study
+from fermpilot.recipe.surface import Z_95, Surface
+
+CONVINCING_ODDS = 3.0  # the Bayes factor against "all noise" above which something counts as learned
+RIVALS, OUTCOMES = 80, 1000
+
+
+@dataclass(frozen=True)
+class Suspect:
+    row: int
+    value: float
+    expected: float
+
+
+@dataclass(frozen=True)
+class Gain:
+    """Over the run in `row`."""
+
+    row: int
+    value: float
+    low: float
+    high: float
+
+
+class Evidence:
+    """`surfaces` are Gaussian processes, one for each of the study's responses."""
+
+    def __init__(self, study: Study, runs: Runs, surfaces: Sequence[Surface]) -> None:
+        self.study, self.runs = study, runs
+        self._surfaces = dict(zip(study.responses, surfaces, strict=True))
+        self.goals = Goals(study.responses, {each.name: self._posterior(each).data.width for each in study.responses})
+
+    def learned(self, response: Response) -> bool:
+        return bool(self._posterior(response).log_odds > np.log(CONVINCING_ODDS))
+
+    def suspects(self, response: Response) -> list[Suspect]:
+        surface, measured = self._surfaces[response], self.runs.measured[response.name]
+        return [
+            Suspect(int(row), float(measured.values[index]), float(surface.mean(self.runs.points[[row]])[0]))
+            for index, row in zip(surface.regressor.suspects_, measured.rows[surface.regressor.suspects_], strict=True)
+        ]
+
+    def worth_repeating(self) -> list[int]:
+        """The suspects that would be good news if they were real, and whose recipe stands only once in the table."""
+        points = self.runs.points
+        rows = [
+            suspect.row
+            for response in self.study.responses
+            for suspect in self.suspects(response)
+            if response.sign * (suspect.value - suspect.expected) > 0
+        ]
+        return [row for row in dict.fromkeys(rows) if (points == points[row]).all(axis=1).sum() == 1]
+
+    def shifts(self, response: Response) -> pd.DataFrame:
+        rows = [
+            (self.runs.round_names[code], draws.mean(), *np.quantile(draws, [0.025, 0.975]))
+            for code, draws in self._shift_draws(response).items()
+        ]
+        return pd.DataFrame(rows, columns=["round", "shift", "low", "high"])
+
+    def run_sd(self, response: Response, point: np.ndarray) -> float:
+        return float(self._posterior(response).run_sd(self.study.space.scaled(point[None]))[0])
+
+    @cached_property
+    def ranked_rows(self) -> np.ndarray:
+        """The runs with a sound result for the main response, the best recipe first. Replicates are averaged."""
+        results = [self._sound_results(response) for response in self.study.responses]
+        main = self.study.response()
+        rows = np.flatnonzero(~np.isnan(results[self.study.responses.index(main)]))
+        points = self.runs.points[rows]
+        recipe = np.unique(points, axis=0, return_inverse=True)[1]
+        values = [
+            np.where(np.isnan(each[rows]), surface.mean(points), each[rows])
+            for each, surface in zip(results, self._surfaces.values(), strict=True)
+        ]
+        means = [(np.bincount(recipe, each) / np.bincount(recipe))[recipe] for each in values]
+        return rows[np.lexsort((-self.goals.merit(values), -self.goals.merit(means), self.goals.overshoot(means)))]
+
+    def gain(self, response: Response, predictor: Surface, best: np.ndarray, row: int) -> Gain:
+        """The gain that `predictor` expects. The interval is the default model's, widened to hold that."""
+        points = np.array([best, self.runs.points[row]])
+        mean, covariance = self._posterior(response).joint(self.study.space.scaled(points))
+        contrast = np.array([1, -1])
+        centre, reach = contrast @ mean, Z_95 * np.sqrt(max(contrast @ covariance @ contrast, 0))
+        value = float(contrast @ predictor.mean(points))
+        return Gain(row, value, float(min(centre - reach, value)), float(max(centre + reach, value)))
+
+    def expected_gain(self, goals: Goals, best: np.ndarray, planned: np.ndarray) -> float:
+        """The knowledge gradient: E max merit(μ after the round) − max merit(μ now), among `best` and its rivals.
+
+        With the true means taken as jointly normal, the round moves μ by C[:, p] (C[p, p] + noise)^(−½) × N(0, I).
+        """
+        space, rng = self.study.space, np.random.default_rng([self.study.seed, 3])
+        parents = space.to_unit(np.vstack([best, planned]))
+        blends = parents[0] + rng.random((RIVALS, 1)) * (parents[rng.integers(len(parents), size=RIVALS)] - parents[0])
+        points = np.vstack([planned, best, space.from_unit(scatter(space, blends, 0.1, rng))])
+        X, count = space.scaled(points), len(planned)
+        now, later = [], []
+        for response in self.study.responses:
+            mean, covariance = self._posterior(response).joint(X)
+            noise = np.diag(self._posterior(response).run_sd(X[:count]) ** 2)
+            factor = np.linalg.cholesky(covariance[:count, :count] + noise)
+            now.append(mean)
+            later.append(mean + rng.standard_normal((OUTCOMES, count)) @ np.linalg.solve(factor, covariance[:count]))
+
+        def standing(means: list[np.ndarray]) -> np.ndarray:
+            return goals.merit(means) - 10 * goals.overshoot(means)
+
+        after = standing(later)
+        main = self.study.response()
+        gain = np.mean(after.max(axis=1) - after[:, standing(now).argmax()])
+        return float(gain * goals.scales[main.name] / main.weight)
+
+    def _posterior(self, response: Response) -> Posterior:
+        return self._surfaces[response].regressor.posterior_
+
+    def _shift_draws(self, response: Response) -> dict[int, np.ndarray]:
+        codes = np.unique(self.runs.rounds[self.runs.measured[response.name].rows])
+        return {int(code): self._posterior(response).shift(block) for block, code in enumerate(codes) if block}
+
+    def _sound_results(self, response: Response) -> np.ndarray:
+        """A value for each row of the table, less its round's shift; NaN where there is none or it is suspect."""
+        measured, results = self.runs.measured[response.name], np.full(len(self.runs.table), np.nan)
+        results[measured.rows] = measured.values
+        results[[suspect.row for suspect in self.suspects(response)]] = np.nan
+        for code, draws in self._shift_draws(response).items():
+            results[self.runs.rounds == code] -= draws.mean()
+        return results
+
+
+def total_effects(surface: Surface, seed: int) -> pd.Series:
+    """Jansen's estimate of the total Sobol index, E (f(x) − f(x with factor k redrawn))² / 2 Var f."""
+    space, rng = surface.space, np.random.default_rng([seed, 4])
+    points, donors = space.sample(256, rng), space.sample(256, rng)
+    base = surface.mean(points)
+    changed = [
+        surface.mean(space.repair(np.where(one, donors, points))) for one in np.eye(len(space.names), dtype=bool)
+    ]
+    variance = base.var() if np.ptp(base) > 1e-9 * np.abs(base).max() else np.inf
+    return pd.Series(np.minimum(np.mean((changed - base) ** 2, axis=1) / (2 * variance), 1), space.names)

@@ -1,0 +1,108 @@
+"""One response's fitted model, asked about recipes in the user's units."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from fermpilot import models
+from fermpilot.models.base import IntervalKind
+from fermpilot.models.gp_posterior import Posterior
+from fermpilot.recipe.factors import Response
+from fermpilot.recipe.runs import Runs
+from fermpilot.recipe.space import Space
+from fermpilot.recipe.study import Study
+
+MODELS = ("auto", "quadratic", "network", "lssvm")
+Z_95 = 1.959964
+
+
+class Belief(Protocol):
+    """What choosing the next runs needs of a model."""
+
+    def moments(self, points: np.ndarray) -> np.ndarray:
+        """The true mean and its SD under each of the model's explanations: (2, explanations, points)."""
+
+    def imagine(self, point: np.ndarray, rng: np.random.Generator) -> "Belief":
+        """The belief once this recipe has been run."""
+
+
+@dataclass(frozen=True)
+class Surface:
+    """`inputs` turns points into the regressor's X."""
+
+    regressor: Any
+    inputs: Callable[[np.ndarray], np.ndarray]
+    space: Space
+
+    def mean(self, points: np.ndarray) -> np.ndarray:
+        return self.regressor.predict(self.inputs(points))
+
+    def interval(self, points: np.ndarray, kind: IntervalKind = "mean") -> tuple[np.ndarray, np.ndarray]:
+        return self.regressor.interval(self.inputs(points), kind)
+
+    @property
+    def belief(self) -> Belief:
+        if isinstance(self.regressor, models.GaussianProcess):
+            return _PosteriorBelief(self.regressor.posterior_, self.inputs)
+        return _IntervalBelief(self)
+
+
+def fit_surface(study: Study, runs: Runs, response: Response, model: str) -> Surface:
+    space, measured = study.space, runs.measured[response.name]
+    options: dict[str, Any] = {"sample_weight": measured.counts, "blocks": runs.rounds[measured.rows]}
+    if model != "lssvm":
+        options["replicate_sd"] = measured.sds
+    if model == "auto":
+        options["trusted"] = np.flatnonzero(measured.below)
+    inputs = space.scaled if model == "auto" else space.features
+    regressor = _regressor(study, response, model).fit(inputs(runs.points[measured.rows]), measured.values, **options)
+    return Surface(regressor, inputs, space)
+
+
+def _regressor(study: Study, response: Response, model: str) -> Any:
+    space = study.space
+    if model == "quadratic":
+        return models.Quadratic(names=space.feature_names, indicators=space.indicators)
+    if model == "network":
+        return models.Network(seed=study.seed)
+    if model == "lssvm":
+        return models.LSSVM(seed=study.seed)
+    return models.GaussianProcess(
+        bounds=space.scaled(np.array([factor.bounds for factor in space.factors]).T).T,
+        categorical=np.flatnonzero(space.categorical).tolist(),
+        chains=[[space.names.index(knot.name) for knot in profile.factors] for profile in study.profiles],
+        dome=response.sign,
+        seed=study.seed,
+    )
+
+
+@dataclass(frozen=True)
+class _PosteriorBelief:
+    posterior: Posterior
+    inputs: Callable[[np.ndarray], np.ndarray]
+
+    def moments(self, points: np.ndarray) -> np.ndarray:
+        return self.posterior.moments(self.inputs(points))
+
+    def imagine(self, point: np.ndarray, rng: np.random.Generator) -> Belief:
+        return replace(self, posterior=self.posterior.imagine(self.inputs(point), rng))
+
+
+@dataclass(frozen=True)
+class _IntervalBelief:
+    """For a model with no posterior: its SD is read from its interval, and a planned run removes the doubt near it."""
+
+    surface: Surface
+    planned: tuple[np.ndarray, ...] = ()
+
+    def moments(self, points: np.ndarray) -> np.ndarray:
+        low, high = self.surface.interval(points)
+        sd, space = (high - low) / (2 * Z_95), self.surface.space
+        for point in self.planned:
+            sd = sd * np.sqrt(-np.expm1(-np.mean(space.gaps(points, point[None])[:, 0] ** 2, axis=1) / 0.3**2))
+        return np.stack([self.surface.mean(points), sd])[:, None]
+
+    def imagine(self, point: np.ndarray, rng: np.random.Generator) -> Belief:
+        return replace(self, planned=(*self.planned, point))
