@@ -1,0 +1,77 @@
+"""`fermpilot optimize`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fermpilot.cli.common import RESULTS, Json, Output, print_json, progress, say, show_notes, show_table
+from fermpilot.cli.recipe_common import (
+    Minimise,
+    ModelName,
+    ResponseName,
+    RunsFile,
+    StudyFile,
+    StudySeed,
+    show_columns,
+)
+
+if TYPE_CHECKING:
+    from fermpilot.recipe.outcome import Outcome
+
+
+def command(
+    runs: RunsFile,
+    study_file: StudyFile = None,
+    response: ResponseName = None,
+    minimise: Minimise = False,
+    model: ModelName = "auto",
+    next_runs: Annotated[int, typer.Option("--next", metavar="N", help="New recipes for the next round.")] = 4,
+    confirm: Annotated[
+        int, typer.Option(metavar="N", help="Plan the last round instead: N flasks each of the best and the control.")
+    ] = 0,
+    compare: Annotated[bool, typer.Option("--compare", help="Also try all four models on these runs.")] = False,
+    output: Output = RESULTS,
+    seed: StudySeed = None,
+    as_json: Json = False,
+) -> None:
+    """Find the best recipe and the next runs, and write a report."""
+    from fermpilot.recipe.outcome import analyse
+    from fermpilot.recipe.study_source import study_for_runs
+    from fermpilot.report.recipe_files import save_outcome
+
+    study = study_for_runs(runs, study_file, response, minimise, seed)
+    with progress("Fitting all four models" if compare else "Fitting") as advance:
+        fit = study.fit(runs, model)
+        outcome = analyse(fit, next_runs, confirm, compare, advance)
+        saved = save_outcome(outcome, runs, output, study_file)
+    if as_json:
+        result = {"runs": len(fit.runs.used), "best": fit.best().to_dict("records")[0], "next": outcome.suggestions}
+        extras = {} if outcome.comparison is None else {"comparison": outcome.comparison.table}
+        print_json(result | {"notes": outcome.notes} | extras | vars(saved))
+        return
+    show_columns(fit, runs, guessed=study_file is None)
+    _show(outcome)
+    say()
+    for label, path in (("Report", saved.report), ("Next sheet", saved.sheet), ("Study file to edit", saved.study)):
+        if path is not None:
+            say(f"{label}: {path}")
+    if saved.sheet is not None and not confirm:
+        say("For the last round, add --confirm 3: it plans 3 flasks each of the best recipe and the one to beat.")
+
+
+def _show(outcome: "Outcome") -> None:
+    from fermpilot.recipe.answer import answer, readable
+
+    best = answer(outcome.fit)
+    say(f"\n{best.title}")
+    width = max(len(name) for name, _, _ in best.settings + best.results)
+    for name, value, detail in best.settings + best.results:
+        say(f"  {name:{width}}  {value}" + (f"  ({detail})" if detail else ""))
+    say()
+    show_notes(outcome.notes)
+    if outcome.comparison is not None:
+        say("\nThe four models, on runs that were left out of their fits")
+        show_table(outcome.comparison.table)
+    if len(outcome.new_rows):
+        say("\nConfirmation runs" if outcome.confirming else "\nNext runs")
+        show_table(readable(outcome.fit.study, outcome.new_rows))

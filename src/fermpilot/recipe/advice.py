@@ -1,0 +1,193 @@
+"""What a fit's user should know, in plain sentences with the most important first."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fermpilot.recipe import advice_design, advice_runs
+from fermpilot.recipe.confirmation import Confirmation, confirmation
+from fermpilot.recipe.extrapolation import extrapolations
+from fermpilot.recipe.factors import Response
+from fermpilot.recipe.wording import amount, bounds_text, recipe_text, series, setting, span, with_interval
+
+if TYPE_CHECKING:
+    from fermpilot.recipe.fit import Fit
+
+ROUND_SIZE = 4
+MATTERS = 0.05  # of the predicted variation
+NOTICEABLE = 0.01
+NEAR_BOUND = 0.01  # of the range
+LIKELY = 0.9
+
+
+def notes(fit: "Fit") -> list[str]:
+    """First what undermines the answer, then the answer and what to do next, then the bookkeeping."""
+    main = fit.study.response()
+    best = fit.study.space.to_points(fit.best())
+    confirmed = confirmation(fit.runs, main.name)
+    sentences = [
+        *(_nothing_learned(fit, each) for each in fit.study.responses if not fit.learned(each.name)),
+        *(_confirmed(fit, main, confirmed) if confirmed else ()),
+        *advice_runs.warnings(fit),
+        *_response_bounds(fit, best),
+    ]
+    if fit.learned(main.name):
+        sentences += [*(() if confirmed else _gain(fit, main, best)), *_extrapolation(fit, best), *_edges(fit, best[0])]
+        sentences += [] if confirmed and _is_better(main, confirmed) else [_another_round(fit, main)]
+    sentences += [_relevance(fit, each) for each in fit.study.responses if fit.learned(each.name) and best.size > 1]
+    return [*sentences, *advice_design.blind_spots(fit), *advice_runs.bookkeeping(fit)]
+
+
+def worth_another_round(fit: "Fit") -> bool:
+    """A gain must stand out from the scatter between flasks, and from the spread of the results so far."""
+    name = fit.study.response().name
+    least = max(fit.run_sd(name) / 2, NOTICEABLE * float(np.ptp(fit.runs.measured[name].values)))
+    return not fit.learned(name) or fit.expected_gain(ROUND_SIZE) > least
+
+
+def _nothing_learned(fit: "Fit", response: Response) -> str:
+    values = fit.runs.measured[response.name].values
+    why = "the runs differ no more than chance alone could explain"
+    if np.ptp(values) == 0:
+        why = f"every run gave {amount(values[0], response.unit, 6)}"
+    sentence = f"Nothing was learned about {response.name}: {why}."
+    if response != fit.study.response():
+        return sentence
+    return (
+        f"{sentence} No optimum can be named, and the recipe shown is only the best of those that were run. "
+        "Check the assay, then try wider ranges, other factors or more runs."
+    )
+
+
+def _is_better(response: Response, confirmed: Confirmation) -> bool:
+    change = confirmed.difference
+    return change is not None and min(response.sign * change.low, response.sign * change.high) > 0
+
+
+def _confirmed(fit: "Fit", response: Response, confirmed: Confirmation) -> Iterator[str]:
+    best, other, change, unit = confirmed.best, confirmed.reference, confirmed.difference, response.unit
+    result = (
+        f"{recipe_text(fit.study, confirmed.point)} gave {response.name} "
+        f"{with_interval(best.value, best.low, best.high, unit)} in {best.flasks} flasks"
+    )
+    if other is None or change is None:
+        yield f"Confirmation runs: {result}."
+        return
+    rival = "the control" if confirmed.against_control else "the best earlier run"
+    share = f", or {change.value / other.value:+.1%}" if other.low > 0 else ""
+    result += (
+        f", against {amount(other.value, unit)} for {rival}: a difference of "
+        f"{with_interval(change.value, change.low, change.high, unit)}{share}"
+    )
+    if not response.sign:
+        yield f"Confirmation runs: {result}."
+    elif _is_better(response, confirmed):
+        yield f"Confirmed: {result}. This rests on those flasks alone, and on no model."
+    elif max(response.sign * change.low, response.sign * change.high) < 0:
+        yield f"Not confirmed: {result}. The new recipe is worse, so keep to {rival}."
+    else:
+        yield f"Not confirmed: {result}. That could be chance; more replicates would narrow the interval."
+    for each in fit.study.responses:
+        side = confirmation(fit.runs, each.name) if each.is_bounded else None
+        if side and not each.bounds[0] <= side.best.value <= each.bounds[1]:
+            yield (
+                f"In the confirmation flasks, {each.name} was {amount(side.best.value, each.unit)}, "
+                f"where it should be {bounds_text(each)}."
+            )
+
+
+def _response_bounds(fit: "Fit", best: np.ndarray) -> Iterator[str]:
+    bounds = series(f"{each.name} {bounds_text(each)}" for each in fit.study.responses if each.is_bounded)
+    if not bounds:
+        return
+    chance = float(fit.chance_within(best)[0])
+    if chance < 0.5:
+        yield (
+            f"No recipe was found that is likely to keep {bounds}: the chance is {chance:.0%} for the one shown. "
+            "Ease the bounds, or widen the ranges."
+        )
+    elif chance < LIKELY:
+        yield f"The chance that the best recipe keeps {bounds} is only {chance:.0%}, so check that in its flasks."
+
+
+def _gain(fit: "Fit", response: Response, best: np.ndarray) -> Iterator[str]:
+    gain, name, unit = fit.gain(response.name), response.name, response.unit
+    run = fit.runs.labels[gain.row]
+    if response.target is not None:
+        row = fit.best().iloc[0]
+        reached = row[f"{name}_low"] <= response.target <= row[f"{name}_high"]
+        yield (
+            f"The target for {name}, {amount(response.target, unit, 6)}, looks {'within' if reached else 'out of'} "
+            f"reach: the best recipe should give {with_interval(row[name], row[f'{name}_low'], row[f'{name}_high'], unit)}."
+        )
+    elif (fit.runs.points[gain.row] == best[0]).all():
+        yield f"The best recipe is that of {run}: the model expects no gain from any untried recipe."
+    else:
+        value, low, high = response.sign * gain.value, *sorted([response.sign * gain.low, response.sign * gain.high])
+        verdict = "so it is very likely better" if low > 0 else "so it may be no better"
+        if value < 0:
+            verdict = "which is the price of meeting the other goals and limits"
+        yield (
+            f"Against {run}, the best run so far, the best recipe should gain {amount(value, unit, 3)} in "
+            f"{'lower ' if response.sign < 0 else ''}{name} (95% interval {span(low, high, 3)}), {verdict}."
+        )
+
+
+def _extrapolation(fit: "Fit", best: np.ndarray) -> Iterator[str]:
+    if reason := extrapolations(fit.study.space, fit.runs, best)[0]:
+        yield f"The best recipe is an extrapolation: {reason}. Run it before you rely on it."
+
+
+def _edges(fit: "Fit", best: np.ndarray) -> Iterator[str]:
+    """A factor that hardly matters drifts to a bound by chance, and is no reason to widen anything."""
+    space = fit.study.space
+    shares = np.max([fit.relevance(each.name) for each in fit.study.responses if fit.learned(each.name)], axis=0)
+    ends, absent = [], []
+    for factor, value, share in zip(space.factors, best, shares, strict=True):
+        low, high = factor.bounds
+        if factor.is_categorical or factor.step == high - low or share < NOTICEABLE:
+            continue
+        place = np.log(max(value, low) / low) / np.log(high / low) if factor.log else (value - low) / (high - low)
+        if place >= 1 - NEAR_BOUND or value + (factor.step or 0) > high + 1e-9 * (high - low):
+            ends.append(f"{factor.name} at its upper bound ({setting(factor, value)})")
+        elif place <= NEAR_BOUND:
+            ends.append(f"{factor.name} at its lower bound ({setting(factor, value)})")
+            absent += [factor.name] if value == 0 else []
+    if ends:
+        yield (
+            f"The best recipe has {series(ends)}. {'That range' if len(ends) == 1 else 'Those ranges'} may be too "
+            f"narrow: widen {'it' if len(ends) == 1 else 'them'} in the study if you can."
+            + (f" If 0 means none, {series(absent)} may simply be left out." if absent else "")
+        )
+    for limit in space.limits:
+        weights = np.array([limit.weights.get(name, 0) for name in space.names])
+        slack = min(abs(weights @ best - end) for end in (limit.low, limit.high) if end is not None)
+        reach = np.abs(weights) @ [np.ptp(factor.bounds) for factor in space.factors]
+        if limit.low != limit.high and slack <= NEAR_BOUND * reach / 2:
+            yield f"The best recipe is at the limit {limit}, so easing that limit may do better still."
+
+
+def _another_round(fit: "Fit", response: Response) -> str:
+    outlook = (
+        f"{ROUND_SIZE} more runs should improve {response.name} by about "
+        f"{amount(fit.expected_gain(ROUND_SIZE), response.unit, 2)}, and flasks of one recipe scatter by about "
+        f"{amount(fit.run_sd(response.name), response.unit, 2)}"
+    )
+    if worth_another_round(fit):
+        return f"Another round is worth its flasks: {outlook}."
+    return f"Another round within these ranges is probably not worth its flasks: {outlook}. Confirm the best recipe."
+
+
+def _relevance(fit: "Fit", response: Response) -> str:
+    shares = fit.relevance(response.name).sort_values(ascending=False, kind="stable")
+    strong = shares[shares >= min(MATTERS, shares.iloc[0])]
+    weak = [str(name) for name in shares.index.difference(strong.index, sort=False)]
+    ranked = series(f"{name} ({min(share, 1):.0%})" for name, share in strong.items())
+    verb = "matters" if len(strong) == 1 else "matter"
+    sentence = f"For {response.name}, {ranked} {verb} most, by share of the predicted variation."
+    if weak:
+        sentence += (
+            f" So far, {series(weak)} {'shows' if len(weak) == 1 else 'show'} little effect within these ranges."
+        )
+    return sentence

@@ -1,0 +1,59 @@
+"""Everything that one look at a runs table gives: the fit, the rows for the next sheet, and the advice."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from fermpilot.recipe.clues import PIPETTE_PREFIX
+from fermpilot.recipe.factors import whole
+from fermpilot.recipe.fit import MAX_SUGGESTIONS, Fit
+from fermpilot.recipe.pipetting import pipetting_notes, volume_columns
+from fermpilot.recipe.sheet import confirmation_rows, next_rows
+
+if TYPE_CHECKING:
+    from fermpilot.recipe.comparison import Comparison
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`suggestions` are the runs asked for, with their predictions. `new_rows` are all that the next sheet adds."""
+
+    fit: Fit
+    suggestions: pd.DataFrame
+    new_rows: pd.DataFrame
+    notes: list[str]
+    confirming: bool
+    comparison: "Comparison | None"
+
+
+def analyse(
+    fit: Fit,
+    next_runs: int = 4,
+    confirm: int = 0,
+    compare: bool = False,
+    progress: Callable[[int, int], None] | None = None,
+) -> Outcome:
+    """Plan `next_runs` new runs, or instead `confirm` flasks each of the best recipe and the control."""
+    next_runs = whole(next_runs, "The number of next runs", 0, MAX_SUGGESTIONS)
+    suggestions = new_rows = fit.best().iloc[:0]
+    if confirm:
+        new_rows = confirmation_rows(fit, confirm)
+        suggestions = fit.predict(new_rows[fit.study.space.names]).assign(note=new_rows["note"])
+    elif next_runs:
+        suggestions = fit.suggest(next_runs)
+        new_rows = next_rows(fit, suggestions)
+    notes = [*fit.notes, *(_sheet_notes(fit, new_rows) if len(new_rows) else ())]
+    comparison = None
+    if compare:
+        from fermpilot.recipe.comparison import compare_models
+
+        comparison = compare_models(fit, progress=progress)
+    return Outcome(fit, suggestions, new_rows, notes, bool(confirm), comparison)
+
+
+def _sheet_notes(fit: Fit, new_rows: pd.DataFrame) -> list[str]:
+    if not volume_columns(fit.study) and any(name.casefold().startswith(PIPETTE_PREFIX) for name in fit.runs.table):
+        return ["The new rows have no volumes to pipette: those need the study file, which holds the stocks."]
+    return pipetting_notes(fit.study, new_rows)

@@ -1,0 +1,75 @@
+"""Predictions for given recipes, scored against their results where they have any."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fermpilot.errors import InputError
+from fermpilot.recipe.extrapolation import extrapolations
+from fermpilot.recipe.fit import Fit
+from fermpilot.recipe.runs import excluded_rows, read_recipes
+from fermpilot.recipe.wording import amount, counted, series
+from fermpilot.tables.columns import find_column, numbers, role_column, row_numbers, source_of
+from fermpilot.tables.files import PathLike
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """`table` is `fit.predict`, with `<response>_measured` where there are results, and a `note` on extrapolations.
+
+    `scores` has a row for each response that was measured.
+    """
+
+    table: pd.DataFrame
+    scores: pd.DataFrame
+    notes: list[str]
+
+
+def score_recipes(fit: Fit, source: pd.DataFrame | PathLike, interval: str = "mean") -> Predictions:
+    """Results are always judged by the interval for a new flask, whichever `interval` the table shows."""
+    recipes = read_recipes(fit.study, source)
+    recipes = recipes[~excluded_rows(recipes)]
+    if recipes.empty:
+        raise InputError(f"{source_of(recipes)} has no recipes to predict.")
+    space = fit.study.space
+    points = space.to_points(recipes)
+    table = fit.predict(recipes, interval).reset_index(drop=True)
+    flasks = fit.predict(recipes, "run").reset_index(drop=True)
+    rows = np.array([f"row {number}" for number in row_numbers(recipes, recipes.index.to_numpy())])
+    scores, notes = [], []
+    for response in fit.study.responses:
+        name, column = response.name, find_column(recipes, response.name)
+        if not fit.learned(name):
+            notes.append(f"Nothing was learned about {name} from the runs, so its predictions say little.")
+        if column is None or not recipes[column].count():
+            continue
+        measured = table[f"{name}_measured"] = numbers(recipes, column)
+        scores.append(score := {"response": name, **_score(measured, flasks, name)})
+        notes.append(
+            f"The predictions of {name} miss the {counted(score['runs'], 'result')} by {amount(score['rmse'], response.unit, 3)} "
+            f"(RMSE). {score['inside']} of {score['runs']} lie inside the 95% interval for a new flask."
+        )
+    seen = (points[:, None] == fit.runs.points[fit.runs.used]).all(axis=2).any(axis=1)
+    if scores and seen.any():
+        notes.append(f"The model was fitted on the recipes in {series(rows[seen])}, so they may flatter the score.")
+    reasons = np.array(extrapolations(space, fit.runs, points))
+    if (beyond := reasons != "").any():
+        table["note"] = [reason and f"extrapolation: {reason}" for reason in reasons]
+        notes.append(f"Extrapolations, which deserve less trust than their intervals suggest: {series(rows[beyond])}.")
+    if (barred := ~space.contains(points)).any():
+        notes.append(f"Outside the study's ranges or limits: {series(rows[barred])}.")
+    if run := role_column(recipes, "run"):
+        table.insert(0, run, recipes[run].to_numpy())
+    return Predictions(table, pd.DataFrame(scores), notes)
+
+
+def _score(measured: np.ndarray, flasks: pd.DataFrame, name: str) -> dict[str, Any]:
+    known = ~np.isnan(measured)
+    inside = (flasks[f"{name}_low"] <= measured) & (measured <= flasks[f"{name}_high"])
+    return {
+        "runs": int(known.sum()),
+        **accuracy(measured[known], flasks[name].to_numpy()[known]),
+        "inside": int(inside.sum()),
+    }

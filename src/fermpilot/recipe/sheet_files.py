@@ -1,0 +1,55 @@
+"""Saving the files that a user goes on to edit. None of them ever replaces a file."""
+
+import itertools
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import pandas as pd
+
+from fermpilot.errors import InputError
+from fermpilot.recipe.pipetting import sheet_units
+from fermpilot.recipe.sheet import label_number
+from fermpilot.recipe.study import Study
+from fermpilot.recipe.study_file import write_study
+from fermpilot.tables.files import PathLike, read_bytes, write_atomically
+from fermpilot.tables.writer import extend_table, write_table
+
+
+def write_first_sheet(study: Study, sheet: pd.DataFrame, folder: PathLike, suffix: str = ".csv") -> Path:
+    if suffix not in (".csv", ".xlsx"):
+        raise InputError(f"A run sheet is .csv or .xlsx, not {suffix!r}.")
+    return _keep(Path(folder) / f"round-1{suffix}", lambda path: write_table(sheet, path, sheet_units(study)))
+
+
+def write_next_sheet(study: Study, source: PathLike, new_rows: pd.DataFrame, folder: PathLike) -> Path:
+    """The user's own sheet with `new_rows` below. The runs of a sheet with no rounds become round 1."""
+    given = Path(source).suffix.casefold()
+    suffix = {".xlsx": given, ".xlsm": ".xlsx", ".tsv": given}.get(given, ".csv")
+    name = f"round-{label_number(str(new_rows['round'].iloc[0]))}{suffix}"
+    return _keep(
+        Path(folder) / name, lambda path: extend_table(source, new_rows, path, sheet_units(study), {"round": 1})
+    )
+
+
+def write_editable_study(study: Study, path: PathLike) -> Path:
+    return _keep(Path(path), lambda draft: write_study(study, draft))
+
+
+def write_predictions(study: Study, table: pd.DataFrame, folder: PathLike) -> Path:
+    return _keep(Path(folder) / "predictions.csv", lambda path: write_table(table, path, study.units))
+
+
+def _keep(path: Path, write: Callable[[Path], object]) -> Path:
+    """Write `path`, or name-2.ext and so on if it holds something else. The same content is never saved twice."""
+    with tempfile.TemporaryDirectory() as scratch:
+        draft = Path(scratch) / path.name
+        write(draft)
+        content = draft.read_bytes()
+    for number in itertools.count(2):
+        if not path.exists():
+            return write_atomically(path, content)
+        if path.is_file() and path.stat().st_size == len(content) and read_bytes(path) == content:
+            break
+        path = path.with_stem(f"{draft.stem}-{number}")
+    return path

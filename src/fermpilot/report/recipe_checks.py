@@ -1,0 +1,103 @@
+"""How well the model fits: the parity plot, the classical ANOVA, and the four models side by side."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fermpilot.models.quadratic import Quadratic
+from fermpilot.recipe.advice_design import quadratic_of, separating_recipes
+from fermpilot.recipe.answer import readable
+from fermpilot.recipe.factors import Response
+from fermpilot.recipe.fit import Fit
+from fermpilot.recipe.wording import series
+from fermpilot.report.charts import COLOURS, GREY, axis_title, figure, line, plain, points
+from fermpilot.report.page import Block, Chart, Facts, Section, Table
+from fermpilot.tables.display import show_number
+
+if TYPE_CHECKING:
+    from fermpilot.recipe.comparison import Comparison
+
+_SHAPES = {
+    "maximum": "The quadratic has a maximum",
+    "minimum": "The quadratic has a minimum",
+    "saddle": "The quadratic is a saddle, neither a peak nor a trough, with its level point",
+    "ridge": "The quadratic is a ridge, along which the response hardly changes, with a level point",
+}
+
+
+def parity_section(fit: Fit) -> Section:
+    guide = (
+        "Each run's result against the model's value, with the 95% interval for one flask. The model has seen these "
+        "runs, so new runs will lie further from the line."
+    )
+    return Section("Measured against fitted", [guide, *(_parity(fit, each) for each in fit.study.responses)])
+
+
+def anova_section(fit: Fit) -> Section:
+    blocks: list[Block] = []
+    if fit.model != "quadratic":
+        blocks.append(
+            "The classical response surface, for a methods section or a check. The answer above does not use it."
+        )
+    for response in fit.study.responses:
+        blocks += _anova(fit, response, quadratic_of(fit, response.name))
+    quadratic = quadratic_of(fit, fit.study.response().name)
+    if len(recipes := separating_recipes(fit, quadratic)):
+        dropped = series(alias.term for alias in quadratic.aliases_)
+        caption = f"The fewest further runs that would separate the dropped terms: {dropped}."
+        blocks.append(Table(readable(fit.study, fit.study.space.to_frame(recipes)), caption))
+    return Section("Quadratic regression and ANOVA", blocks)
+
+
+def comparison_section(fit: Fit, comparison: "Comparison") -> Section:
+    return Section("The four models compared", [Table(comparison.table)])
+
+
+def _parity(fit: Fit, response: Response) -> Chart:
+    runs, measured, surface = fit.runs, fit.runs.measured[response.name], fit.surface(response.name)
+    recipes = runs.points[measured.rows]
+    fitted, (low, high) = surface.mean(recipes), surface.interval(recipes, "run")
+    shifts = fit.shifts(response.name).set_index("round")["shift"].reindex(runs.round_names or [""], fill_value=0)
+    values = measured.values - shifts.to_numpy(float)[runs.rounds[measured.rows]]
+    suspect = np.isin(measured.rows, [each.row for each in fit.suspects(response.name)])
+    labels = np.array([plain(runs.labels[row]) for row in measured.rows])
+    ends = [min(values.min(), fitted.min()), max(values.max(), fitted.max())]
+    traces = [line(ends, ends, "", GREY, line={"dash": "dot", "width": 1}, hoverinfo="skip")]
+    for name, chosen, colour in (("runs", ~suspect, COLOURS[0]), ("suspect", suspect, COLOURS[1])):
+        bars = {"array": (high - fitted)[chosen], "arrayminus": (fitted - low)[chosen], "thickness": 0.7, "width": 0}
+        if chosen.any():
+            traces.append(points(values[chosen], fitted[chosen], name, colour, text=labels[chosen], error_y=bars))
+    titles = (axis_title(f"{kind} {response.name}", response.unit) for kind in ("measured", "fitted"))
+    caption = "Shifts between rounds are taken off the measured values." if shifts.any() else ""
+    return Chart(figure(traces, *titles, showlegend=bool(suspect.any())), caption)
+
+
+def _anova(fit: Fit, response: Response, quadratic: Quadratic) -> list[Block]:
+    statistics = quadratic.statistics_
+    figures = [
+        ("R²", statistics.r2, f"of {response.name}"),
+        ("Adjusted R²", statistics.adjusted_r2, "allows for the number of terms"),
+        ("Predicted R²", statistics.predicted_r2, "each run left out in turn"),
+        ("S", statistics.s, "the residual SD"),
+        ("Lack of fit, p", statistics.lack_of_fit_p, "under 0.05: the wrong shape"),
+    ]
+    anova = quadratic.anova().rename(columns=lambda name: name.replace("_ss", " SS").replace("_", " "))
+    return [
+        Facts([(name, show_number(value, 4), detail) for name, value, detail in figures if np.isfinite(value)]),
+        *_stationary(fit, quadratic),
+        Table(anova, f"Analysis of variance of {response.name}."),
+        Table(quadratic.coefficients(), f"Coefficients for {response.name}, in the factors' own units."),
+    ]
+
+
+def _stationary(fit: Fit, quadratic: Quadratic) -> list[str]:
+    point, space = quadratic.stationary_point(), fit.study.space
+    if point.kind not in _SHAPES:
+        return []
+    place = ", ".join(
+        f"{name} {show_number(value)}"
+        for index, (name, value) in enumerate(zip(space.feature_names, point.x, strict=True))
+        if index not in space.indicators
+    )
+    side = "inside" if point.inside else "outside"
+    return [f"{_SHAPES[point.kind]} of {show_number(point.value, 7)} at {place}, {side} the ranges that were run."]
