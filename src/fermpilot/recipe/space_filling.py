@@ -10,10 +10,10 @@ from fermpilot.recipe.space import Space
 from fermpilot.recipe.uniform import annealed_design, discrepancy, kernel
 
 POOL = 800
-# The least eigenvalue of FᵀF, with the quadratic's terms F orthonormal over the space. At 0.1, the worst-known
-# combination of terms adds ten times one run's variance to an average prediction.
-LEAST_INFORMATION = 0.1
-UNIFORMITY_PER_E_FOLD = 0.5  # the share of discrepancy worth giving up for e times the information, below that
+# The least eigenvalue of FᵀF, with the quadratic's terms F orthonormal over the space. At 0.25, the worst-known
+# combination of terms adds four times one run's variance to an average prediction.
+LEAST_INFORMATION = 0.25
+UNIFORMITY_PER_E_FOLD = 0.1  # the share of discrepancy worth giving up for e times the information, below that
 
 
 def spread_recipes(space: Space, count: int, levels: int | None, rng: np.random.Generator) -> np.ndarray:
@@ -36,7 +36,7 @@ def spread_recipes(space: Space, count: int, levels: int | None, rng: np.random.
 
     best = min(layout.starts(rng), key=cost)
     lowest, sound = cost(best)
-    for _ in range(min(1500, 10**9 // count**3)):
+    for _ in range(min(600, 10**9 // count**3)):
         if sound:
             break
         neighbour = layout.neighbour(best, rng)
@@ -74,9 +74,10 @@ class _Box:
     levels: np.ndarray
 
     def starts(self, rng: np.random.Generator) -> list[np.ndarray]:
-        steps = min(50 * (self.count * len(self.levels)) ** 2, 400_000)
-        coolings = min(24, 1_200_000 // steps)
-        return [annealed_design(self.count, self.levels.tolist(), steps, rng) for _ in range(coolings)]
+        """Quick coolings too, since slow ones keep ending in the same design, whose symmetry may alias terms."""
+        slowest = min(20 * (self.count * len(self.levels)) ** 2, 300_000)
+        lengths = np.geomspace(max(slowest // 40, 400), max(slowest, 400), max(2, min(40, 600 // self.count)))
+        return [annealed_design(self.count, self.levels.tolist(), int(steps), rng) for steps in lengths]
 
     def points(self, design: np.ndarray) -> np.ndarray:
         return self.space.from_unit(level_positions(self.space, design, self.levels))

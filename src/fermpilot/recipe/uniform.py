@@ -9,7 +9,7 @@ from fermpilot.errors import InputError
 from fermpilot.recipe.factors import whole
 
 MAX_RUNS, MAX_FACTORS, MAX_LEVELS = 500, 30, 10_000
-SEARCH_STEPS = 72_000_000
+SEARCH_STEPS = 60_000_000
 COOLING_STEPS = 160  # times (runs × factors)²: small designs gain from many coolings, large ones from a slow one
 COLUMN_POOL = 400
 
@@ -105,7 +105,7 @@ def _best_columns(pool: np.ndarray, factors: int, levels: int, rng: np.random.Ge
     choices = []
     for _ in range(max(1, min(30, 10**8 // (pairs.size * factors)))):
         chosen = rng.choice(len(x), factors, replace=False)
-        for position in np.tile(np.arange(factors), 3):
+        for position in np.tile(np.arange(factors), 3 if runs <= 128 else 1):
             others = np.delete(chosen, position)
             scores = pairs @ pairs[others].prod(axis=0) - 2 * runs * singles @ singles[others].prod(axis=0)
             scores[others] = np.inf
