@@ -70,8 +70,9 @@ def _show(outcome: "Outcome") -> None:
     say()
     show_notes(outcome.notes)
     if outcome.comparison is not None:
-        say("\nThe four models, on runs that were left out of their fits")
+        say("\nThe four models compared")
         show_table(outcome.comparison.table)
+        show_notes(outcome.comparison.notes)
     if len(outcome.new_rows):
         say("\nConfirmation runs" if outcome.confirming else "\nNext runs")
         show_table(readable(outcome.fit.study, outcome.new_rows))

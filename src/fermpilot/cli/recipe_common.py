@@ -36,9 +36,7 @@ def show_columns(fit: "Fit", runs: Path, guessed: bool) -> None:
     say(f"Read {len(fit.runs.used)} runs from {runs.name}" + (", and guessed each column's role:" if guessed else ":"))
     show_table(column_roles(fit.study, fit.runs.table))
     if guessed:
-        say(
-            "To change a role or a range, use --response NAME or --minimise, or edit a study file and pass --study FILE."
-        )
+        say("To change a role or a range, use --response NAME or --minimise, or edit a study file and pass --study.")
 
 
 def command_line(*arguments: object) -> str:

@@ -9,7 +9,7 @@ from fermpilot.recipe import advice_design, advice_runs
 from fermpilot.recipe.confirmation import Confirmation, confirmation
 from fermpilot.recipe.extrapolation import extrapolations
 from fermpilot.recipe.factors import Response
-from fermpilot.recipe.wording import amount, bounds_text, recipe_text, series, setting, span, with_interval
+from fermpilot.recipe.wording import amount, bounds_text, recipe_text, series, span, with_interval
 
 if TYPE_CHECKING:
     from fermpilot.recipe.fit import Fit
@@ -33,8 +33,11 @@ def notes(fit: "Fit") -> list[str]:
         *_response_bounds(fit, best),
     ]
     if fit.learned(main.name):
-        sentences += [*(() if confirmed else _gain(fit, main, best)), *_extrapolation(fit, best), *_edges(fit, best[0])]
-        sentences += [] if confirmed and _is_better(main, confirmed) else [_another_round(fit, main)]
+        edges = list(_edges(fit, best[0]))
+        if confirmed and _is_better(main, confirmed):
+            sentences += edges
+        else:
+            sentences += [*_gain(fit, main, best), *_extrapolation(fit, best), *edges, _another_round(fit, main)]
     sentences += [_relevance(fit, each) for each in fit.study.responses if fit.learned(each.name) and best.size > 1]
     return [*sentences, *advice_design.blind_spots(fit), *advice_runs.bookkeeping(fit)]
 
@@ -56,7 +59,7 @@ def _nothing_learned(fit: "Fit", response: Response) -> str:
         return sentence
     return (
         f"{sentence} No optimum can be named, and the recipe shown is only the best of those that were run. "
-        "Check the assay, then try wider ranges, other factors or more runs."
+        "More runs, wider ranges or other factors may show an effect."
     )
 
 
@@ -115,11 +118,11 @@ def _gain(fit: "Fit", response: Response, best: np.ndarray) -> Iterator[str]:
     gain, name, unit = fit.gain(response.name), response.name, response.unit
     run = fit.runs.labels[gain.row]
     if response.target is not None:
-        row = fit.best().iloc[0]
-        reached = row[f"{name}_low"] <= response.target <= row[f"{name}_high"]
+        value, low, high = fit.best().iloc[0][[name, f"{name}_low", f"{name}_high"]]
+        reach = "within" if low <= response.target <= high else "out of"
         yield (
-            f"The target for {name}, {amount(response.target, unit, 6)}, looks {'within' if reached else 'out of'} "
-            f"reach: the best recipe should give {with_interval(row[name], row[f'{name}_low'], row[f'{name}_high'], unit)}."
+            f"The target for {name}, {amount(response.target, unit, 6)}, looks {reach} reach: the best recipe should "
+            f"give {with_interval(value, low, high, unit)}."
         )
     elif (fit.runs.points[gain.row] == best[0]).all():
         yield f"The best recipe is that of {run}: the model expects no gain from any untried recipe."
@@ -128,9 +131,10 @@ def _gain(fit: "Fit", response: Response, best: np.ndarray) -> Iterator[str]:
         verdict = "so it is very likely better" if low > 0 else "so it may be no better"
         if value < 0:
             verdict = "which is the price of meeting the other goals and limits"
+        change = f"{amount(abs(value), unit, 3)} {'higher' if gain.value >= 0 else 'lower'}"
         yield (
-            f"Against {run}, the best run so far, the best recipe should gain {amount(value, unit, 3)} in "
-            f"{'lower ' if response.sign < 0 else ''}{name} (95% interval {span(low, high, 3)}), {verdict}."
+            f"With the best recipe, {name} should be {change} than with that of {run}, the best so far "
+            f"(95% interval of the gain: {span(low, high, 3)}), {verdict}."
         )
 
 
@@ -143,22 +147,24 @@ def _edges(fit: "Fit", best: np.ndarray) -> Iterator[str]:
     """A factor that hardly matters drifts to a bound by chance, and is no reason to widen anything."""
     space = fit.study.space
     shares = np.max([fit.relevance(each.name) for each in fit.study.responses if fit.learned(each.name)], axis=0)
-    ends, absent = [], []
+    ends: dict[str, list[str]] = {"upper": [], "lower": []}
+    absent = []
     for factor, value, share in zip(space.factors, best, shares, strict=True):
         low, high = factor.bounds
         if factor.is_categorical or factor.step == high - low or share < NOTICEABLE:
             continue
         place = np.log(max(value, low) / low) / np.log(high / low) if factor.log else (value - low) / (high - low)
         if place >= 1 - NEAR_BOUND or value + (factor.step or 0) > high + 1e-9 * (high - low):
-            ends.append(f"{factor.name} at its upper bound ({setting(factor, value)})")
+            ends["upper"].append(factor.name)
         elif place <= NEAR_BOUND:
-            ends.append(f"{factor.name} at its lower bound ({setting(factor, value)})")
+            ends["lower"].append(factor.name)
             absent += [factor.name] if value == 0 else []
-    if ends:
+    if count := len(ends["upper"] + ends["lower"]):
+        places = ", and ".join(f"{series(names)} at the {end} bound" for end, names in ends.items() if names)
         yield (
-            f"The best recipe has {series(ends)}. {'That range' if len(ends) == 1 else 'Those ranges'} may be too "
-            f"narrow: widen {'it' if len(ends) == 1 else 'them'} in the study if you can."
-            + (f" If 0 means none, {series(absent)} may simply be left out." if absent else "")
+            f"The best recipe has {places}. {'That range' if count == 1 else 'Those ranges'} may be too narrow: "
+            f"widen {'it' if count == 1 else 'them'} in the study if you can."
+            + (f" If 0 means none at all, leave out {series(absent)}." if absent else "")
         )
     for limit in space.limits:
         weights = np.array([limit.weights.get(name, 0) for name in space.names])

@@ -39,7 +39,8 @@ def blind_spots(fit: "Fit") -> Iterator[str]:
         )
     tangled = {term: aliases.pop(term) for term in space.feature_names if term in aliases}
     if tangled:
-        yield f"These runs can't show the effect of {series(_tangle(space.feature_names, *each) for each in tangled.items())}."
+        effects = series(_tangle(space.feature_names, term, partners) for term, partners in tangled.items())
+        yield f"These runs can't show the effect of {effects}."
     if aliases:
         yield _second_order(fit, quadratic, list(aliases))
     if fit.model == "quadratic" and quadratic.statistics_.lack_of_fit_p < 0.05:
@@ -63,11 +64,11 @@ def _second_order(fit: "Fit", quadratic: Quadratic, terms: list[str]) -> str:
     pairs = [term for term in terms if term.removesuffix("²") not in curved]
     unseen = [f"the curvature in {series(curved, 4)}"] * bool(curved)
     unseen += [f"the interaction{'s' * (len(pairs) > 1)} {series(pairs, 4)}"] * bool(pairs)
-    sentence = f"These runs can't separate {', or '.join(unseen)} from other effects (aliased terms)"
+    sentence = f"These runs can't separate some terms from the others (they are aliased): {'; '.join(unseen)}."
     if fit.model != "quadratic":
-        return f"{sentence}. The intervals are wider for it, and further rounds will fill the gap."
+        return f"{sentence} The intervals allow for that."
     recipes = separating_recipes(fit, quadratic)
-    sentence += f", so the quadratic drops them. {counted(len(recipes), 'more run')} would separate them"
+    sentence += f" The quadratic drops them, and {counted(len(recipes), 'more run')} would separate them"
     if len(recipes) > MOST_RECIPES_QUOTED:
-        return f"{sentence}; the report lists them."
+        return f"{sentence}; the report lists those."
     return f"{sentence}: {'; '.join(recipe_text(fit.study, point) for point in recipes)}."

@@ -8,6 +8,7 @@ import numpy as np
 from fermpilot.recipe.runs import USUAL_REPLICATES, Runs
 from fermpilot.recipe.sheet import control_point
 from fermpilot.recipe.wording import amount, counted, series, with_interval
+from fermpilot.tables.columns import role_column
 
 if TYPE_CHECKING:
     from fermpilot.recipe.fit import Fit
@@ -32,10 +33,10 @@ def warnings(fit: "Fit") -> Iterator[str]:
                 f"the {'run' if len(suspects) == 1 else 'runs'} in case the result is real."
             )
     if unlinked := runs.unlinked_rounds():
+        later, first = series(_round_text(runs, name) for name in unlinked), _round_text(runs, runs.round_names[0])
         yield (
-            f"No recipe is shared between {series(map(round_text, unlinked))} and "
-            f"{round_text(runs.round_names[0])}, so a shift between rounds can't be told for sure from a real gain. "
-            "Repeat one recipe in every round."
+            f"The runs of {later} share no recipe with {first}, so a shift between rounds could pass for a gain, or "
+            "hide one. Repeat one recipe in every round."
         )
 
 
@@ -68,8 +69,9 @@ def bookkeeping(fit: "Fit") -> Iterator[str]:
         yield f"Outside the study's ranges or limits, and used with the actual values: {_named(runs, outside)}."
 
 
-def round_text(name: str) -> str:
-    return name if name.casefold().startswith(("round", "block")) else f"round {name}"
+def _round_text(runs: Runs, name: str) -> str:
+    word = "block" if "block" in str(role_column(runs.table, "round")).casefold() else "round"
+    return name if name.casefold().startswith(word) else f"{word} {name}"
 
 
 def _shifts(fit: "Fit") -> Iterator[str]:
@@ -78,9 +80,9 @@ def _shifts(fit: "Fit") -> Iterator[str]:
         clear = shifts[(shifts["low"] > 0) | (shifts["high"] < 0)]
         if clear.empty:
             continue
-        first = round_text(fit.runs.round_names[0])
+        first = _round_text(fit.runs, fit.runs.round_names[0])
         found = series(
-            f"by {with_interval(shift, low, high, response.unit, 3)} in {round_text(str(name))}"
+            f"by {with_interval(shift, low, high, response.unit, 3)} in {_round_text(fit.runs, str(name))}"
             for name, shift, low, high in clear[["round", "shift", "low", "high"]].itertuples(index=False)
         )
         yield (

@@ -23,6 +23,7 @@ _RESULT = re.compile(
 )
 _SETTING = re.compile(r"(?i)@|initial|start|inocul|induc|seed|set.?point|temp|time")
 _KIND = re.compile(r"(?i)(?<![a-z])(strain|host|plasmid|vector|clone|construct|type|supplier|lot)(?![a-z])")
+_DATE = re.compile(r"(?i)(?<![a-z])(date|datum|timestamp)$")
 _TWO_CODES = ([0, 1], [1, 2], [-1, 1])
 
 
@@ -31,8 +32,10 @@ def is_numeric(cells: pd.Series) -> bool:
 
 
 def is_date(cells: pd.Series) -> bool:
-    named = re.search(r"(?i)(?<![a-z])(date|datum|timestamp)(?![a-z])", str(cells.name))
-    return bool(named) or cells.dtype.kind == "M" or (not is_numeric(cells) and looks_like_times(cells))
+    """Dates as text, or as numbers under a name such as "harvest date". Date syrup is an ingredient."""
+    if not is_numeric(cells):
+        return cells.dtype.kind == "M" or looks_like_times(cells) or bool(_DATE.search(str(cells.name)))
+    return bool(_DATE.search(str(cells.name))) and not (cells < 100).any()
 
 
 def is_bookkeeping(name: str) -> bool:
@@ -52,8 +55,11 @@ def counts_rows(table: pd.DataFrame, name: str, others: Sequence[str]) -> bool:
     return table[others[0]].nunique() < len(table) or not _evenly_spaced(table[others[0]])
 
 
-def has_companion(table: pd.DataFrame, name: str) -> bool:
-    return any(companion(table, name, kind) for kind in ("sd", "n", "below"))
+def is_plainly_result(table: pd.DataFrame, name: str) -> bool:
+    """It has an SD, a count or a detection limit; or it is named like a result and its values are no set of levels."""
+    if any(companion(table, name, kind) for kind in ("sd", "n", "below")):
+        return True
+    return named_as_result(name) and seldom_repeats(table[name]) and not _evenly_spaced(table[name])
 
 
 def named_as_result(name: str) -> bool:
@@ -68,15 +74,16 @@ def seldom_repeats(cells: pd.Series) -> bool:
 def looks_measured(table: pd.DataFrame, name: str, before: Sequence[str], response: str) -> bool:
     """Whether a numeric column between the columns `before` and the response is one more result."""
     cells = table[name]
-    made = table[list(before)].notna().all(axis=1)
-    blank, unmeasured = cells[made].isna(), table[response][made].isna()
-    if has_companion(table, name) or blank.mean() > 1 / 3 or (unmeasured.any() and blank[unmeasured].all()):
+    if is_plainly_result(table, name):
         return True
     if not seldom_repeats(cells) or _evenly_spaced(cells):
         return False
+    made = table[list(before)].notna().all(axis=1)
+    blank, unmeasured = cells[made].isna(), table[response][made].isna()
+    blank_with_response = unmeasured.sum() > 1 and blank[unmeasured].all()
     stems = [re.sub(r"(\d+|[\s_.][a-cA-C])$", "", each) for each in (name, response)]
     is_replicate = stems[0] == stems[1] and len(stems[0]) > 1
-    return is_replicate or named_as_result(name) or _varies_at_centre(table, name, before)
+    return bool(is_replicate or blank_with_response or blank.mean() > 1 / 3 or _varies_at_centre(table, name, before))
 
 
 def names_categories(table: pd.DataFrame, name: str) -> bool:

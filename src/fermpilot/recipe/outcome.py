@@ -2,18 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from fermpilot.recipe.clues import PIPETTE_PREFIX
+from fermpilot.recipe.comparison import Comparison, compare_models
 from fermpilot.recipe.factors import whole
 from fermpilot.recipe.fit import MAX_SUGGESTIONS, Fit
 from fermpilot.recipe.pipetting import pipetting_notes, volume_columns
 from fermpilot.recipe.sheet import confirmation_rows, next_rows
-
-if TYPE_CHECKING:
-    from fermpilot.recipe.comparison import Comparison
 
 
 @dataclass(frozen=True)
@@ -25,7 +22,7 @@ class Outcome:
     new_rows: pd.DataFrame
     notes: list[str]
     confirming: bool
-    comparison: "Comparison | None"
+    comparison: Comparison | None
 
 
 def analyse(
@@ -45,15 +42,13 @@ def analyse(
         suggestions = fit.suggest(next_runs)
         new_rows = next_rows(fit, suggestions)
     notes = [*fit.notes, *(_sheet_notes(fit, new_rows) if len(new_rows) else ())]
-    comparison = None
-    if compare:
-        from fermpilot.recipe.comparison import compare_models
-
-        comparison = compare_models(fit, progress=progress)
+    comparison = compare_models(fit, progress=progress) if compare else None
     return Outcome(fit, suggestions, new_rows, notes, bool(confirm), comparison)
 
 
 def _sheet_notes(fit: Fit, new_rows: pd.DataFrame) -> list[str]:
-    if not volume_columns(fit.study) and any(name.casefold().startswith(PIPETTE_PREFIX) for name in fit.runs.table):
+    if not volume_columns(fit.study) and any(
+        str(name).casefold().startswith(PIPETTE_PREFIX) for name in fit.runs.table
+    ):
         return ["The new rows have no volumes to pipette: those need the study file, which holds the stocks."]
     return pipetting_notes(fit.study, new_rows)

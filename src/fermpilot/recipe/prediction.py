@@ -1,18 +1,20 @@
 """Predictions for given recipes, scored against their results where they have any."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fermpilot.errors import InputError
+from fermpilot.models.base import IntervalKind
+from fermpilot.recipe.accuracy import accuracy
 from fermpilot.recipe.extrapolation import extrapolations
 from fermpilot.recipe.fit import Fit
 from fermpilot.recipe.runs import excluded_rows, read_recipes
 from fermpilot.recipe.wording import amount, counted, series
 from fermpilot.tables.columns import find_column, numbers, role_column, row_numbers, source_of
-from fermpilot.tables.files import PathLike
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Predictions:
     notes: list[str]
 
 
-def score_recipes(fit: Fit, source: pd.DataFrame | PathLike, interval: str = "mean") -> Predictions:
+def score_recipes(fit: Fit, source: pd.DataFrame | str | Path, interval: IntervalKind = "mean") -> Predictions:
     """Results are always judged by the interval for a new flask, whichever `interval` the table shows."""
     recipes = read_recipes(fit.study, source)
     recipes = recipes[~excluded_rows(recipes)]
@@ -48,8 +50,9 @@ def score_recipes(fit: Fit, source: pd.DataFrame | PathLike, interval: str = "me
         measured = table[f"{name}_measured"] = numbers(recipes, column)
         scores.append(score := {"response": name, **_score(measured, flasks, name)})
         notes.append(
-            f"The predictions of {name} miss the {counted(score['runs'], 'result')} by {amount(score['rmse'], response.unit, 3)} "
-            f"(RMSE). {score['inside']} of {score['runs']} lie inside the 95% interval for a new flask."
+            f"Over {counted(score['runs'], 'result')}, the predictions of {name} have an RMSE of "
+            f"{amount(score['rmse'], response.unit, 3)}, and {score['inside']} of the results lie inside the 95% "
+            "interval for a new flask."
         )
     seen = (points[:, None] == fit.runs.points[fit.runs.used]).all(axis=2).any(axis=1)
     if scores and seen.any():

@@ -1,6 +1,8 @@
 """A study guessed from a runs table alone, and what each column of a table is taken for."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,9 +15,11 @@ from fermpilot.recipe.runs import excluded_rows, read_recipes, role_words
 from fermpilot.recipe.study import Study
 from fermpilot.recipe.wording import goal_text, series, setting
 from fermpilot.tables.columns import (
+    Role,
     companion,
     find_column,
     listed,
+    name_key,
     numbers,
     require_column,
     role_column,
@@ -23,24 +27,22 @@ from fermpilot.tables.columns import (
     source_of,
     unit_of,
 )
-from fermpilot.tables.files import PathLike
 from fermpilot.tables.reader import as_table
 
 CHOICES = ("factor", "category", "maximise", "minimise", "ignore")
 CONSTANT = "the same in every run"
 
 _GOALS = {"maximise": "max", "minimise": "min"}
-_LABELS = {
+_LABELS: dict[Role, str] = {
     "run": "names the runs",
     "round": "a shift between these is estimated and removed",
     "exclude": "marked rows are left out",
     "note": "remarks",
 }
-_COMPANIONS = {"sd": "SD of", "n": "replicates of", "below": "below detection, for"}
 
 
 def guess_study(
-    source: pd.DataFrame | PathLike,
+    source: pd.DataFrame | str | Path,
     response: str | None = None,
     minimise: bool = False,
     roles: Mapping[str, str] | None = None,
@@ -67,7 +69,7 @@ def guess_study(
     for each in responses:
         numbers(kept, each.name)
     guessed = _guess_factors(kept, [name for name in names if name not in chosen], responses[0].name)
-    kinds = {name: role for name in table if (role := (guessed | chosen).get(name)) in ("factor", "category")}
+    kinds = {name: role for name in table.columns if (role := (guessed | chosen).get(name)) in ("factor", "category")}
     if not kinds:
         raise InputError(
             f"{source_of(table)} has no column that varies besides {responses[0].name}, so there is nothing to "
@@ -76,12 +78,12 @@ def guess_study(
     return _study(kept, kinds, responses, seed)
 
 
-def column_roles(study: Study, source: pd.DataFrame | PathLike) -> pd.DataFrame:
+def column_roles(study: Study, source: pd.DataFrame | str | Path) -> pd.DataFrame:
     """A row for each column of the table: its name, its role in the study, and the particulars."""
     table = read_recipes(study, source)
     roles = {name: ("ignore", _set_aside(table, name) or _why_unused(table[name])) for name in table.columns}
     for role, detail in _LABELS.items():
-        if (column := role_column(table, role)) is not None:  # type: ignore[arg-type]
+        if (column := role_column(table, role)) is not None:
             roles[column] = (role, detail)
     for factor in study.space.factors:
         kind = "category" if factor.is_categorical else "factor"
@@ -95,7 +97,11 @@ def column_roles(study: Study, source: pd.DataFrame | PathLike) -> pd.DataFrame:
 
 
 def _companions(table: pd.DataFrame, name: str) -> dict[str, str]:
-    found = {companion(table, name, kind): words for kind, words in _COMPANIONS.items()}  # type: ignore[arg-type]
+    found = {
+        companion(table, name, "sd"): "SD of",
+        companion(table, name, "n"): "replicates of",
+        companion(table, name, "below"): "below detection, for",
+    }
     return {column: words for column, words in found.items() if column is not None}
 
 
@@ -109,16 +115,21 @@ def _set_aside(table: pd.DataFrame, name: str) -> str:
         return "a date"
     stem = name.rpartition("_")[0]
     is_end = name.endswith(("_low", "_high")) and find_column(table, stem) is not None
-    is_count = name == "n" and clues.is_statistic(table.columns[table.columns.get_loc(name) - 1])  # type: ignore[operator]
-    if is_end or is_count or clues.is_statistic(name) or any(name in _companions(table, other) for other in table):
+    is_count = name == "n" and clues.is_statistic(table.columns[list(table).index(name) - 1])
+    if is_end or is_count or clues.is_statistic(name) or _is_companion(table, name):
         return "describes another column"
     return ""
+
+
+def _is_companion(table: pd.DataFrame, name: str) -> bool:
+    owners = [other for other in table.columns if other != name and name_key(other) in name_key(name)]
+    return any(name in _companions(table, owner) for owner in owners)
 
 
 def _why_unused(cells: pd.Series) -> str:
     if cells.nunique() < 2:
         return CONSTANT if cells.count() else "empty"
-    return "not used as a factor or a response"
+    return "perhaps another result; not used" if clues.is_numeric(cells) else "text; not used"
 
 
 def _last_result(table: pd.DataFrame, names: list[str]) -> str:
@@ -130,7 +141,7 @@ def _last_result(table: pd.DataFrame, names: list[str]) -> str:
     if not numeric:
         raise InputError(f"{source_of(table)} has no column of numbers. Its columns are {listed(table.columns)}.")
     varying = [name for name in numeric if table[name].nunique() > 1]
-    if varying and (clues.named_as_result(varying[-1]) or clues.has_companion(table, varying[-1])):
+    if varying and clues.is_plainly_result(table, varying[-1]):
         later = [name for name in numeric[numeric.index(varying[-1]) :] if table[name].count()]
         return next(name for name in reversed(later) if name == varying[-1] or clues.named_as_result(name))
     if not table[numeric[-1]].count():
@@ -156,7 +167,7 @@ def _guess_factors(table: pd.DataFrame, names: list[str], response: str) -> dict
         earlier.pop()
     if earlier:
         later = [name for name in later if name in numeric and not clues.seldom_repeats(table[name])]
-    later = [name for name in later if not clues.named_as_result(name) and not clues.has_companion(table, name)]
+    later = [name for name in later if name not in numeric or not clues.is_plainly_result(table, name)]
     return {
         name: "factor" if name in numeric and not clues.names_categories(table, name) else "category"
         for name in earlier + later
@@ -174,14 +185,19 @@ def _study(table: pd.DataFrame, kinds: dict[str, str], responses: list[Response]
     recipes = table[list(kinds)]
     notes = pd.Series(role_words(table, "note"), index=table.index, dtype=str)
     controls = recipes[notes.str.casefold().str.match(rf"{CONTROL_NOTE}\b")].dropna()
-    control = controls.iloc[0].to_dict() if len(controls) else None  # type: ignore[union-attr]
+    control = {name: controls[name].iloc[0] for name in kinds} if len(controls) else None
     searched = table if control is None else table[(recipes != controls.iloc[0]).any(axis=1)]
     factors = [
         _factor(table if kind == "category" or searched[name].nunique() < 2 else searched, name, kind)
         for name, kind in kinds.items()
     ]
+    rounds = np.array(role_words(table, "round"))
+    for index, factor in enumerate(factors):
+        within = table[factor.name].groupby(rounds)
+        if within.nunique().max() == 1 and within.size().min() > 2:
+            factors[index] = replace(factor, shared=True)
     limits = clues.mixtures(searched[[factor.name for factor in factors if not factor.is_categorical]])
-    return Study(factors, responses, limits, seed, control)  # type: ignore[arg-type]
+    return Study(factors, responses, limits, seed, control)
 
 
 def _factor(table: pd.DataFrame, name: str, kind: str) -> Factor:

@@ -12,8 +12,19 @@ from fermpilot.recipe.pipetting import sheet_units
 from fermpilot.recipe.sheet import label_number
 from fermpilot.recipe.study import Study
 from fermpilot.recipe.study_file import write_study
-from fermpilot.tables.files import PathLike, read_bytes, write_atomically
+from fermpilot.tables.files import PathLike, read_bytes, read_text, write_atomically
 from fermpilot.tables.writer import extend_table, write_table
+
+_HOW_TO_EDIT = """\
+# Edit this file, then pass it with --study. Columns that it doesn't name are ignored.
+# A factor has low and high, or categories = ["a", "b"]. It may also have unit, step, log = true or shared = true.
+# A response has goal = "max", "min", "target" (with target = 7) or "within". low and high set bounds on it.
+# To keep A + B at or under 10, add at the end:
+#   [[limits]]
+#   weights = { A = 1, B = 1 }
+#   high = 10
+
+"""
 
 
 def write_first_sheet(study: Study, sheet: pd.DataFrame, folder: PathLike, suffix: str = ".csv") -> Path:
@@ -33,7 +44,11 @@ def write_next_sheet(study: Study, source: PathLike, new_rows: pd.DataFrame, fol
 
 
 def write_editable_study(study: Study, path: PathLike) -> Path:
-    return _keep(Path(path), lambda draft: write_study(study, draft))
+    def write(draft: Path) -> None:
+        write_study(study, draft)
+        write_atomically(draft, _HOW_TO_EDIT + read_text(draft))
+
+    return _keep(Path(path), write)
 
 
 def write_predictions(study: Study, table: pd.DataFrame, folder: PathLike) -> Path:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from fermpilot.errors import InputError
 from fermpilot.recipe.factors import Factor, Response
@@ -9,14 +10,13 @@ from fermpilot.recipe.roles import guess_study
 from fermpilot.recipe.study import Study
 from fermpilot.recipe.study_file import read_study
 from fermpilot.tables.columns import name_key
-from fermpilot.tables.files import PathLike
 from fermpilot.tables.units import split_unit
 
 _FORMS = '"Asn (mg/L)=50:185", with a step "Asn=50:185:5", by ratio "IPTG=0.01:1:log", or "source=urea,peptone"'
 
 
 def study_for_design(
-    path: PathLike | None,
+    path: str | Path | None,
     factors: Sequence[str] = (),
     response: str | None = None,
     minimise: bool = False,
@@ -32,8 +32,8 @@ def study_for_design(
 
 
 def study_for_runs(
-    runs: PathLike,
-    path: PathLike | None = None,
+    runs: str | Path,
+    path: str | Path | None = None,
     response: str | None = None,
     minimise: bool = False,
     seed: int | None = None,
@@ -61,7 +61,7 @@ def parse_factor(text: str) -> Factor:
     return Factor(name, numbers[0], numbers[1], unit, numbers[2] if len(numbers) == 3 else None, log)
 
 
-def _from_file(path: PathLike, response: str | None, minimise: bool, seed: int | None) -> Study:
+def _from_file(path: str | Path, response: str | None, minimise: bool, seed: int | None) -> Study:
     """`response` becomes the only goal. The file's other responses keep their bounds, if they have any."""
     study = read_study(path)
     study = study if seed is None else replace(study, seed=seed)

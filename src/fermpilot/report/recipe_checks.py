@@ -1,21 +1,19 @@
 """How well the model fits: the parity plot, the classical ANOVA, and the four models side by side."""
 
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
 from fermpilot.models.quadratic import Quadratic
 from fermpilot.recipe.advice_design import quadratic_of, separating_recipes
 from fermpilot.recipe.answer import readable
+from fermpilot.recipe.comparison import Comparison
 from fermpilot.recipe.factors import Response
 from fermpilot.recipe.fit import Fit
 from fermpilot.recipe.wording import series
-from fermpilot.report.charts import COLOURS, GREY, axis_title, figure, line, plain, points
-from fermpilot.report.page import Block, Chart, Facts, Section, Table
+from fermpilot.report.charts import COLOURS, GREY, Trace, axis_title, figure, line, plain, points
+from fermpilot.report.page import Block, Chart, Facts, Notes, Section, Table
 from fermpilot.tables.display import show_number
-
-if TYPE_CHECKING:
-    from fermpilot.recipe.comparison import Comparison
 
 _SHAPES = {
     "maximum": "The quadratic has a maximum",
@@ -30,7 +28,9 @@ def parity_section(fit: Fit) -> Section:
         "Each run's result against the model's value, with the 95% interval for one flask. The model has seen these "
         "runs, so new runs will lie further from the line."
     )
-    return Section("Measured against fitted", [guide, *(_parity(fit, each) for each in fit.study.responses)])
+    return Section(
+        "Measured against fitted", [guide, *(chart for each in fit.study.responses for chart in _parity(fit, each))]
+    )
 
 
 def anova_section(fit: Fit) -> Section:
@@ -49,11 +49,30 @@ def anova_section(fit: Fit) -> Section:
     return Section("Quadratic regression and ANOVA", blocks)
 
 
-def comparison_section(fit: Fit, comparison: "Comparison") -> Section:
-    return Section("The four models compared", [Table(comparison.table)])
+def comparison_section(fit: Fit, comparison: Comparison) -> Section:
+    response, predictions = fit.study.response(), comparison.predictions
+    models = comparison.table["model"].tolist()
+    ends = [predictions[["measured", *models]].min(axis=None), predictions[["measured", *models]].max(axis=None)]
+    labels = [plain(run) for run in predictions["run"]]
+    traces = [
+        points(predictions["measured"], predictions[model], model, colour, text=labels)
+        for model, colour in zip(models, COLOURS, strict=False)
+    ]
+    titles = (axis_title(f"{kind} {response.name}", response.unit) for kind in ("measured", "predicted"))
+    blocks: list[Block] = [
+        Notes(comparison.notes),
+        Table(comparison.table, f"Errors in {response.name}. r is the correlation with the measured values."),
+        Table(readable(fit.study, comparison.best), "Each model's best recipe, with its own 95% interval."),
+        Chart(figure([_diagonal(ends), *traces], *titles), "Each run, as predicted while it was left out."),
+    ]
+    return Section("The four models compared", blocks)
 
 
-def _parity(fit: Fit, response: Response) -> Chart:
+def _diagonal(ends: list[Any]) -> Trace:
+    return line(ends, ends, "", GREY, line={"dash": "dot", "width": 1}, hoverinfo="skip")
+
+
+def _parity(fit: Fit, response: Response) -> list[Chart]:
     runs, measured, surface = fit.runs, fit.runs.measured[response.name], fit.surface(response.name)
     recipes = runs.points[measured.rows]
     fitted, (low, high) = surface.mean(recipes), surface.interval(recipes, "run")
@@ -62,14 +81,20 @@ def _parity(fit: Fit, response: Response) -> Chart:
     suspect = np.isin(measured.rows, [each.row for each in fit.suspects(response.name)])
     labels = np.array([plain(runs.labels[row]) for row in measured.rows])
     ends = [min(values.min(), fitted.min()), max(values.max(), fitted.max())]
-    traces = [line(ends, ends, "", GREY, line={"dash": "dot", "width": 1}, hoverinfo="skip")]
+    traces = [_diagonal(ends)]
     for name, chosen, colour in (("runs", ~suspect, COLOURS[0]), ("suspect", suspect, COLOURS[1])):
         bars = {"array": (high - fitted)[chosen], "arrayminus": (fitted - low)[chosen], "thickness": 0.7, "width": 0}
         if chosen.any():
             traces.append(points(values[chosen], fitted[chosen], name, colour, text=labels[chosen], error_y=bars))
     titles = (axis_title(f"{kind} {response.name}", response.unit) for kind in ("measured", "fitted"))
     caption = "Shifts between rounds are taken off the measured values." if shifts.any() else ""
-    return Chart(figure(traces, *titles, showlegend=bool(suspect.any())), caption)
+    misses = points(labels, values - fitted, "", COLOURS[0])
+    miss_title = axis_title("measured − fitted", response.unit)
+    in_order = figure([misses], "", miss_title, xaxis={"type": "category"}, yaxis={"zeroline": True})
+    return [
+        Chart(figure(traces, *titles, showlegend=bool(suspect.any())), caption),
+        Chart(in_order, "In the table's order. A steady rise or fall points to drift in the assay or the inoculum."),
+    ]
 
 
 def _anova(fit: Fit, response: Response, quadratic: Quadratic) -> list[Block]:
@@ -82,10 +107,11 @@ def _anova(fit: Fit, response: Response, quadratic: Quadratic) -> list[Block]:
         ("Lack of fit, p", statistics.lack_of_fit_p, "under 0.05: the wrong shape"),
     ]
     anova = quadratic.anova().rename(columns=lambda name: name.replace("_ss", " SS").replace("_", " "))
+    flasks = " Each replicate counts as a run." if (fit.runs.measured[response.name].counts > 1).any() else ""
     return [
         Facts([(name, show_number(value, 4), detail) for name, value, detail in figures if np.isfinite(value)]),
         *_stationary(fit, quadratic),
-        Table(anova, f"Analysis of variance of {response.name}."),
+        Table(anova, f"Analysis of variance of {response.name}.{flasks}"),
         Table(quadratic.coefficients(), f"Coefficients for {response.name}, in the factors' own units."),
     ]
 

@@ -8,6 +8,7 @@ import numpy as np
 from fermpilot.recipe.answer import readable
 from fermpilot.recipe.factors import Factor, Response
 from fermpilot.recipe.fit import Fit
+from fermpilot.recipe.sensitivity import sensitivities
 from fermpilot.recipe.slices import axis, cut
 from fermpilot.recipe.wording import amount
 from fermpilot.report.charts import COLOURS, GREY, Trace, axis_title, band, figure, line, plain, points
@@ -51,10 +52,8 @@ def sensitivity_section(fit: Fit) -> Section:
         Chart(_figure(traces, space.factors[column], response, height=260, showlegend=False, yaxis=scale))
         for column, (traces, _) in zip(columns, curves, strict=False)
     ]
-    guide = (
-        "One factor at a time, from the best recipe, with the 95% interval. A flat curve means that it matters little."
-    )
-    return Section("How much each factor matters", [*_importance(fit), guide, *charts])
+    guide = "Each curve moves one factor from the best recipe, with the 95% interval. A flat one matters little."
+    return Section("How much each factor matters", [guide, _importance(fit), *charts, *_perturbation(fit)])
 
 
 def trade_off_section(fit: Fit) -> Section:
@@ -79,7 +78,7 @@ def trade_off_section(fit: Fit) -> Section:
     return Section("The trade-off", [*blocks, Table(readable(fit.study, shown), "Recipes along the front, predicted.")])
 
 
-def _importance(fit: Fit) -> list[Block]:
+def _importance(fit: Fit) -> Chart:
     names = [plain(name) for name in fit.study.space.names]
     bars = [
         {"type": "bar", "x": names, "y": 100 * fit.relevance(each.name), "name": plain(each.name)}
@@ -87,7 +86,17 @@ def _importance(fit: Fit) -> list[Block]:
         if fit.learned(each.name)
     ]
     chart = figure(bars, "", "share of the variation (%)", height=260, xaxis={"type": "category"})
-    return [Chart(chart, "Over the whole of the ranges. An interaction counts for each of its factors.")]
+    return Chart(chart, "Over the whole of the ranges. An interaction counts for each of its factors.")
+
+
+def _perturbation(fit: Fit) -> list[Table]:
+    table = sensitivities(fit).table.rename(columns=lambda name: name.replace("_", " "))
+    caption = (
+        f"The two analyses of Peng et al. (2014), from the mean recipe. S is the typical change in "
+        f"{fit.study.response().name} when the factor moves by up to the amplitude, its SD over the runs. "
+        "A slope is the change over a quarter of the range."
+    )
+    return [Table(table, caption)] if len(table) else []
 
 
 def _contour(fit: Fit, response: Response, pair: tuple[int, int]) -> Chart | None:
@@ -103,8 +112,9 @@ def _contour(fit: Fit, response: Response, pair: tuple[int, int]) -> Chart | Non
     z = np.full(len(grid), np.nan)
     z[allowed] = fit.surface(response.name).mean(grid[allowed])
     title = {"text": axis_title(response.name, response.unit), "side": "right"}
+    bar = {"title": title, "thickness": 12, "exponentformat": "power", "minexponent": 6}
     surface = {"type": "contour", "x": x, "y": y, "z": z.reshape(size, size), "name": "", "connectgaps": False}
-    style = {"colorscale": "Viridis", "line": {"width": 0.5}, "colorbar": {"title": title, "thickness": 12}}
+    style = {"colorscale": "Viridis", "line": {"width": 0.5}, "colorbar": bar}
     labels = [
         plain(f"{runs.labels[row]}: {amount(value, response.unit, 6)}")
         for row, value in zip(measured.rows, measured.values, strict=True)
@@ -112,12 +122,11 @@ def _contour(fit: Fit, response: Response, pair: tuple[int, int]) -> Chart | Non
     dots = {"marker": {"line": {"color": "black", "width": 1}}, "text": labels, "cliponaxis": False}
     traces = [
         surface | style,
-        points(*runs.points[measured.rows][:, pair].T, "runs", "white", **dots),
+        points(runs.points[measured.rows, pair[0]], runs.points[measured.rows, pair[1]], "runs", "white", **dots),
         _star(best[[pair[0]]], best[[pair[1]]]),
     ]
     first, second = (space.factors[column] for column in pair)
-    margin = {"t": 16}
-    return Chart(_figure(traces, first, second, showlegend=False, margin=margin))
+    return Chart(_figure(traces, first, second, showlegend=False, margin={"t": 16}))
 
 
 def _curve(fit: Fit, response: Response, column: int) -> tuple[list[Trace], np.ndarray]:
