@@ -1,0 +1,149 @@
+"""Fit the mass balance, then add the correction and each online signal where left-out batches support them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from fermpilot.dynamics.balance import MassBalance
+from fermpilot.dynamics.balance_layout import position
+from fermpilot.dynamics.balance_priors import balance_priors
+from fermpilot.dynamics.correction import learn, missed_rates, with_correction
+from fermpilot.dynamics.likelihood import Forecasts
+from fermpilot.dynamics.scoring import Posterior, Prior, place
+from fermpilot.dynamics.soft_sensor import with_signal
+from fermpilot.dynamics.training import Fitted, Training
+from fermpilot.dynamics.validation import is_supported, left_out_forecasts, rmse
+from fermpilot.models.lssvm import LSSVM
+
+_CANDIDATES, _STARTS, _FINALISTS = 60, 5, 2
+_SEARCH_BATCHES = 12  # the starts are compared on this many
+_ALTERNATIVES = 40
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The balance as fitted to some batches: all of them, or those of one fold."""
+
+    training: Training
+    measured: tuple[str, ...]
+    fixed: np.ndarray
+    priors: Sequence[Prior]
+    z: np.ndarray
+
+    def posterior(self) -> Posterior:
+        record, substrate = self.training.record, self.training.columns.substrate
+        timelines = self.training.timelines(self.measured, record.step_h)
+        channel = -1 if substrate is None else self.measured.index(substrate)
+        return Posterior(Forecasts(timelines, record.horizon_h, channel), self.fixed, self.priors)
+
+    def refitted(self, steps: int = 12, **changes: object) -> "Estimate":
+        changed = replace(self, **changes)  # type: ignore[arg-type]
+        return replace(changed, z=changed.posterior().descend(changed.z, steps, tolerance=0.2)[0])
+
+    @property
+    def balance(self) -> MassBalance:
+        return MassBalance(place(self.fixed, self.priors, self.z), self.measured, self.training.record.start_h)
+
+
+def search(training: Training, seed: int) -> Estimate:
+    """The balance has local minima, so the best of many draws from the priors are each followed some way down."""
+    fixed, priors = balance_priors(training.batches, training.columns, training.record)
+    measured = tuple(name for name in training.columns.measured if name not in training.columns.signals)
+    estimate = Estimate(training, measured, fixed, priors, np.zeros(len(priors)))
+    some = np.unique(np.linspace(0, len(training.batches) - 1, _SEARCH_BATCHES).round().astype(int))
+    posterior = replace(estimate, training=training.only(some)).posterior()
+    draws = np.random.default_rng(seed).normal(size=(_CANDIDATES, len(priors))) * [not p.is_noise for p in priors]
+    starts = [estimate.z, *sorted(draws, key=posterior.cost)[: _STARTS - 1]]
+    ends = sorted((posterior.descend(z, 7) for z in starts), key=lambda end: end[1])
+    best = min((posterior.descend(z, 40) for z, _ in ends[:_FINALISTS]), key=lambda end: end[1])
+    return replace(estimate, z=best[0])
+
+
+def fit_balance(first: Estimate, training: Training, seed: int, tick: Callable[[], None]) -> Fitted:
+    """`first` is from `search`. `tick` is called after each of three stages."""
+    whole = first.refitted(30, training=training)
+    fits = [whole, *(whole.refitted(training=fold) for fold in training.split())]
+    forecasts = _left_out(fits)
+    tick()
+    corrected = _corrected(fits, seed)
+    if corrected and is_supported(candidate := _left_out(corrected), forecasts):
+        notes = [
+            f"An LS-SVM corrects the mass balance. On left-out batches it cut the error by {_cut(candidate, forecasts)}."
+        ]
+        fits, forecasts = corrected, candidate
+    else:
+        notes = ["The mass balance stands alone: an LS-SVM's correction did not help on left-out batches."]
+    from_assays, blind = forecasts, left_out_forecasts(training.blind(), _blind(fits))
+    tick()
+    whole, balances = fits[0], [fit.balance for fit in fits]
+    for name in training.columns.signals:
+        sensing = _sensing(balances, [fit.training for fit in fits], name)
+        if sensing and is_supported(_next(candidate := left_out_forecasts(training, sensing[1:])), _next(forecasts)):
+            notes.append(
+                f"{name} sharpens the estimate between assays. On left-out batches it cut the error just before "
+                f"each assay by {_cut(_next(candidate), _next(forecasts))}."
+            )
+            balances, forecasts = sensing, candidate
+        else:
+            notes.append(f"{name} is not used: it did not sharpen the estimate on left-out batches.")
+    draws = whole.posterior().plausible(whole.z, _ALTERNATIVES, np.random.default_rng(seed))
+    alternatives = np.array([place(balances[0].vector, whole.priors, z) for z in draws])
+    tick()
+    return Fitted(replace(balances[0], alternatives=alternatives), forecasts, from_assays, blind, notes)
+
+
+def _left_out(fits: Sequence[Estimate]) -> pd.DataFrame:
+    return left_out_forecasts(fits[0].training, [fit.balance for fit in fits[1:]])
+
+
+def _next(forecasts: pd.DataFrame) -> pd.DataFrame:
+    return forecasts[forecasts["is_next"]]
+
+
+def _cut(better: pd.DataFrame, worse: pd.DataFrame) -> str:
+    return f"{1 - rmse(better) / rmse(worse):.0%}, from {rmse(worse):.3g} to {rmse(better):.3g}"
+
+
+def _corrected(fits: Sequence[Estimate], seed: int) -> list[Estimate] | None:
+    """Each fit with its own correction, whose size is then fitted together with the balance."""
+    tuned: LSSVM | None = None
+    result: list[Estimate] = []
+    for fit in fits:
+        missed = missed_rates(fit.balance, fit.training)
+        if len(missed.rates) < 8:
+            return None
+        machine = learn(missed, seed, like=tuned)
+        if (
+            tuned is None
+            and missed.weights @ (missed.rates - machine.left_out_) ** 2 >= missed.weights @ missed.rates**2
+        ):
+            return None
+        tuned = tuned or machine
+        priors = [*fit.priors, Prior(position("correction_share"), 1.0, 0.6)]
+        result.append(
+            fit.refitted(8, fixed=with_correction(fit.fixed, machine, missed), priors=priors, z=np.append(fit.z, 0))
+        )
+    return result
+
+
+def _blind(fits: Sequence[Estimate]) -> list[MassBalance]:
+    """Without the feed the errors may be far larger, so the noise is also tried afresh."""
+    whole = replace(fits[0], training=fits[0].training.blind())
+    noisier = np.where([prior.is_noise for prior in whole.priors], np.maximum(whole.z, 0) + 0.5, whole.z)
+    whole = whole.refitted(20, z=min(whole.z, noisier, key=whole.posterior().cost))
+    return [fit.refitted(5, training=fit.training.blind(), z=whole.z).balance for fit in fits[1:]]
+
+
+def _sensing(balances: Sequence[MassBalance], trainings: Sequence[Training], name: str) -> list[MassBalance] | None:
+    """Each balance with one more signal, whose parameters are fitted to forecast the assays and not the signal."""
+    result = []
+    for balance, training in zip(balances, trainings, strict=True):
+        if (added := with_signal(balance, training, name)) is None:
+            return None
+        vector, priors = added
+        result.append(
+            Estimate(training, (*balance.measured, name), vector, priors, np.zeros(len(priors))).refitted().balance
+        )
+    return result

@@ -1,0 +1,46 @@
+"""Where the mass balance keeps its states and its parameters, so that compiled code can read them by name."""
+
+import numpy as np
+
+from fermpilot.dynamics.batches import MAX_INPUTS, MAX_SIGNALS
+
+# States. POOL is the unused substrate, counted in the biomass that it can make. YIELD and VIGOUR are this batch's
+# log ratios to the usual yield and growth rate, and LOSS is its extra decay rate. WORK is the integral of cell mass.
+# Each online signal's drifting offset follows from OFFSETS on.
+BIOMASS, POOL, VOLUME, YIELD, VIGOUR, LOSS, WORK, OFFSETS = range(8)
+FEED = 6  # the feed's column in a step's Jacobian, after the six states that act on growth
+
+MAX_MEASURED = MAX_SIGNALS + 3
+MAX_CENTRES = 16
+MAX_FEATURES = MAX_INPUTS + 1  # the correction sees time, biomass and each input but the first
+
+_SCALARS = (
+    *("step_h", "input_count", "signal_count", "least_biomass"),
+    *("inoculum", "first_pool", "growth_rate", "saturation", "maintenance", "decay", "crowding", "inhibition"),
+    *("inoculum_spread", "pool_spread", "volume_spread", "yield_spread", "vigour_spread", "loss_spread"),
+    *("biomass_drift", "pool_drift", "volume_drift", "yield_drift", "vigour_drift", "loss_drift"),
+    *("correction_share", "correction_bias", "centre_count"),
+)
+_PER_INPUT = ("supply", "dilution", "usual", "on_growth", "on_yield", "on_loss")
+_PER_MEASURED = (
+    *("lead", "intercept", "per_biomass", "per_pool", "per_volume", "per_uptake", "per_work"),
+    *("noise", "relative_noise", "offset_spread", "offset_drift"),
+)
+_PER_FEATURE = ("feature_low", "feature_high", "inverse_width")
+
+PARAMETERS = np.dtype(
+    [
+        *((name, float) for name in _SCALARS),
+        *((name, float, (MAX_INPUTS,)) for name in _PER_INPUT),
+        *((name, float, (MAX_MEASURED,)) for name in _PER_MEASURED),
+        *((name, float, (MAX_FEATURES,)) for name in _PER_FEATURE),
+        ("weights", float, (MAX_CENTRES,)),
+        ("centres", float, (MAX_CENTRES, MAX_FEATURES)),
+    ]
+)
+
+
+def position(name: str, index: int = 0) -> int:
+    """A parameter's place when the record is viewed as one vector of floats."""
+    assert PARAMETERS.fields is not None
+    return PARAMETERS.fields[name][1] // 8 + index

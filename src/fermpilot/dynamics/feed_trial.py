@@ -1,0 +1,83 @@
+"""The feed schedule for one run that would show the feed's effect."""
+
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fermpilot.dynamics.evidence import LEAST_GAIN
+from fermpilot.dynamics.filter import Filter
+from fermpilot.dynamics.record import Record
+from fermpilot.errors import InputError
+
+# Shares of the usual feed, the gentlest first. They go further down than up: only hungry cells show a feed's effect.
+_LEVELS = ((0.7, 1.3), (0.5, 1.4), (0.25, 1.4), (0.0, 1.4), (0.0, 0.5))
+_STEP_COUNTS = (8, 6, 4, 3)
+_ENOUGH = 5 * LEAST_GAIN  # the model that plans the run is unproven, and so is its forecast of the gain
+
+
+class FeedTrial(NamedTuple):
+    schedule: pd.DataFrame  # time_h and the feed, which holds until the next row; it starts when feeding usually does
+    note: str
+
+
+def plan_trial(
+    start: Filter, record: Record, feed_limits: tuple[float, float] | None = None, max_move: float | None = None
+) -> FeedTrial:
+    """Steps around the usual feed: the gentlest whose assays would surprise a model that ignores the feed."""
+    feed, (_, most) = next(iter(record.input_ranges.items()))
+    low, high, max_move = _checked((0.0, most) if feed_limits is None else feed_limits, max_move, feed_limits is None)
+    step_h = 2 * record.step_h
+    times = np.arange(record.start_h, record.duration_h, step_h)
+    usual = record.typical_inputs(times + step_h / 2)
+    first = int(np.argmax(usual[:, 0] > 0.05 * usual[:, 0].max()))
+    centre = np.clip(usual[first:, 0] if usual[:, 0].any() else np.full(len(times), (low + high) / 2), low, high)
+    assay_every = max(round(max(record.assay_interval_h, record.duration_h / 24) / step_h), 1)
+    best, best_gain = usual, -np.inf
+    for levels, count in product(_LEVELS, _STEP_COUNTS):
+        if best_gain >= _ENOUGH and count == _STEP_COUNTS[0]:
+            break
+        wanted = centre * np.take(levels, np.arange(len(centre)) * count // len(centre) % 2)
+        plan = usual.copy()
+        plan[first:, 0] = _ramped(np.clip(wanted, low, high), max_move)
+        if (gain := _surprise(start, plan, usual, step_h, assay_every)) > best_gain:
+            best, best_gain = plan, gain
+    advice = f"Assay at least every {assay_every * step_h:g} h, and add the run to the table."
+    if best_gain < LEAST_GAIN:
+        advice += " Within these limits the effect may stay hidden: allow a lower feed, or start with less substrate."
+    note = f"One run that steps {feed} between {best[first:, 0].min():.3g} and {best[first:, 0].max():.3g} should show its effect."
+    return FeedTrial(pd.DataFrame({"time_h": times[first:], feed: best[first:, 0]}), f"{note} {advice}")
+
+
+def _checked(limits: tuple[float, float], max_move: float | None, by_default: bool) -> tuple[float, float, float]:
+    try:
+        low, high = map(float, limits)
+        move = np.inf if max_move is None else float(max_move)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"The feed limits are two numbers and the largest move one, not {limits!r} and {max_move!r}."
+        ) from None
+    if not (by_default or 0 <= low < high < np.inf):
+        raise InputError(f"The feed limits must rise from 0 or more, not {limits!r}.")
+    if not move > 0:
+        raise InputError(f"The largest move must be above 0, not {max_move!r}.")
+    return low, high, move
+
+
+def _ramped(wanted: np.ndarray, max_move: float) -> np.ndarray:
+    feeds = [wanted[0]]
+    for feed in wanted[1:]:
+        feeds.append(min(max(feed, feeds[-1] - max_move), feeds[-1] + max_move))
+    return np.array(feeds)
+
+
+def _surprise(start: Filter, plan: np.ndarray, usual: np.ndarray, step_h: float, assay_every: int) -> float:
+    """Half the squared errors, in SDs, of a filter that gets the run's assays and assumes the usual feed."""
+    blind, total = start.copy(), 0.0
+    for step, biomass in enumerate(start.predict(plan, step_h).biomass):
+        blind.advance(blind.time_h + step_h, usual[step])
+        if step % assay_every == 0:
+            error, sd = blind.update(blind.structure.measured[0], biomass)
+            total += min((error / sd) ** 2, 16) / 2
+    return total

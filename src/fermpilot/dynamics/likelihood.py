@@ -1,0 +1,95 @@
+"""How well a set of the mass balance's parameters forecasts the batches: the filter run over all of them, compiled."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fermpilot._compiled import compiled
+from fermpilot.dynamics.balance_kernels import propagate_step, reading, start
+from fermpilot.dynamics.balance_layout import BIOMASS, FEED, PARAMETERS, POOL
+from fermpilot.dynamics.kalman import correct, crowding, variance_along
+from fermpilot.dynamics.timeline import Timeline, forecast_reach
+
+_NEXT_ASSAY_SHARE = 0.5  # of an assay's weight; the forecasts of it from further back share the rest
+
+
+class Forecasts:
+    """Every forecast that the fit scores. The weights of all forecasts of one assay add up to one.
+
+    Each assay is forecast from the one before, and from several further back within the horizon.
+    The substrate assays in channel `substrate`, if there is one, are forecast from the one before.
+    """
+
+    def __init__(self, timelines: Sequence[Timeline], horizon_h: float, substrate: int = -1) -> None:
+        self._steps = tuple(np.concatenate(part) for part in zip(*timelines, strict=True))
+        self._firsts = np.cumsum([0, *(len(timeline.times) for timeline in timelines)])
+        reaches = [forecast_reach(timeline, horizon_h) for timeline in timelines]
+        self._reach = np.concatenate([(r + first) * (r > 0) for r, first in zip(reaches, self._firsts, strict=False)])
+        readings = self._steps[2]
+        assays = np.flatnonzero(~np.isnan(readings[:, 0]))
+        origins = np.flatnonzero(self._reach)
+        spans = np.searchsorted(assays, [origins, self._reach[origins]], side="right")
+        far = np.concatenate([assays[:0], *(assays[first:last] for first, last in spans.T)])
+        sharing = np.bincount(far, minlength=len(readings))
+        self._substrate = substrate
+        sugars = np.flatnonzero(~np.isnan(readings[:, substrate]) & (substrate > 0))
+        self._starts = np.cumsum([0, len(assays), len(far), len(sugars)])
+        self.measured = np.concatenate([readings[assays, 0], readings[far, 0], readings[sugars, substrate]])
+        self.weights = np.concatenate(
+            [
+                np.where(sharing[assays] > 0, _NEXT_ASSAY_SHARE, 1.0),
+                (1 - _NEXT_ASSAY_SHARE) / sharing[far],
+                np.full(len(sugars), min(1.0, len(assays) / max(len(sugars), 1)) / 2),
+            ]
+        )
+
+    def __call__(self, vector: np.ndarray) -> np.ndarray:
+        """The forecasts' means and variances, as two rows."""
+        p = vector.view(PARAMETERS)[0]
+        return _run(p, *self._steps, self._firsts, self._reach, self._substrate, self._starts)
+
+
+@compiled
+def _run(
+    p: Any,
+    times: np.ndarray,
+    inputs: np.ndarray,
+    readings: np.ndarray,
+    firsts: np.ndarray,
+    reach: np.ndarray,
+    substrate: int,
+    starts: np.ndarray,
+) -> np.ndarray:
+    out, places, channels = np.empty((2, starts[-1])), starts.copy(), readings.shape[1]
+    jacobian = np.empty((POOL + 1, FEED + 1))
+    for batch in range(len(firsts) - 1):
+        mean, covariance, floors = start(p, channels)
+        gradient, doubt, read_h = np.empty(len(mean)), np.zeros(channels), np.full(channels, -np.inf)
+        for row in range(firsts[batch], firsts[batch + 1]):
+            h = times[row] - times[max(row - 1, firsts[batch])]
+            if h > 0.0:
+                propagate_step(p, mean, covariance, times[row - 1], h, inputs[row], jacobian)
+            for channel in range(channels - 1, -1, -1):
+                if np.isnan(readings[row, channel]):
+                    continue
+                value, noise = reading(p, mean, inputs[row], channel, gradient)
+                if channel == 0 or channel == substrate:
+                    part = 0 if channel == 0 else 2
+                    out[0, places[part]], out[1, places[part]] = value, variance_along(covariance, gradient) + noise
+                    places[part] += 1
+                if channel > 0:
+                    noise *= crowding(times[row] - read_h[channel], p.step_h)
+                error, lead, read_h[channel] = readings[row, channel] - value, int(p.lead[channel]), times[row]
+                doubt[channel] = correct(mean, covariance, floors, gradient, lead, error, noise, doubt[channel], False)
+            if reach[row] > 0:
+                ahead, spread = mean.copy(), covariance.copy()
+                for later in range(row + 1, reach[row] + 1):
+                    h = times[later] - times[later - 1]
+                    if h > 0.0:
+                        propagate_step(p, ahead, spread, times[later - 1], h, inputs[later], jacobian)
+                    if not np.isnan(readings[later, 0]):
+                        value, noise = reading(p, ahead, inputs[later], 0, gradient)
+                        out[0, places[1]], out[1, places[1]] = value, max(spread[BIOMASS, BIOMASS], 0.0) + noise
+                        places[1] += 1
+    return out

@@ -1,0 +1,65 @@
+"""What an engineer should know about a model, as figures and as sentences."""
+
+import pandas as pd
+
+from fermpilot.dynamics.model import Model
+from fermpilot.dynamics.validation import Z_95, rmse
+
+_FEW_BATCHES = 5
+_ODD_BATCH = 2.5  # times the median batch's error
+
+
+def scores(model: Model, forecasts: pd.DataFrame | None = None) -> dict[str, float]:
+    """The RMSE of left-out forecasts up to the horizon, that of two simpler rivals, and the intervals' coverage."""
+    forecasts = model.left_out if forecasts is None else forecasts
+    ahead = forecasts if forecasts["is_next"].all() else forecasts[~forecasts["is_next"]]
+    inside = (ahead["measured"] - ahead["forecast"]).abs() <= Z_95 * model.widening * ahead["sd"]
+    return {
+        "rmse": rmse(ahead),
+        "rmse_last_assay_held": rmse(ahead, "held"),
+        "rmse_feed_ignored": rmse(ahead, "blind"),
+        "coverage": float(inside.mean()),
+    }
+
+
+def scores_by_batch(model: Model) -> pd.DataFrame:
+    groups = model.left_out.groupby("batch", sort=False)
+    return pd.DataFrame([{"batch": name, **scores(model, forecasts)} for name, forecasts in groups])
+
+
+def amount(model: Model, value: float) -> str:
+    """A biomass with its unit."""
+    return f"{value:.3g} {model.columns.unit(model.columns.output)}".strip()
+
+
+def model_notes(model: Model) -> list[str]:
+    record, columns, overall = model.record, model.columns, scores(model)
+    low, high = record.output_range
+    notes = [
+        f"Forecasts of left-out batches, up to {record.horizon_h:.3g} h ahead, are off by {amount(model, overall['rmse'])} "
+        f"(RMSE). Holding the last assay is off by {amount(model, overall['rmse_last_assay_held'])}, and a model "
+        f"that ignores the feed by {amount(model, overall['rmse_feed_ignored'])}.",
+        model.evidence.note(columns.inputs[0]),
+    ]
+    if not model.feed_effect_proven and record.input_ranges[columns.inputs[0]][1] > 0:
+        notes.append(f"{model.feed_trial().note} The report and model.feed_trial() give the schedule.")
+    if overall["rmse"] >= overall["rmse_last_assay_held"]:
+        notes.append("The model forecasts no better than holding the last assay. Do not rely on it.")
+    notes.append(
+        f"One assay's error (SD) is about {amount(model, model.assay_sd(max(low, 0)))} at the lowest {columns.output} "
+        f"and {amount(model, model.assay_sd(high))} at the highest."
+    )
+    if record.batches < _FEW_BATCHES:
+        notes.append(f"With only {record.batches} batches, the spread between batches and the intervals are rough.")
+    by_batch = scores_by_batch(model)
+    if len(odd := by_batch[by_batch["rmse"] > _ODD_BATCH * by_batch["rmse"].median()]):
+        notes.append(
+            f"Forecast far worse than the rest, so perhaps run differently: batch {', '.join(odd['batch'][:10])}."
+        )
+    for name, is_feed in list(zip(columns.inputs, record.feeds, strict=True))[1:]:
+        least, most = record.input_ranges[name]
+        if least == most:
+            notes.append(f"{name} is {least:g} throughout, so the effect of changing it is unknown.")
+        else:
+            notes.append(f"{name} is taken as {'a further feed' if is_feed else 'a condition, and not a feed'}.")
+    return notes
