@@ -1,0 +1,189 @@
+"""fermpilot control"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from fermpilot.cli.common import RESULTS, Json, Output, print_json, say, show_notes, show_table
+
+if TYPE_CHECKING:
+    from fermpilot.reactor.check import Check
+
+RunFile = Annotated[Path, typer.Argument(metavar="RUN.toml", help="The run file.")]
+RunOrJournal = Annotated[Path, typer.Argument(metavar="RUN.toml", help="The run file, or its journal.")]
+
+
+class _RunByDefault(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        plain = args and args[0] not in self.commands and not args[0].startswith("-")
+        return super().parse_args(ctx, ["run", *args] if plain else args)
+
+
+command = typer.Typer(
+    cls=_RunByDefault,
+    no_args_is_help=True,
+    subcommand_metavar="[COMMAND] RUN.toml",
+    short_help="Run the controller on a live fermenter.",
+    help="Run the controller on a live fermenter. `fermpilot control run.toml` starts or resumes a run; "
+    "the other commands work beside it, from another terminal. To try it, start with `fermpilot twin`.",
+)
+
+
+@command.command()
+def run(run_file: RunFile) -> None:
+    """Check, then start or resume the run. This is the default."""
+    import asyncio
+
+    from fermpilot.reactor.journal import Record
+    from fermpilot.reactor.narration import narrate
+    from fermpilot.reactor.run import read_run
+    from fermpilot.reactor.session import control
+
+    batch = read_run(run_file)
+
+    def show(record: Record) -> None:
+        if text := narrate(batch, record):
+            say(f"{record.time_h:7.2f} h  {text}")
+
+    if problem := asyncio.run(control(batch, _show_check, show)):
+        say(problem, err=True)
+        raise typer.Exit(1)
+    say(f"For the report and the batches table: fermpilot control export {_quoted(run_file)}")
+
+
+@command.command()
+def check(run_file: RunFile, json: Json = False) -> None:
+    """Read every tag and try the notification, without starting."""
+    import asyncio
+    from dataclasses import asdict
+
+    from fermpilot.reactor import session
+    from fermpilot.reactor.run import read_run
+
+    result = asyncio.run(session.check(read_run(run_file)))
+    if json:
+        print_json(asdict(result))
+    else:
+        _show_check(result)
+    result.refuse_problems()
+    if not json:
+        say("The check found nothing wrong.")
+
+
+@command.command()
+def assay(
+    run_file: RunOrJournal,
+    biomass: Annotated[float | None, typer.Argument(help="In the model's unit.")] = None,
+    at: Annotated[
+        str | None, typer.Option(metavar="TIME", help="When it was drawn: 14:05, with a date, or now.")
+    ] = None,
+    hour: Annotated[float | None, typer.Option(metavar="H", help="Or as hours since inoculation.")] = None,
+    od: Annotated[float | None, typer.Option(metavar="X", help="The OD as read, instead of a biomass.")] = None,
+    dilution: Annotated[float, typer.Option(metavar="N", help="20 for one part in twenty.")] = 1.0,
+    substrate: Annotated[float | None, typer.Option(metavar="X", help="The same sample's substrate.")] = None,
+    confirm: Annotated[bool, typer.Option("--confirm", help="Use it even though it is queried.")] = False,
+) -> None:
+    """Enter an assay."""
+    from fermpilot.errors import InputError
+    from fermpilot.reactor.entries import enter_assay
+    from fermpilot.reactor.run import journal_of
+
+    journal, others = journal_of(run_file), {} if substrate is None else {"substrate": substrate}
+    entered = enter_assay(journal, biomass, at=at, hour=hour, od=od, dilution=dilution, others=others, confirm=confirm)
+    say(entered.echo)
+    if entered.number is None:
+        raise InputError(f"Not entered. {entered.query} If it is right, repeat the command with --confirm.")
+    say(f"Entered. To take it back: fermpilot control retract {_quoted(run_file)} {entered.number}")
+
+
+@command.command()
+def retract(run_file: RunOrJournal, number: Annotated[int, typer.Argument(help="As status lists it.")]) -> None:
+    """Take back an assay."""
+    from fermpilot.reactor.entries import retract_assay
+    from fermpilot.reactor.run import journal_of
+
+    say(retract_assay(journal_of(run_file), number))
+
+
+@command.command()
+def acknowledge(
+    run_file: RunOrJournal, names: Annotated[list[str] | None, typer.Argument(help="By default, all.")] = None
+) -> None:
+    """Acknowledge alarms. One whose cause remains stands until that has gone."""
+    from fermpilot.reactor import entries
+    from fermpilot.reactor.run import journal_of
+
+    done = entries.acknowledge(journal_of(run_file), names or ())
+    say(f"Acknowledged: {', '.join(done) or 'none'}.")
+
+
+@command.command()
+def status(run_file: RunOrJournal, json: Json = False) -> None:
+    """Show the biomass, the feed, the alarms and the last assays."""
+    from dataclasses import asdict
+
+    from fermpilot.reactor.history import read_history
+    from fermpilot.reactor.run import journal_of
+    from fermpilot.report.journal import headline, remarks
+
+    history = read_history(journal_of(run_file))
+    decision, assays = history.state.decision, history.assays()
+    if json:
+        now = {"status": history.status, "time_h": history.last_poll.time_h, "simulated": history.run.simulated}
+        alarms = [asdict(alarm) for alarm in history.alarms]
+        print_json(now | {"decision": decision and decision.data, "alarms": alarms, "assays": assays})
+        return
+    say(f"Batch {history.run.settings.batch.name}{', on a simulated fermenter' if history.run.simulated else ''}")
+    for label, value, detail in headline(history):
+        say(f"{label}: {value} ({detail})")
+    show_notes(remarks(history))
+    if len(assays):
+        show_table(assays.tail(8))
+
+
+@command.command()
+def export(run_file: RunOrJournal, output: Output = RESULTS) -> None:
+    """Write the batch as a batches table for identify, and as a report."""
+    from fermpilot.reactor.history import read_history
+    from fermpilot.reactor.run import journal_of
+    from fermpilot.report.journal import journal_report, remarks
+    from fermpilot.tables.files import unused_path
+    from fermpilot.tables.writer import write_table
+
+    history = read_history(journal_of(run_file))
+    name, units = history.path.stem, history.run.model.columns.units
+    table = write_table(history.batches(), unused_path(output / f"{name}-batch.csv"), units)
+    show_notes(remarks(history))
+    say(f"Batches table: {table}")
+    say(f"Report: {journal_report(history).write(table.with_suffix('.html'))}")
+
+
+@command.command()
+def certificate(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to keep the certificate and its key.")],
+) -> None:
+    """Make this computer's certificate, for an encrypted link."""
+    from fermpilot.errors import require_extra
+
+    require_extra("opcua", "asyncua")
+    from fermpilot.reactor.security import make_certificate, thumbprint
+
+    paths = folder.resolve() / "fermpilot.der", folder.resolve() / "fermpilot-key.pem"
+    made = make_certificate(*paths)
+    say(f"Thumbprint {thumbprint(made)}, valid until {made.not_valid_after_utc:%Y-%m-%d}.")
+    say("Add the certificate to the server's trust list, and put these under [server] in the run file:")
+    say(f"certificate = '{paths[0]}'\nprivate_key = '{paths[1]}'")
+
+
+def _show_check(result: "Check") -> None:
+    import pandas as pd
+
+    if result.tags:
+        show_table(pd.DataFrame(result.tags))
+    show_notes(result.notes)
+
+
+def _quoted(path: Path) -> str:
+    return f'"{path}"' if " " in str(path) else str(path)

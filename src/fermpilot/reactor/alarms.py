@@ -1,0 +1,46 @@
+"""Alarms that latch: each stands until its cause has gone and someone has acknowledged it."""
+
+from dataclasses import dataclass
+
+from fermpilot.reactor.journal import Record
+
+KINDS = ("alarm", "cleared", "acknowledgement", "notification")
+
+# Acknowledging this one hands the pump back, so it is never acknowledged along with the rest.
+OVERRIDE = "override"
+
+
+@dataclass
+class Alarm:
+    name: str
+    time_h: float
+    message: str
+    active: bool = True
+    acknowledged: bool = False
+    notified: bool = False
+
+
+class Alarms:
+    """The standing alarms, as the journal's records leave them."""
+
+    def __init__(self) -> None:
+        self.standing: dict[str, Alarm] = {}
+
+    def active(self, name: str) -> bool:
+        return name in self.standing and self.standing[name].active
+
+    def absorb(self, record: Record) -> None:
+        if record.kind not in KINDS:
+            return
+        name = record.data["name"]
+        alarm = self.standing.get(name)
+        if record.kind == "alarm":
+            # One message a latch: a flickering cause must not ring all night.
+            notified = alarm is not None and alarm.notified
+            self.standing[name] = Alarm(name, record.time_h, record.data["message"], notified=notified)
+        elif alarm is not None:
+            alarm.active &= record.kind != "cleared"
+            alarm.acknowledged |= record.kind == "acknowledgement"
+            alarm.notified |= record.kind == "notification" and not record.data["error"]
+            if alarm.acknowledged and not alarm.active:
+                del self.standing[name]

@@ -1,0 +1,116 @@
+"""The check before the start: it reads every tag, writes none, and names what is wrong."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fermpilot.errors import InputError
+from fermpilot.reactor.clock import RunClock
+from fermpilot.reactor.device import Device, DeviceError, Reading
+from fermpilot.reactor.loop import read_tags
+from fermpilot.reactor.notifier import notify
+from fermpilot.reactor.run import Run
+from fermpilot.reactor.supervisor import Supervisor
+
+_WRITTEN = ("pump.setpoint", "tags.heartbeat", "tags.alarm")
+
+
+@dataclass
+class Check:
+    tags: list[dict[str, str]] = field(default_factory=list)  # key, tag and reading
+    notes: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+    def refuse_problems(self) -> None:
+        if self.problems:
+            raise InputError("\n- ".join(["The check before the start failed.", *self.problems]))
+
+
+async def check_before_start(run: Run, device: Device, resuming: bool = False) -> Check:
+    settings, check = run.settings, Check(notes=list(_plan(run)))
+    try:
+        readings = await read_tags(run, device)
+        _look(run, readings, check, resuming)
+        check.problems += await _access_problems(run, device, readings)
+    except DeviceError as error:
+        check.problems.append(f"Can't read {settings.server.url}: {error}.")
+    if not settings.notify:
+        check.notes.append("There is no notify command, so an alarm reaches nobody who is away.")
+    elif failure := notify(settings, "this is a test of the alarm message."):
+        check.problems.append(f"The notify command failed: {failure}.")
+    else:
+        check.notes.append("A test message was sent. See that it has arrived.")
+    return check
+
+
+def _plan(run: Run) -> Iterator[str]:
+    settings = run.settings
+    batch, feed = settings.batch, settings.feed
+    if settings.twin:
+        yield "The fermenter is simulated."
+    yield "It will set the pump." if settings.write else "It will only advise, and write to no tag (write = false)."
+    starts = f"Feeding starts at {batch.feed_start_h:g} h and control at {batch.control_from_h:g} h."
+    yield f"{starts} The run ends at {batch.end_h:g} h."
+    yield f"The feed stays between {run.feed_text(feed.limits[0])} and {run.feed_text(feed.limits[1])}."
+    if settings.write:
+        yield f"At the end, or if it is stopped, it leaves the feed at {run.feed_text(feed.at_exit or 0)}."
+        if not settings.tags.heartbeat:
+            yield "There is no heartbeat tag, so the vessel can't tell if this computer fails."
+    if run.fallback and feed.max_total:
+        hours = np.linspace(batch.feed_start_h, batch.end_h, 1000)
+        total = np.trapezoid(np.clip(run.fallback(hours), *feed.limits), hours)
+        verdict = "within" if total < feed.max_total else "so it would be cut short by"
+        yield f"The fallback schedule totals {total:.5g}, {verdict} the cap of {feed.max_total:g}."
+    if settings.control.setpoint and not run.model.feed_effect_proven:
+        yield "The model's feed effect is unproven, so the controller only trims the reference feed."
+
+
+def _look(run: Run, readings: dict[str, Reading], check: Check, resuming: bool) -> None:
+    """One poll, as the loop would judge it."""
+    settings, batch = run.settings, run.settings.batch
+    twin_h = readings.get("twin.clock", Reading()).value
+    time_h = twin_h if isinstance(twin_h, float) else 0.0 if settings.twin else RunClock(batch.inoculated).hours()
+    supervisor = Supervisor(run)
+    supervisor.poll(time_h, readings)
+    state, pump = supervisor.state, supervisor.state.pump
+    for key, tag in settings.tag_map.items():
+        value = readings[key].value
+        text = "" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
+        if key in state.problems:
+            check.problems.append(f"{key} ({tag}) can't be used: {state.problems[key]}.")
+        elif key in ("pump.setpoint", "pump.actual"):
+            text = run.feed_text(state.values[key] * settings.pump.feed_per_unit)
+        check.tags.append({"key": key, "tag": tag, "reading": text})
+
+    when = f"{batch.inoculated:%Y-%m-%d %H:%M %z}"
+    if time_h >= batch.end_h and not resuming:
+        check.problems.append(f"The batch inoculated at {when} ended {time_h - batch.end_h:.1f} h ago.")
+    elif time_h < 0:
+        check.notes.append(f"The inoculation, {when}, is {-time_h:.1f} h away. The pump is left alone until then.")
+    else:
+        check.notes.append(f"It is {time_h:.1f} h since the inoculation, {when}.")
+    if state.assumed_until_h and not resuming:
+        check.notes.append(f"The pump already runs. The feed so far was not seen, and is taken as {pump.total:.5g}.")
+    if settings.write and pump.manual:
+        mode, remote = state.values["pump.mode"], settings.pump.remote
+        check.notes.append(f"The pump's mode is {mode!r}. The feed is left to the operator until it is {remote!r}.")
+    check.notes += [f"The guard '{guard}' has tripped at {value:.4g}." for guard, value in state.tripped.items()]
+    # It also loads the compiled code, which would otherwise hold up the first decision.
+    if supervisor.pilot.consult(max(time_h, 0.0), settings.feed.limits[0], None, "") is None:
+        check.problems.append(f"The controller fails on a trial step ({supervisor.pilot.failure}).")
+
+
+async def _access_problems(run: Run, device: Device, readings: dict[str, Reading]) -> list[str]:
+    settings, problems = run.settings, []
+    mode = readings.get("pump.mode", Reading()).value
+    if mode is not None and isinstance(mode, str) != isinstance(settings.pump.remote, str):
+        problems.append(f"pump.mode reads {mode!r}, which can never equal pump.remote, {settings.pump.remote!r}.")
+    for key in _WRITTEN if settings.write else ():
+        if key in readings and not readings[key].problem:
+            access = await device.access(tag := settings.tag_map[key])
+            if not access.writable:
+                problems.append(f"{key} ({tag}) is read-only for this user.")
+            if key == "pump.setpoint" and access.whole_numbers and not (settings.pump.step or 0.5).is_integer():
+                problems.append(f"{key} ({tag}) takes whole numbers only. Set pump.step = 1.")
+    return problems

@@ -1,0 +1,115 @@
+"""A journal as its readers see it. Reading changes nothing, and needs neither the controller nor the run file."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from fermpilot.errors import InputError
+from fermpilot.reactor.alarms import Alarm
+from fermpilot.reactor.journal import Journal, Record, has_controller
+from fermpilot.reactor.run import Run
+from fermpilot.reactor.state import BatchState
+from fermpilot.tables.files import PathLike
+
+
+def recorded_run(journal: Journal) -> Run | None:
+    """The run as it was last started."""
+    starts = [start.data["run"] for start in journal.records("start") if "run" in start.data]
+    return Run.from_dict(starts[-1], journal.path.name) if starts else None
+
+
+def last_record_id(path: PathLike) -> int:
+    """A cheap way to see whether the journal has grown."""
+    with Journal(path) as journal:
+        return last.id if (last := journal.last()) else 0
+
+
+@dataclass(frozen=True)
+class History:
+    path: Path
+    run: Run
+    records: list[Record]
+    state: BatchState
+    running: bool  # a controller owns the journal
+
+    def of_kind(self, *kinds: str) -> list[Record]:
+        return [record for record in self.records if record.kind in kinds]
+
+    @property
+    def last_poll(self) -> Record:
+        return next(record for record in reversed(self.records) if record.kind in ("start", "reading"))
+
+    @property
+    def now_h(self) -> float:
+        """The batch's age. A simulated one ages only while it is polled."""
+        last = self.last_poll
+        return last.time_h if self.run.simulated else last.time_h + max(time.time() - last.clock, 0) / 3600
+
+    @property
+    def status(self) -> str:
+        if self.running:
+            if not self.run.settings.write:
+                return "advising"
+            return "left to the operator" if self.state.operator_in_charge else "controlling"
+        last = self.of_kind("start", "stop")[-1]
+        if last.kind == "start":
+            return "interrupted"
+        return "complete" if last.data["complete"] else "stopped"
+
+    @property
+    def alarms(self) -> list[Alarm]:
+        """Those that still stand."""
+        return list(self.state.alarms.standing.values())
+
+    @property
+    def estimates(self) -> list[Record]:
+        """The decisions that carry an estimate of the biomass."""
+        return [decision for decision in self.of_kind("decision") if decision.data.get("estimate")]
+
+    def assays(self) -> pd.DataFrame:
+        """`number` is the one to retract it by. `status` is used, queried, replaced or retracted."""
+        newest = {assay.data["drawn_h"]: assay.id for assay in self.state.assays}
+        standing, decision = {assay.id for assay in self.state.assays}, self.state.decision
+        rows = []
+        for number, assay in enumerate(self.of_kind("assay"), 1):
+            hour, status = assay.data["drawn_h"], "used"
+            if assay.id not in standing:
+                status = "retracted"
+            elif assay.id != newest[hour]:
+                status = "replaced"
+            elif decision is not None and decision.id > assay.id and hour in decision.data["set_aside"]:
+                status = "queried"
+            rows.append((number, hour, assay.data["biomass"], assay.data["source"], status))
+        return pd.DataFrame(rows, columns=["number", "time_h", "biomass", "source", "status"])
+
+    def batches(self) -> pd.DataFrame:
+        """The batch as identify takes it: the actual feed, the assays that were used, and the usable signals."""
+        state, columns = self.state, self.run.model.columns
+        feed, rows = columns.inputs[0], dict[float, dict[str, Any]]()
+        for hour, rate in [*state.feeds, *([(state.pump.time_h, state.feeds[-1][1])] if state.feeds else [])]:
+            rows.setdefault(hour or 0.0, {})[feed] = rate
+        for hour, signals in state.samples:
+            if signals:
+                rows.setdefault(hour, {}).update(signals)
+        for assay, status in zip(self.of_kind("assay"), self.assays()["status"], strict=True):
+            if status == "used":
+                values = {columns.output: assay.data["biomass"], **assay.data["others"]}
+                rows.setdefault(assay.data["drawn_h"], {}).update(values)
+        names = dict.fromkeys([feed, columns.output, *(name for row in rows.values() for name in row)])
+        table = pd.DataFrame([{"time_h": hour, **rows[hour]} for hour in sorted(rows)], columns=["time_h", *names])
+        table.insert(0, "batch", self.run.settings.batch.name)
+        return table
+
+
+def read_history(path: PathLike) -> History:
+    with Journal(path) as journal:
+        run, records = recorded_run(journal), journal.records()
+    if run is None:
+        raise InputError(f"{path} holds no run yet.")
+    state = BatchState(run)
+    for record in records:
+        state.absorb(record)
+    return History(Path(path), run, records, state, has_controller(path))

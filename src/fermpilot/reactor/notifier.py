@@ -1,0 +1,66 @@
+"""The user's notification command."""
+
+import os
+import subprocess
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from fermpilot.reactor.alarms import Alarm
+from fermpilot.reactor.run_file import RunFile
+
+TIMEOUT_S = 30
+_RETRY_H = 0.25
+
+
+def notify(settings: RunFile, message: str) -> str:
+    """Run the command with no shell, and return what went wrong or "".
+
+    The message is never an argument: Windows passes a batch file's arguments through a shell.
+    """
+    text = f"fermpilot, batch {settings.batch.name}: {message}"
+    environment = {name: value for name, value in os.environ.items() if name != settings.server.password_env}
+    program = settings.notify[0]
+    try:
+        # Its output is not kept, because it may show a token.
+        code = subprocess.run(
+            settings.notify,
+            input=f"{text}\n".encode(),
+            env={**environment, "FERMPILOT_MESSAGE": text},
+            cwd=settings.journal.parent,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            timeout=TIMEOUT_S,
+            check=False,
+        ).returncode
+    except subprocess.TimeoutExpired:
+        return f"{program} did not end within {TIMEOUT_S} s"
+    except (OSError, ValueError) as error:
+        return f"{program} can't be run ({getattr(error, 'strerror', error)})"
+    return f"{program} ended with code {code}" if code else ""
+
+
+class Notifier:
+    """Sends each alarm in the background, and again later if that fails, so that the loop never waits."""
+
+    def __init__(self, settings: RunFile) -> None:
+        self._settings = settings
+        self._workers = ThreadPoolExecutor(max_workers=2)
+        self._sending: dict[str, Future[str]] = {}
+        self._retry_h: dict[str, float] = {}
+
+    def send(self, time_h: float, alarms: list[Alarm]) -> None:
+        for alarm in alarms if self._settings.notify else ():
+            waiting = alarm.name in self._sending or time_h < self._retry_h.get(alarm.name, time_h)
+            if not (alarm.notified or alarm.acknowledged or waiting):
+                message = f"alarm at {alarm.time_h:.1f} h. {alarm.message}"
+                self._sending[alarm.name] = self._workers.submit(notify, self._settings, message)
+
+    def outcomes(self, time_h: float) -> dict[str, str]:
+        """The error, or "", of each alarm whose command has ended since the last call."""
+        ended = {name: sent.result() for name, sent in self._sending.items() if sent.done()}
+        for name, error in ended.items():
+            del self._sending[name]
+            self._retry_h[name] = time_h + (_RETRY_H if error else 0)
+        return ended
+
+    def finish(self) -> None:
+        self._workers.shutdown()

@@ -1,0 +1,120 @@
+"""The predictive controller as the live loop holds it: told of each record, and unable to bring the loop down."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from fermpilot.control.move import Estimate
+from fermpilot.reactor.journal import Record
+from fermpilot.reactor.state import BatchState
+
+# The loop judges these for itself, at every poll.
+_OWN_ALARMS = ("pump", "assay")
+
+
+class Pilot:
+    def __init__(self, state: BatchState) -> None:
+        self.controller = state.run.controller()
+        self.set_aside: dict[float, str] = {}  # why each queried assay is not acted on, by the hour it was drawn
+        self.failure = ""
+        self._state = state
+        self._feeds_told = self._samples_told = 0
+        self._assays_told: list[Record] = []
+        self._stepped_h: float | None = None
+
+    @property
+    def last_good_assay_h(self) -> float:
+        drawn = (assay.data["drawn_h"] for assay in self._assays_told)
+        return max((hour for hour in drawn if hour not in self.set_aside), default=0.0)
+
+    def absorb(self, record: Record) -> None:
+        """Call it after the state has absorbed the same record."""
+        with self._surviving():
+            if record.kind == "reading" and not self._state.link_problem:
+                self._tell_readings()
+            elif record.kind == "assay":
+                self._tell_assay(record.data)
+                self._assays_told.append(record)
+            elif record.kind == "retraction":
+                self._retract(record.data["assay"])
+
+    def _tell_readings(self) -> None:
+        state, model = self._state, self._state.run.model
+        feeds, samples = state.feeds[self._feeds_told :], state.samples[self._samples_told :]
+        self._feeds_told, self._samples_told = len(state.feeds), len(state.samples)
+        if self._stepped_h is not None:
+            # The controller assumed that its move was made, whether or not the pump changed.
+            self.controller.applied(self._stepped_h, state.feeds[-1 - len(feeds)][1])
+            self._stepped_h = None
+        for since_h, feed in feeds:
+            self.controller.applied(since_h, feed)
+        for time_h, signals in samples:
+            if inputs := {name: signals[name] for name in model.columns.inputs[1:] if name in signals}:
+                self.controller.applied(time_h, **inputs)
+            known = (*model.measured, model.columns.substrate or "substrate")
+            if measured := {name: signals[name] for name in known if name in signals}:
+                self.controller.observe(time_h, **{name: max(value, 0.0) for name, value in measured.items()})
+
+    def _tell_assay(self, assay: dict[str, Any]) -> None:
+        hour = assay["drawn_h"]
+        receipt = self.controller.observe(hour, assay["biomass"], **assay["others"])
+        self.set_aside.pop(hour, None)
+        if assay["confirmed"]:
+            self.controller.confirm(hour)
+        elif not receipt.accepted:
+            self.set_aside[hour] = receipt.reason
+
+    def _retract(self, number: int) -> None:
+        """Another assay of the same sample, which this one had replaced, counts again."""
+        for retracted in [assay for assay in self._assays_told if assay.id == number]:
+            self._assays_told.remove(retracted)
+            hour = retracted.data["drawn_h"]
+            self.set_aside.pop(hour, None)
+            self.controller.retract(hour)
+            for assay in self._assays_told:
+                if assay.data["drawn_h"] == hour:
+                    self._tell_assay(assay.data)
+
+    def consult(self, time_h: float, baseline: float, cap: float | None, why: str) -> dict[str, Any] | None:
+        """The move from the feed `baseline`, as part of a decision record. None if there is no usable one."""
+        with self._surviving():
+            self._stepped_h = time_h
+            self.controller.applied(time_h, baseline)
+            self.controller.cap(cap, why)
+            move = self.controller.step(time_h)
+            low, high = self.controller.outlook(move)
+            forecast = {"time_h": move.times_h, "feed": move.plan, "biomass": move.forecast, "low": low, "high": high}
+            advice = {
+                "advice": _finite(move.feed),
+                "reason": move.reason,
+                "estimate": _estimate(move.estimate),
+                "forecast": {name: [_finite(value) for value in values] for name, values in forecast.items()},
+                "alarms": {alarm.code: alarm.message for alarm in move.alarms if alarm.code not in _OWN_ALARMS},
+            }
+            self.set_aside = {hour: self.set_aside.get(hour, "") for hour in move.set_aside}
+            self.failure = ""
+            return advice
+        return None
+
+    def estimate(self, time_h: float) -> dict[str, float] | None:
+        with self._surviving():
+            return _estimate(self.controller.estimate(time_h))
+        return None
+
+    @contextmanager
+    def _surviving(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # whatever the model or the solver does, the guards must go on
+            self.failure = f"{type(error).__name__}: {error}"
+
+
+def _estimate(estimate: Estimate) -> dict[str, float]:
+    return {"biomass": _finite(estimate.value), "low": _finite(estimate.low), "high": _finite(estimate.high)}
+
+
+def _finite(value: float) -> float:
+    if not math.isfinite(value):
+        raise FloatingPointError(f"the result is {value}")
+    return float(value)
