@@ -27,6 +27,16 @@ def finite(value: object, name: str) -> float:
     return float(value)
 
 
+def checked_limits(feed_limits: Any) -> tuple[float, float]:
+    try:
+        lowest, highest = feed_limits
+    except (TypeError, ValueError):
+        raise InputError(f"feed_limits needs the lowest and the highest feed, not {feed_limits!r}.") from None
+    if amount(lowest, "The lowest feed") >= amount(highest, "The highest feed"):
+        raise InputError(f"The lowest feed, {lowest}, must be under the highest, {highest}.")
+    return float(lowest), float(highest)
+
+
 class Schedule:
     """Values at a few hours since inoculation: linear in between, and level before the first and after the last."""
 
@@ -47,6 +57,17 @@ class Schedule:
 
     def __repr__(self) -> str:
         return f"Schedule({self.points})"
+
+
+def parse_schedule(text: str, name: str = "The schedule") -> Schedule:
+    """From text such as "12:14.5, 22:20"."""
+    try:
+        pairs = [(float(hour), float(value)) for hour, value in (part.split(":") for part in text.split(","))]
+    except ValueError:
+        raise InputError(f"{name} is written as hour:value pairs, as in 12:14.5,22:20, not {text!r}.") from None
+    if len(dict(pairs)) < len(pairs):
+        raise InputError(f"{name} gives one hour twice: {text!r}.")
+    return Schedule(dict(pairs), name)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.integrate import odeint
 
 from fermpilot.errors import InputError
-from fermpilot.simulation.scenario import Scenario
+from fermpilot.simulation.scenario import Sampling, Scenario
 
 Rates = Callable[[np.ndarray, float, float, Sequence[float]], Sequence[float]]
 
@@ -64,6 +64,14 @@ class Plant(Scenario):
             columns = {"batch": f"B{number + 1}", "time_h": self.times, "feed": feeds, "biomass": biomass}
             tables.append(pd.DataFrame(columns))
         return pd.concat(tables, ignore_index=True)
+
+    def lab_batches(self, count: int, seed: int, sampling: Sampling) -> pd.DataFrame:
+        """`batches` with their units, assayed as a lab with these habits would."""
+        table = self.batches(count, seed)
+        error = sampling.relative_sd * np.random.default_rng([seed, 2]).normal(size=len(table))
+        table["biomass"] = (table.biomass * (1 + error)).clip(lower=0).where(np.tile(sampling.drawn(self.times), count))
+        table.attrs["units"] = {"biomass": self.biomass_unit, "feed": self.feed_unit}
+        return table
 
 
 @dataclass

@@ -1,0 +1,41 @@
+"""The options that `simulate` and `advise` share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fermpilot.cli.common import say
+from fermpilot.errors import InputError
+
+if TYPE_CHECKING:
+    from fermpilot.control.schedule import Schedules
+
+Setpoint = Annotated[
+    str | None, typer.Option(metavar="H:X,...", help="Biomass at hours since inoculation, as in 12:14.5,22:20,60:35.")
+]
+ScheduleFile = Annotated[
+    Path | None,
+    typer.Option("--schedule", metavar="FILE", help="A table of time_h with a biomass set point, a feed, or both."),
+]
+FeedLimits = Annotated[tuple[float, float] | None, typer.Option(metavar="LOW HIGH", help="Lowest and highest feed.")]
+MaxMove = Annotated[float | None, typer.Option(metavar="FEED", help="Largest change of feed at a time.")]
+Interval = Annotated[float | None, typer.Option(metavar="HOURS", help="Time between changes of feed.")]
+
+
+def given_schedules(
+    setpoint: str | None, file: Path | None, output: str = "biomass", feed: str = "feed"
+) -> "Schedules":
+    from fermpilot.control.schedule import Schedules, parse_schedule, read_schedules
+
+    schedules = Schedules() if file is None else read_schedules(file, output, feed)
+    if setpoint is None:
+        return schedules
+    if schedules.biomass:
+        raise InputError(f"Both --setpoint and {file} give a set point. Keep one.")
+    return Schedules(parse_schedule(setpoint, "The set point"), schedules.feed)
+
+
+def show_facts(facts: list[tuple[str, str, str]]) -> None:
+    for label, value, detail in facts:
+        say(f"{label}: {value}" + (f" ({detail})" if detail else ""))

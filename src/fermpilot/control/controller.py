@@ -1,0 +1,250 @@
+"""The feed controller: a filter for the assays, a linearised forecast, and a quadratic program for the moves."""
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fermpilot.control import reasons
+from fermpilot.control.corridor import Corridor, Rule
+from fermpilot.control.guards import Response, SubstrateAssays
+from fermpilot.control.history import History
+from fermpilot.control.move import Alarm, Estimate, Limit, Move, Receipt
+from fermpilot.control.planner import Planner
+from fermpilot.control.schedule import Schedule, amount, checked_limits, finite
+from fermpilot.dynamics.model import Model
+from fermpilot.errors import InputError
+
+if TYPE_CHECKING:
+    from fermpilot.dynamics.filter import Filter
+
+TRIM = 0.2  # of the reference feed, while the feed's effect is unproven
+PILED_UP_H = 1.0  # unused substrate, as hours of the cells' full uptake
+USABLE_MARGIN = 1.2  # the cells' capacity is only an estimate, and the pool takes up a little excess
+PUMP_TOLERANCE = 0.2  # of the move, and a tenth of that of the highest feed
+LONGEST_RUN = 20  # times the training batches' length
+WRONG_UNIT = 1e6  # a value this many times the highest known is no measurement
+
+
+class Controller:
+    """Sets the feed so that the biomass follows `setpoint`, given as hour: value and linear in between.
+
+    It has no clock, I/O or randomness: the same calls in the same order give the same moves.
+
+    `reference` is a feed schedule. A model whose feed effect is unproven only trims it (or else the training batches'
+    usual feed) by a fifth, and with `setpoint=None` it is simply followed. While the last substrate assay is above
+    `substrate_limit`, the feed is not raised. `horizon` (intervals) and `move_weight` (no unit) need not be given.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        setpoint: Mapping[float, float] | Schedule | None,
+        feed_limits: tuple[float, float],
+        max_move: float,
+        interval_h: float,
+        *,
+        reference: Mapping[float, float] | Schedule | None = None,
+        substrate_limit: float | None = None,
+        horizon: int | None = None,
+        move_weight: float | None = None,
+    ) -> None:
+        if not isinstance(model, Model):
+            raise InputError(f"The controller needs a model from identify or load_model, not {model!r}.")
+        if setpoint is None and reference is None:
+            raise InputError("The controller needs a set point, or a reference feed schedule to follow.")
+        self.model, self.feed_limits = model, checked_limits(feed_limits)
+        self.setpoint = None if setpoint is None else Schedule(setpoint, "The set point")
+        self.reference = None if reference is None else Schedule(reference, "The reference feed")
+        self.max_move = amount(max_move, "max_move", positive=True)
+        self.interval_h = amount(interval_h, "interval_h", positive=True)
+        if self.interval_h > model.record.duration_h:
+            raise InputError(f"interval_h is {interval_h}, longer than a batch of {model.record.duration_h:g} h.")
+        self.trims_only = not model.feed_effect_proven
+        self._planner = Planner(model, self.feed_limits, self.max_move, self.interval_h, horizon, move_weight)
+        self._history = History(model, self.reference)
+        self._response = Response(model, self._history)
+        limit = None if substrate_limit is None else amount(substrate_limit, "substrate_limit")
+        self._substrate = SubstrateAssays(limit, (model.record.substrate_range or (0.0, 0.0))[1])
+        self._cap, self._cap_reason = math.inf, ""
+        self._lowest_cap = math.inf  # since the last step
+        self._last: Move | None = None
+
+    def observe(self, time_h: float, biomass: float | None = None, **others: float | None) -> Receipt:
+        """Take readings of a sample drawn at `time_h`, however late. A second reading replaces the first."""
+        columns, time_h = self.model.columns, self._time(time_h)
+        substrate = columns.substrate or "substrate"
+        names = {name: name for name in (columns.output, substrate, columns.volume, *columns.signals) if name}
+        readings = _named({"biomass": biomass} | others, {"biomass": columns.output, "substrate": substrate} | names)
+        if columns.output in readings:
+            _plausible(readings[columns.output], columns.output, self.model.record.output_range[1])
+        if substrate in readings:
+            self._substrate.values[time_h] = amount(readings[substrate], substrate)
+        if readings:
+            self._history.edit(time_h).readings.update(readings)
+        if columns.output not in readings:
+            return Receipt(True)
+        self._history.edit(time_h).vouched = False
+        return self._history.belief(time_h).receipt or Receipt(True)
+
+    def retract(self, time_h: float) -> None:
+        """Forget every reading of the sample drawn at `time_h`."""
+        time_h = self._sample_time(time_h)
+        self._history.edit(time_h).readings.clear()
+        self._substrate.values.pop(time_h, None)
+
+    def confirm(self, time_h: float) -> None:
+        """Act on the assay drawn at `time_h`, though it was queried."""
+        self._history.edit(self._sample_time(time_h)).vouched = True
+
+    def applied(self, time_h: float, feed: float | None = None, **others: float | None) -> None:
+        """Record what the inputs really were from `time_h` on. Otherwise each move is assumed to be applied."""
+        inputs, time_h = self.model.columns.inputs, self._time(time_h)
+        values = _named({"feed": feed} | others, {"feed": inputs[0]} | {name: name for name in inputs})
+        if inputs[0] in values:
+            _plausible(values[inputs[0]], inputs[0], self.feed_limits[1])
+        if values:
+            self._history.set_inputs(time_h, {inputs.index(name): value for name, value in values.items()})
+
+    def cap(self, feed: float | None, reason: str = "") -> None:
+        """Keep the feed at or under `feed`, whatever the other limits say, until None lifts the cap."""
+        self._cap, self._cap_reason = math.inf if feed is None else amount(feed, "The cap"), reason
+        self._lowest_cap = min(self._lowest_cap, self._cap)
+
+    def estimate(self, time_h: float) -> Estimate:
+        filter = self._history.filter(self._time(time_h))
+        return Estimate.of(filter.biomass, filter.biomass_sd)
+
+    def outlook(self, move: Move) -> tuple[np.ndarray, np.ndarray]:
+        """The 95% band of the true biomass at `move.times_h`, if its plan is followed."""
+        inputs = self._inputs(np.array(move.times_h))
+        inputs[:, 0] = move.plan[:-1]
+        biomass, sd = self._history.filter(move.time_h).outlook(inputs, self._planner.step_h)
+        low, high = np.maximum(biomass - 1.96 * sd, 0), biomass + 1.96 * sd
+        return np.append(move.estimate.low, low), np.append(move.estimate.high, high)
+
+    def step(self, time_h: float) -> Move:
+        """Decide the feed from `time_h` on."""
+        now = self._time(time_h)
+        if self._last and now < self._last.time_h:
+            raise InputError(f"A step at {now:g} h can't follow the one at {self._last.time_h:g} h.")
+        filter, before = self._history.filter(now), self._history.feed_before_move(now)
+        estimate, times = Estimate.of(filter.biomass, filter.biomass_sd), now + self._planner.offsets_h
+        targets = None if self.setpoint is None else self.setpoint(times)
+        setpoint = None if targets is None else float(targets[0])
+        behind = setpoint is not None and estimate.value < setpoint
+        alarms, holds = self._alarms(now, filter, before, behind)
+
+        plan, forecast, corridor, solved = self._plan(filter, times, targets, before, holds)
+        if not solved:
+            alarms.append(Alarm("solver", "No plan could be computed, so the feed is held."))
+        feed, limit = plan[0], corridor.binding(plan[0], wants_more=behind or targets is None)
+        if feed >= self._cap:
+            limit = "cap"
+        sentences = [reasons.situation(estimate, setpoint), reasons.action(before, feed, limit, self._cap_reason)]
+        if not solved:
+            sentences.append(alarms[-1].message)
+        elif targets is not None:
+            sentences.append(reasons.outlook(times, forecast, targets[-1]))
+        self._last = Move(
+            time_h=now,
+            feed=feed,
+            estimate=estimate,
+            setpoint=setpoint,
+            times_h=tuple(times.tolist()),
+            plan=(*plan, plan[-1]),
+            forecast=(estimate.value, *forecast),
+            reason=" ".join(sentences),
+            limit=limit,
+            alarms=tuple(alarms),
+            set_aside=self._history.belief(now).set_aside,
+        )
+        self._history.set_inputs(now, {}, move=feed)
+        self._lowest_cap = self._cap
+        return self._last
+
+    def _plan(
+        self, filter: "Filter", times: np.ndarray, targets: np.ndarray | None, before: float, holds: list[Limit]
+    ) -> tuple[list[float], list[float], Corridor, bool]:
+        """The feeds, their forecast, the corridor that they keep to, and whether the solver found them."""
+        planner, (lowest, highest) = self._planner, (min(limit, self._cap) for limit in self.feed_limits)
+        origin, never = min(max(before, lowest), highest), [0.0] * planner.steps
+        rules: list[Rule] = [(name, never, [origin] * planner.steps) for name in holds]
+        if targets is None or self.trims_only:
+            reference = self._history.inputs_at(times[:-1], (None,) * len(self.model.columns.inputs))[:, 0]
+        if targets is not None and self.trims_only:
+            rules.append(("reference", ((1 - TRIM) * reference).tolist(), ((1 + TRIM) * reference).tolist()))
+        inputs = self._inputs(times)
+        if targets is None:
+            corridor = Corridor(origin, (lowest, highest), planner.largest_changes, rules)
+            inputs[:, 0] = plan = corridor.nearest(reference.tolist())
+            return plan, filter.predict(inputs, planner.step_h).biomass.tolist(), corridor, True
+
+        # The model is linearised along what is left of the last plan.
+        inputs[:, 0] = np.interp(times[:-1], self._last.times_h, self._last.plan) if self._last else origin
+        course = filter.predict(inputs, planner.step_h)
+        margins = np.where(course.excess_h > PILED_UP_H, 1.0, USABLE_MARGIN)
+        rules.append(("substrate", never, (margins * course.usable_feed).tolist()))
+        corridor = Corridor(origin, (lowest, highest), planner.largest_changes, rules)
+        if solution := planner.plan(course, inputs[:, 0], targets[1:], corridor):
+            return solution[0], solution[1].tolist(), corridor, True
+        return corridor.nearest([origin] * planner.steps), [filter.biomass] * planner.steps, corridor, False
+
+    def _inputs(self, times: np.ndarray) -> np.ndarray:
+        """A row for each step between `times`, whose feed is still to be filled in."""
+        return self._history.inputs_at(times[:-1], (0.0, *self._history.belief(times[0]).inputs[1:]))
+
+    def _alarms(self, now: float, filter: "Filter", before: float, behind: bool) -> tuple[list[Alarm], list[Limit]]:
+        """The alarms, and the rules among them that forbid a raise."""
+        alarms: list[Alarm] = []
+        holds: list[Limit] = []
+        piling = self._substrate.warning(now)
+        if filter.excess_h > PILED_UP_H or piling:
+            holds.append("substrate")
+        if not piling and filter.excess_h > PILED_UP_H and before > filter.usable_feed:
+            piling = f"By the model, substrate is piling up: enough for {filter.excess_h:.2g} h is unused."
+        if piling:
+            alarms.append(Alarm("substrate", piling))
+        if stalled := self._response.warning(now, behind):
+            alarms.append(Alarm("no_response", stalled))
+            holds.append("no response")
+        if self._last and now > self._last.time_h:
+            asked, slack = self._last.feed, PUMP_TOLERANCE * max(self._last.feed, self.feed_limits[1] / 10)
+            for actual in (self._history.mean_feed(self._last.time_h, now), before):
+                if not min(asked, self._lowest_cap) - slack <= actual <= asked + slack:
+                    alarms.append(Alarm("pump", f"The feed was {actual:.4g}, though {asked:.4g} was asked for."))
+                    break
+        belief = self._history.belief(now)
+        if belief.receipt and not belief.receipt.accepted:
+            query = f"The assay at {belief.set_aside[-1]:.4g} h is not acted on: {belief.receipt.reason}"
+            alarms.append(Alarm("assay", query))
+        return alarms, holds
+
+    def _time(self, time_h: float) -> float:
+        time_h, longest = finite(time_h, "time_h"), LONGEST_RUN * self.model.record.duration_h
+        if abs(time_h) > longest:
+            raise InputError(f"time_h counts hours since inoculation, up to {longest:g} with this model: {time_h:g}.")
+        return time_h
+
+    def _sample_time(self, time_h: float) -> float:
+        time_h = self._time(time_h)
+        if not any(entry.readings for entry in self._history.entries(time_h, time_h)):
+            raise InputError(f"No assay was drawn at {time_h:g} h.")
+        return time_h
+
+
+def _named(values: Mapping[str, Any], names: Mapping[str, str]) -> dict[str, float]:
+    """The values that are present, under the model's own `names`."""
+    present = {}
+    for name, value in values.items():
+        if name not in names:
+            raise InputError(f"The model has no {name!r}. It takes {', '.join(map(repr, names))}.")
+        if value is not None and not (isinstance(value, float | np.floating) and math.isnan(value)):
+            present[names[name]] = finite(value, name)
+    return present
+
+
+def _plausible(value: float, name: str, highest: float) -> None:
+    if amount(value, name) > WRONG_UNIT * highest:
+        raise InputError(f"{name} is {value:g}, but the model knows nothing above {highest:g}. Check its unit.")

@@ -1,0 +1,166 @@
+"""A batch's readings and inputs in order of time, and the filter after each.
+
+News about the past sends the filter back to that moment, so the order of arrival makes no difference.
+"""
+
+import math
+from bisect import bisect_left, bisect_right
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fermpilot.control.assays import Screen
+from fermpilot.control.move import Receipt
+from fermpilot.control.schedule import Schedule
+
+if TYPE_CHECKING:
+    from fermpilot.dynamics.filter import Filter
+    from fermpilot.dynamics.model import Model
+
+# A running sum of low assays, in SDs, forgets this much at each assay (a one-sided CUSUM).
+LAG_ALLOWANCE = 0.25
+USUAL_INPUT_STEPS = 200  # to a batch, where an input is unknown and its usual course stands in
+
+Inputs = tuple[float | None, ...]  # None where the controller has never been told
+
+
+@dataclass
+class Entry:
+    """What happened at one moment."""
+
+    time_h: float
+    readings: dict[str, float] = field(default_factory=dict)
+    applied: dict[int, float] = field(default_factory=dict)
+    move: float | None = None  # assumed to be the feed, until `applied` says otherwise
+    vouched: bool = False
+
+
+@dataclass
+class Belief:
+    """What is known just after an entry. It is never changed once stored."""
+
+    filter: "Filter"
+    inputs: Inputs
+    screen: Screen
+    receipt: Receipt | None = None  # for the newest assay
+    set_aside: tuple[float, ...] = ()
+    lag: float = 0.0
+    on_course_h: float = -math.inf  # when the lag was last zero
+
+
+class History:
+    def __init__(self, model: "Model", reference: Schedule | None) -> None:
+        self._model, self._reference = model, reference
+        self._start = Belief(model.start(), (None,) * len(model.columns.inputs), Screen())
+        self._times: list[float] = []
+        self._entries: list[Entry] = []
+        self._beliefs: list[Belief] = []  # for as many of the first entries as are up to date
+
+    def edit(self, time_h: float) -> Entry:
+        """The entry at `time_h`, to be changed at once."""
+        index = bisect_left(self._times, time_h)
+        if self._times[index : index + 1] != [time_h]:
+            self._times.insert(index, time_h)
+            self._entries.insert(index, Entry(time_h))
+        del self._beliefs[index:]
+        return self._entries[index]
+
+    def set_inputs(self, time_h: float, applied: dict[int, float], move: float | None = None) -> None:
+        """Inputs act only after `time_h`, so the filter up to that moment stands."""
+        index = bisect_left(self._times, time_h)
+        known = self._beliefs[index : index + 1] if self._times[index : index + 1] == [time_h] else []
+        entry = self.edit(time_h)
+        entry.applied.update(applied)
+        if move is not None or 0 in applied:
+            entry.move = move
+        for belief in known:
+            self._beliefs.append(Belief(**vars(belief) | {"inputs": _changed(belief.inputs, entry)}))
+
+    def entries(self, from_h: float, to_h: float) -> list[Entry]:
+        return self._entries[bisect_left(self._times, from_h) : bisect_right(self._times, to_h)]
+
+    def belief(self, time_h: float) -> Belief:
+        """The belief after the last entry up to `time_h`."""
+        count = bisect_right(self._times, time_h)
+        for entry in self._entries[len(self._beliefs) : count]:
+            self._beliefs.append(self._after(self._beliefs[-1] if self._beliefs else self._start, entry))
+        return self._beliefs[count - 1] if count else self._start
+
+    def filter(self, time_h: float) -> "Filter":
+        """The filter at `time_h`, for reading only."""
+        belief = self.belief(time_h)
+        if belief.filter.time_h >= time_h:
+            return belief.filter
+        return self.advanced(belief.filter.copy(), time_h, belief.inputs)
+
+    def feed_before_move(self, time_h: float) -> float:
+        """The feed in force at `time_h`, leaving aside a move made at that very moment."""
+        for entry in self.entries(time_h, time_h):
+            if 0 in entry.applied:
+                return entry.applied[0]
+        feed = self.belief(math.nextafter(time_h, -math.inf)).inputs[0]
+        return float(self._usual(np.array([time_h]))[0, 0]) if feed is None else feed
+
+    def mean_feed(self, from_h: float, to_h: float) -> float:
+        """The mean feed from a move at `from_h` until a later `to_h`."""
+        edges = [*(entry.time_h for entry in self.entries(from_h, to_h)), to_h]
+        fed = sum((self.belief(start).inputs[0] or 0.0) * (end - start) for start, end in pairwise(edges))
+        return fed / (to_h - from_h)
+
+    def inputs_at(self, times_h: np.ndarray, inputs: Inputs) -> np.ndarray:
+        """A row for each time: the inputs that are known hold, and the others follow their usual course."""
+        if None not in inputs:
+            return np.full((len(times_h), len(inputs)), inputs)
+        table = self._usual(times_h)
+        for column, value in enumerate(inputs):
+            if value is not None:
+                table[:, column] = value
+        return table
+
+    def advanced(self, filter: "Filter", to_h: float, inputs: Inputs) -> "Filter":
+        """`filter`, moved on in place."""
+        if None not in inputs:
+            filter.advance(to_h, np.array(inputs))
+        elif to_h > filter.time_h:
+            steps = math.ceil(USUAL_INPUT_STEPS * (to_h - filter.time_h) / self._model.record.duration_h)
+            edges = np.linspace(filter.time_h, to_h, steps + 1)
+            for end, row in zip(edges[1:], self.inputs_at((edges[1:] + edges[:-1]) / 2, inputs), strict=True):
+                filter.advance(end, row)
+        return filter
+
+    def _usual(self, times_h: np.ndarray) -> np.ndarray:
+        table = np.array(self._model.record.typical_inputs(times_h), float)
+        if self._reference is not None:
+            table[:, 0] = self._reference(times_h)
+        return table
+
+    def _after(self, before: Belief, entry: Entry) -> Belief:
+        belief = Belief(**vars(before))
+        belief.filter = self.advanced(before.filter.copy(), entry.time_h, before.inputs)
+        belief.inputs = _changed(before.inputs, entry)
+        output, *others = self._model.measured
+        if output in entry.readings:
+            self._take_assay(belief, entry, entry.readings[output])
+        for name in others:
+            if name in entry.readings:
+                belief.filter.update(name, entry.readings[name])
+        return belief
+
+    def _take_assay(self, belief: Belief, entry: Entry, value: float) -> None:
+        output = self._model.columns.output
+        surprise, sd = belief.filter.innovation(output, value)
+        belief.screen, belief.receipt, shifted = belief.screen.judge(value, surprise, sd, entry.vouched)
+        if not belief.receipt.accepted:
+            belief.set_aside += (entry.time_h,)
+            return
+        belief.filter.update(output, value, trusted=shifted)
+        belief.lag = max(belief.lag - surprise / sd - LAG_ALLOWANCE, 0.0)
+        if belief.lag == 0 or belief.on_course_h == -math.inf:
+            belief.on_course_h = entry.time_h
+
+
+def _changed(inputs: Inputs, entry: Entry) -> Inputs:
+    changes = entry.applied if entry.move is None else entry.applied | {0: entry.move}
+    return tuple(changes.get(column, value) for column, value in enumerate(inputs)) if changes else inputs

@@ -1,0 +1,57 @@
+"""What the controller says: a move, an estimate, and its receipt for an assay."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+Limit = Literal["minimum feed", "maximum feed", "largest move", "cap", "substrate", "reference", "no response"]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The true biomass, with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, mean: float, sd: float) -> "Estimate":
+        return cls(float(mean), float(max(mean - 1.96 * sd, 0)), float(mean + 1.96 * sd))
+
+    def __str__(self) -> str:
+        return f"{self.value:.4g} ({self.low:.4g} to {self.high:.4g})"
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """An assay that is not accepted is kept, and acted on once the next assay or the user confirms it."""
+
+    accepted: bool
+    reason: str = ""
+    expected: Estimate | None = None  # for the assay, before it was seen
+
+
+@dataclass(frozen=True)
+class Alarm:
+    code: Literal["pump", "no_response", "substrate", "solver", "assay"]
+    message: str
+
+
+@dataclass(frozen=True)
+class Move:
+    """The feed to set at `time_h`. `plan[i]` is the feed from `times_h[i]`, and `forecast[i]` the biomass then."""
+
+    time_h: float
+    feed: float
+    estimate: Estimate
+    setpoint: float | None
+    times_h: tuple[float, ...]
+    plan: tuple[float, ...]
+    forecast: tuple[float, ...]
+    reason: str
+    limit: Limit | None  # what stops the feed from going further
+    alarms: tuple[Alarm, ...]
+    set_aside: tuple[float, ...]  # when the assays that are not acted on were drawn
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)

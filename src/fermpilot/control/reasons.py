@@ -1,0 +1,33 @@
+"""A move's reason, in words."""
+
+from collections.abc import Sequence
+
+from fermpilot.control.move import Estimate, Limit
+
+_LIMITS: dict[Limit, str] = {
+    "minimum feed": "That is the minimum feed.",
+    "maximum feed": "That is the maximum feed.",
+    "largest move": "That is the largest move allowed.",
+    "substrate": "The cells can't use more: extra feed would stay as substrate.",
+    "reference": "The feed's effect is unproven, so the feed stays within a fifth of the reference schedule.",
+    "no response": "It is not raised while the biomass fails to respond.",
+}
+
+
+def situation(estimate: Estimate, setpoint: float | None) -> str:
+    if setpoint is None:
+        return f"The biomass is {estimate}, and the feed follows its schedule."
+    side = "under" if estimate.high < setpoint else "over" if estimate.low > setpoint else "on"
+    return f"The biomass is {estimate}, {side} its set point of {setpoint:.4g}."
+
+
+def action(before: float, feed: float, limit: Limit | None, cap_reason: str) -> str:
+    old, new = f"{before:.4g}", f"{feed:.4g}"
+    change = f"stays at {new}" if old == new else f"{'rises' if feed > before else 'falls'} from {old} to {new}"
+    if limit == "cap":
+        return f"The feed {change}. It is capped{': ' if cap_reason else ''}{cap_reason.rstrip('.')}."
+    return f"The feed {change}." + (f" {_LIMITS[limit]}" if limit else "")
+
+
+def outlook(times_h: Sequence[float], forecast: Sequence[float], target: float) -> str:
+    return f"The plan gives {forecast[-1]:.4g} at {times_h[-1]:.4g} h, where {target:.4g} is wanted."

@@ -1,0 +1,122 @@
+"""Pages for a simulated batch and for advice on a running one."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fermpilot.report.charts import COLOURS, GREY, axis_title, band, figure, line, points
+from fermpilot.report.page import Chart, Facts, Notes, Report, Section, Table
+
+if TYPE_CHECKING:
+    from fermpilot.control.advice import Advice
+    from fermpilot.simulation.closed_loop import Run
+    from fermpilot.simulation.simulate import Simulation
+
+TIME = "time (h)"
+STAIRS = {"shape": "hv"}
+DASHED = {"dash": "dash"}
+
+
+def run_charts(run: "Run", recipe_run: "Run | None" = None, tracks: bool = True) -> list[Chart]:
+    """Biomass with its set point, and the feed with its limits."""
+    plant, table = run.scenario, run.table()
+    biomass = [
+        line(run.times, run.biomass, "true biomass"),
+        points(run.times, run.assays, "assays", marker={"size": 4}),
+    ]
+    feed = [line(run.times, table.feed, "feed", line=STAIRS)]
+    if tracks:
+        biomass.append(line(run.times, table.setpoint, "set point", COLOURS[1], line=DASHED))
+    if recipe_run is not None and tracks:
+        biomass.append(line(run.times, recipe_run.biomass, "with the recipe alone", GREY, line={"width": 1}))
+        feed.append(line(run.times, recipe_run.table().feed, "recipe", GREY, line=STAIRS | {"width": 1}))
+    span, (low, high) = [plant.control_from_h, run.times[-1]], plant.feed_limits
+    feed.append(
+        line([*span, np.nan, *span], [low, low, np.nan, high, high], "limits", COLOURS[1], line={"dash": "dot"})
+    )
+    return [
+        Chart(figure(biomass, TIME, axis_title("biomass", plant.biomass_unit)), "Simulated biomass.", wide=True),
+        Chart(figure(feed, TIME, axis_title("feed", plant.feed_unit), height=280), "Simulated feed.", wide=True),
+    ]
+
+
+def simulation_facts(simulation: "Simulation") -> list[tuple[str, str, str]]:
+    summary, plant = simulation.summary, simulation.setup.scenario
+
+    def biomass(name: str) -> str:
+        return f"{summary[name]:.3g} {plant.biomass_unit}".strip()
+
+    facts = [
+        ("Mean move of the feed", f"{summary['mean_move']:.3g}", plant.feed_unit and f"in units of {plant.feed_unit}"),
+        ("Final biomass", biomass("final_biomass"), f"at {plant.times[-1]:.4g} h"),
+    ]
+    if not simulation.setup.tracks:
+        return facts
+    return [
+        ("Tracking error (RMSE)", biomass("rmse"), f"the recipe alone gives {biomass('recipe_rmse')}"),
+        ("Largest error", biomass("largest_error"), f"from {plant.scored_from_h:.4g} h on"),
+        *facts,
+    ]
+
+
+def simulation_report(simulation: "Simulation") -> Report:
+    setup = simulation.setup
+    charts = run_charts(simulation.run, simulation.recipe_run, setup.tracks)
+    return Report(
+        f"A simulated batch of {setup.scenario.name}",
+        [
+            Section("Result", [Facts(simulation_facts(simulation)), *charts]),
+            Section("What was simulated", [Notes(simulation.notes)]),
+        ],
+        subtitle="Under the published law" if setup.model is None else "Under fermpilot's controller",
+    )
+
+
+def advice_facts(advice: "Advice") -> list[tuple[str, str, str]]:
+    columns, estimate = advice.controller.model.columns, advice.estimate
+    unit = columns.unit(columns.inputs[0])
+    return [
+        (
+            f"Biomass at {advice.time_h:.4g} h",
+            f"{estimate.value:.4g} {columns.unit(columns.output)}".strip(),
+            f"95% interval {estimate.low:.4g} to {estimate.high:.4g}",
+        ),
+        ("Set the feed to", f"{advice.feed:.4g}", unit and f"in units of {unit}"),
+    ]
+
+
+def advice_report(advice: "Advice") -> Report:
+    controller, plan, batch, now = advice.controller, advice.plan, advice.batch, advice.time_h
+    columns, assays = controller.model.columns, batch.assays
+    aside, known = np.isin(assays.times, advice.set_aside), assays.times <= now
+    biomass = [
+        points(assays.times[known & ~aside], assays.values[known & ~aside], "assays"),
+        band(plan.time_h, plan.biomass_low, plan.biomass_high, "95% interval"),
+        line(plan.time_h, plan.biomass, "forecast"),
+    ]
+    if aside.any():
+        biomass.append(
+            points(assays.times[aside], assays.values[aside], "not used", COLOURS[3], marker={"symbol": "x"})
+        )
+    if setpoint := controller.setpoint:
+        hours = np.union1d(setpoint.hours, [max(plan.time_h.iloc[-1], setpoint.hours[0])])
+        biomass.append(line(hours, setpoint(hours), "set point", COLOURS[1], line=DASHED))
+    past = np.append(batch.inputs[0].times[batch.inputs[0].times < now], now)
+    feed = [
+        line(past, batch.inputs[0].held(past), "so far", COLOURS[6], line=STAIRS),
+        line(plan.time_h, plan.feed, "plan", line=STAIRS),
+    ]
+    charts = [
+        Chart(figure(traces, TIME, axis_title(name, columns.unit(name))))
+        for traces, name in ((biomass, columns.output), (feed, columns.inputs[0]))
+    ]
+    warnings = advice.alarms + advice.notes
+    return Report(
+        f"Feed advice for batch {batch.name}",
+        [
+            Section("Now", [Facts(advice_facts(advice)), advice.reason, *([Notes(warnings)] if warnings else [])]),
+            Section(
+                "Until the next assay", [*charts, Table(plan, "Each feed holds from its time until the next row.")]
+            ),
+        ],
+    )

@@ -1,0 +1,64 @@
+"""Simulated fermenters drawn from an identified model's uncertainty and batch-to-batch spread."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fermpilot.control.defaults import control_settings
+from fermpilot.dynamics.model import Model
+from fermpilot.simulation.scenario import Scenario
+
+UNCONTROLLED_SHARE = 1 / 6  # of a batch, before control starts by default
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelPlant(Scenario):
+    model: Model
+
+    def inoculate(self, rng: np.random.Generator) -> "ModelVessel":
+        # The batch's drift has a stream of its own, so that its assay errors don't depend on its feeds.
+        return ModelVessel(self.model, rng.spawn(1)[0])
+
+
+class ModelVessel:
+    """The state is (biomass, unused substrate in hours of full uptake). Other inputs follow their usual course."""
+
+    def __init__(self, model: Model, rng: np.random.Generator) -> None:
+        self._model, self._batch, self._time_h = model, model.draw(rng), 0.0
+
+    @property
+    def state(self) -> np.ndarray:
+        return np.array([self._batch.biomass, self._batch.excess_h])
+
+    @property
+    def assay_sd(self) -> float:
+        return float(self._model.assay_sd(self._batch.biomass))
+
+    def advance(self, feed: float, hours: float) -> None:
+        others = self._model.record.typical_inputs(self._time_h)[1:]
+        self._time_h += hours
+        self._batch.advance(self._time_h, np.append(feed, others))
+
+
+def usual_run(model: Model, interval_h: float | None = None) -> ModelPlant:
+    """A run like the training batches: their length and feed range, and their mean biomass as the set point."""
+    record, columns = model.record, model.columns
+    feed_limits, max_move, interval_h = control_settings(model, None, None, interval_h)
+    times, feeds = record.typical_feed
+    first_feed_h = times[np.argmax(feeds > 0.05 * feeds.max())]
+    start_h = float(max(first_feed_h, record.start_h + UNCONTROLLED_SHARE * (record.duration_h - record.start_h)))
+    knots = np.linspace(start_h, record.duration_h, 9)
+    return ModelPlant(
+        name="your model",
+        model=model,
+        hours=record.duration_h,
+        interval_h=interval_h,
+        feed_limits=feed_limits,
+        max_move=max_move,
+        control_from_h=start_h,
+        recipe=dict(zip(times.tolist(), feeds.tolist(), strict=True)),
+        setpoint=dict(zip(knots.tolist(), record.typical_output(knots).tolist(), strict=True)),
+        scored_from_h=start_h,
+        biomass_unit=columns.unit(columns.output),
+        feed_unit=columns.unit(columns.inputs[0]),
+    )
