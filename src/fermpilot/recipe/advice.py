@@ -9,14 +9,14 @@ from fermpilot.recipe import advice_design, advice_runs
 from fermpilot.recipe.confirmation import Confirmation, confirmation
 from fermpilot.recipe.extrapolation import extrapolations
 from fermpilot.recipe.factors import Response
-from fermpilot.recipe.wording import amount, bounds_text, recipe_text, series, span, with_interval
+from fermpilot.recipe.wording import amount, bounds_text, recipe_text, series, with_interval
 
 if TYPE_CHECKING:
     from fermpilot.recipe.fit import Fit
 
 ROUND_SIZE = 4
-MATTERS = 0.05  # of the predicted variation
-NOTICEABLE = 0.01
+MATTERS = 0.02  # of the predicted variation
+NOTICEABLE = 0.01  # of the spread of the results
 NEAR_BOUND = 0.01  # of the range
 LIKELY = 0.9
 
@@ -127,15 +127,20 @@ def _gain(fit: "Fit", response: Response, best: np.ndarray) -> Iterator[str]:
     elif (fit.runs.points[gain.row] == best[0]).all():
         yield f"The best recipe is that of {run}: the model expects no gain from any untried recipe."
     else:
-        value, low, high = response.sign * gain.value, *sorted([response.sign * gain.low, response.sign * gain.high])
+        sign = 1 if gain.value >= 0 else -1
+        low, high = sorted([sign * gain.low, sign * gain.high])
         verdict = "so it is very likely better" if low > 0 else "so it may be no better"
-        if value < 0:
-            verdict = "which is the price of meeting the other goals and limits"
-        change = f"{amount(abs(value), unit, 3)} {'higher' if gain.value >= 0 else 'lower'}"
+        if sign != response.sign:
+            verdict = "so it is no gain in itself"
+            verdict += ": that is the price of the other goals and limits" if _is_constrained(fit) else ""
         yield (
-            f"With the best recipe, {name} should be {change} than with that of {run}, the best so far "
-            f"(95% interval of the gain: {span(low, high, 3)}), {verdict}."
+            f"Gain over {run}, the best run so far: the best recipe should {'raise' if sign > 0 else 'lower'} {name} "
+            f"by {with_interval(abs(gain.value), low, high, unit, 3)}, {verdict}."
         )
+
+
+def _is_constrained(fit: "Fit") -> bool:
+    return len(fit.study.responses) > 1 or fit.study.response().is_bounded or fit.best_run() in fit.runs.outside
 
 
 def _extrapolation(fit: "Fit", best: np.ndarray) -> Iterator[str]:
@@ -151,7 +156,7 @@ def _edges(fit: "Fit", best: np.ndarray) -> Iterator[str]:
     absent = []
     for factor, value, share in zip(space.factors, best, shares, strict=True):
         low, high = factor.bounds
-        if factor.is_categorical or factor.step == high - low or share < NOTICEABLE:
+        if factor.is_categorical or factor.step == high - low or share < MATTERS:
             continue
         place = np.log(max(value, low) / low) / np.log(high / low) if factor.log else (value - low) / (high - low)
         if place >= 1 - NEAR_BOUND or value + (factor.step or 0) > high + 1e-9 * (high - low):
@@ -175,10 +180,11 @@ def _edges(fit: "Fit", best: np.ndarray) -> Iterator[str]:
 
 
 def _another_round(fit: "Fit", response: Response) -> str:
+    gain, scatter = fit.expected_gain(ROUND_SIZE), fit.run_sd(response.name)
+    size = "next to nothing" if gain < scatter / 20 else f"about {amount(gain, response.unit, 2)}"
     outlook = (
-        f"{ROUND_SIZE} more runs should improve {response.name} by about "
-        f"{amount(fit.expected_gain(ROUND_SIZE), response.unit, 2)}, and flasks of one recipe scatter by about "
-        f"{amount(fit.run_sd(response.name), response.unit, 2)}"
+        f"{ROUND_SIZE} more runs should improve {response.name} by {size}, and flasks of one recipe scatter by about "
+        f"{amount(scatter, response.unit, 2)}"
     )
     if worth_another_round(fit):
         return f"Another round is worth its flasks: {outlook}."

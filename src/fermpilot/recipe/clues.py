@@ -50,7 +50,7 @@ def is_statistic(name: str) -> bool:
 def counts_rows(table: pd.DataFrame, name: str, others: Sequence[str]) -> bool:
     """1, 2, 3 … with no unit. In a uniform design's table of levels, the other columns hold the same numbers."""
     order = np.arange(1, len(table) + 1)
-    if unit_of(table, name) or len(others) < 2 or not np.array_equal(table[name], order):
+    if unit_of(table, name) or len(others) < 2 or len(table) < 5 or not np.array_equal(table[name], order):
         return False
     return table[others[0]].nunique() < len(table) or not _evenly_spaced(table[others[0]])
 

@@ -69,7 +69,8 @@ def guess_study(
     for each in responses:
         numbers(kept, each.name)
     guessed = _guess_factors(kept, [name for name in names if name not in chosen], responses[0].name)
-    kinds = {name: role for name in table.columns if (role := (guessed | chosen).get(name)) in ("factor", "category")}
+    every = guessed | chosen
+    kinds = {name: every[name] for name in table.columns if every.get(name) in ("factor", "category")}
     if not kinds:
         raise InputError(
             f"{source_of(table)} has no column that varies besides {responses[0].name}, so there is nothing to "
@@ -82,9 +83,9 @@ def column_roles(study: Study, source: pd.DataFrame | str | Path) -> pd.DataFram
     """A row for each column of the table: its name, its role in the study, and the particulars."""
     table = read_recipes(study, source)
     roles = {name: ("ignore", _set_aside(table, name) or _why_unused(table[name])) for name in table.columns}
-    for role, detail in _LABELS.items():
-        if (column := role_column(table, role)) is not None:
-            roles[column] = (role, detail)
+    for label, detail in _LABELS.items():
+        if (column := role_column(table, label)) is not None:
+            roles[column] = (label, detail)
     for factor in study.space.factors:
         kind = "category" if factor.is_categorical else "factor"
         roles[require_column(table, factor.name)] = (kind, _factor_detail(study, factor))
@@ -166,7 +167,7 @@ def _guess_factors(table: pd.DataFrame, names: list[str], response: str) -> dict
             break
         earlier.pop()
     if earlier:
-        later = [name for name in later if name in numeric and not clues.seldom_repeats(table[name])]
+        later = [name for name in later if name not in numeric or not clues.seldom_repeats(table[name])]
     later = [name for name in later if name not in numeric or not clues.is_plainly_result(table, name)]
     return {
         name: "factor" if name in numeric and not clues.names_categories(table, name) else "category"
@@ -196,8 +197,8 @@ def _study(table: pd.DataFrame, kinds: dict[str, str], responses: list[Response]
         within = table[factor.name].groupby(rounds)
         if within.nunique().max() == 1 and within.size().min() > 2:
             factors[index] = replace(factor, shared=True)
-    limits = clues.mixtures(searched[[factor.name for factor in factors if not factor.is_categorical]])
-    return Study(factors, responses, limits, seed, control)
+    study = Study(factors, responses, seed=seed, control=control)
+    return study.limited(*clues.mixtures(searched[[factor.name for factor in factors if not factor.is_categorical]]))
 
 
 def _factor(table: pd.DataFrame, name: str, kind: str) -> Factor:

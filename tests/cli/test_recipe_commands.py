@@ -1,0 +1,153 @@
+import json
+import re
+import subprocess
+import sys
+from importlib.resources import files
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fermpilot as fp
+
+ITURIN = Path(str(files("fermpilot.data"))) / "iturin"
+RUNS = ITURIN / "design_runs.csv"
+STUDY = """
+flask_volume_mL = 50
+control = { a = 1, b = 9 }
+responses = { y = { unit = "g/L" } }
+limits = [{ weights = { a = 1, b = 1 }, high = 12 }]
+[factors]
+a = { low = 0, high = 10, step = 0.1, unit = "g/L", stock = 100 }
+b = { low = 0, high = 10, step = 0.1, unit = "g/L", stock = 200 }
+"""
+
+
+def load(path):
+    return pd.read_excel(path) if path.endswith(".xlsx") else pd.read_csv(path)
+
+
+def fill_in(path, shift=0):
+    """Simulated results for the rows that have none, typed into the sheet itself."""
+    sheet = load(path)
+    truth = 100 - (sheet["a (g/L)"] - 6) ** 2 - (sheet["b (g/L)"] - 4) ** 2
+    results = truth + shift + np.random.default_rng(len(sheet)).normal(0, 0.5, len(sheet))
+    sheet["y (g/L)"] = sheet["y (g/L)"].fillna(results.round(2))
+    (sheet.to_excel if path.endswith(".xlsx") else sheet.to_csv)(path, index=False)
+
+
+@pytest.mark.parametrize("form", ["csv", "xlsx"])
+def test_a_study_from_the_first_sheet_to_the_confirmed_recipe(cli, form):
+    Path("study.toml").write_text(STUDY)
+    sheet = cli("design", "study.toml", "--runs", 11, "--format", form, "--json").json["sheet"]
+    fill_in(sheet)
+    guessed = cli("optimize", sheet, "--json", "-o", "guessed").json
+    assert list(guessed["best"]) == ["a", "b", "y", "y_low", "y_high"]
+    assert "no volumes to pipette" in guessed["notes"][-1]
+
+    sheet = cli("optimize", sheet, "--study", "study.toml", "--next", 3, "--json").json["sheet"]
+    rows = load(sheet)
+    assert rows["run"].tolist() == list(range(1, 16))
+    assert (rows["a (g/L)"] + rows["b (g/L)"] <= 12 + 1e-9).all()
+    assert rows["pipette a stock (mL)"].to_numpy() == pytest.approx(rows["a (g/L)"] / 2)
+    fill_in(sheet, shift=20)
+
+    sheet = cli("optimize", sheet, "--study", "study.toml", "--confirm", 3, "--json").json["sheet"]
+    fill_in(sheet, shift=-10)
+    final = cli("optimize", sheet, "--study", "study.toml", "--next", 0, "--json").json
+    assert (final["runs"], final["next"], final["sheet"]) == (21, [], None)
+    assert (final["best"]["a"], final["best"]["b"]) == pytest.approx((6, 4), abs=0.6)
+    assert float(re.match(r"Confirmed.*control: a difference of (\S+)", final["notes"][0])[1]) == pytest.approx(
+        50, abs=2
+    )
+
+
+def test_the_papers_quadratic_optimum_is_printed(cli):
+    out = cli("optimize", ITURIN / "design_runs_as_typed.csv", "--model", "quadratic").out
+    for text in ["13487.06 U/mL", "132.96 mg/L", "291.67 mg/L", "146.07 mg/L", "--response", "--study"]:
+        assert text in out
+    assert re.search(r"Asn +factor +50 to 185 mg/L", out)
+
+
+def test_a_rerun_changes_nothing_and_edited_files_are_never_replaced(cli):
+    first = cli("optimize", RUNS, "--json", "--next", 2)
+    saved = {path: path.read_bytes() for path in Path("fermpilot-results").iterdir()}
+    assert (first.json["runs"], len(first.json["next"])) == (10, 2)
+    assert cli("optimize", RUNS, "--json", "--next", 2).out == first.out
+    assert {path: path.read_bytes() for path in Path("fermpilot-results").iterdir()} == saved
+
+    with_study = cli("optimize", RUNS, "--json", "--next", 2, "--study", first.json["study"]).json
+    assert with_study["best"] == first.json["best"]
+    for name in ("sheet", "study"):
+        Path(first.json[name]).write_text("edited")
+    again = cli("optimize", RUNS, "--json", "--next", 2).json
+    for name in ("sheet", "study"):
+        assert Path(first.json[name]).read_text() == "edited"
+        assert Path(again[name]).read_bytes() == saved[Path(first.json[name])]
+
+
+def test_an_input_named_like_the_report_is_kept(cli):
+    Path("report.html").write_bytes(RUNS.read_bytes())
+    assert cli("optimize", "report.html", "-o", ".").code == 2
+    assert Path("report.html").read_bytes() == RUNS.read_bytes()
+
+
+def test_minimising_and_feeding_the_output_back(cli):
+    table = pd.DataFrame({"x": np.arange(0, 11.0), "waste": 50 - 3 * np.arange(11) + np.resize([0.2, -0.2], 11)})
+    table.to_csv("runs.csv", index=False)
+    result = cli("optimize", "runs.csv", "--minimise", "--json").json
+    assert result["best"]["x"] == 10
+    pd.DataFrame([result["best"]]).to_csv("best.csv", index=False)
+    predicted = cli("predict", "runs.csv", "best.csv", "--json").json["predictions"][0]
+    assert predicted["waste"] == pytest.approx(result["best"]["waste"], rel=0.02)
+    assert "note" not in predicted
+
+
+def test_predict_scores_the_papers_test_runs(cli):
+    result = cli("predict", RUNS, ITURIN / "test_runs.csv", "--model", "quadratic", "--json").json
+    assert result["scores"][0]["rmse"] == pytest.approx(591.23, abs=0.01)
+    assert result["predictions"][9]["note"] == "extrapolation: Pro was only run from 50 to 185"
+    assert len(fp.read_table(result["file"])) == 15
+
+
+def test_design_from_factors_gives_a_sheet_and_a_study_file(cli):
+    factors = ["-f", "glucose (g/L)=0:10", "-f", "salt=0:100:0.1"]
+    result = cli("design", *factors, "--response", "titer", "--kind", "central-composite", "--levels", 5, "--json").json
+    sheet = pd.read_csv(result["sheet"], dtype=str)
+    assert list(sheet) == ["run", "round", "glucose (g/L)", "salt", "titer", "note"]
+    assert sheet["glucose (g/L)"].astype(float).between(0, 10).all()
+    assert sheet["salt"].str.fullmatch(r"\d+(\.\d)?").all()
+    assert "no results yet" in cli("optimize", result["sheet"]).err
+    assert cli("design", "--study", result["study"], "--runs", 8, "--replicates", 2).out.count("replicate") == 4
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["design"], "--factor"),
+        (["design", "-f", "a=9:1"], "must be below"),
+        (["optimize", "absent.csv"], "absent.csv"),
+        (["optimize", RUNS, "--response", "yield"], "'yield'"),
+        (["optimize", RUNS, "--next", -1], "not -1"),
+        (["optimize", RUNS, "--model", "forest"], "forest"),
+    ],
+)
+def test_bad_input_exits_with_2_and_writes_nothing(cli, arguments, message):
+    result = cli(*arguments, "--json")
+    assert (result.code, result.out) == (2, "")
+    assert message in result.err
+    assert not Path("fermpilot-results").exists()
+
+
+def test_optimize_leaves_the_heavy_libraries_unloaded(tmp_path):
+    script = (
+        "import json, sys\nfrom fermpilot.cli.main import main\n"
+        "try: main(sys.argv[1:])\nfinally: print(json.dumps(list(sys.modules)))"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", script, "optimize", RUNS], cwd=tmp_path, capture_output=True, check=True
+    )
+    loaded = set(json.loads(done.stdout.splitlines()[-1]))
+    assert "fermpilot.report.recipe" in loaded
+    assert not loaded & {"numba", "scipy.stats", "scipy.optimize", "plotly", "sklearn", "openpyxl"}

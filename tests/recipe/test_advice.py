@@ -1,0 +1,166 @@
+"""The sentences of `fit.notes`, on simulated runs whose truth is known."""
+
+import re
+from functools import cache
+from importlib.resources import files
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import fermpilot as fp
+from fermpilot.recipe.confirmation import confirmation
+from fermpilot.recipe.extrapolation import extrapolations
+from fermpilot.recipe.roles import guess_study
+from fermpilot.recipe.runs import read_runs
+
+FACTORS = [fp.Factor("a", 0, 10), fp.Factor("b", 0, 10)]
+STUDY = fp.Study(FACTORS, [fp.Response("y")])
+
+
+def dome(table):
+    return 100 - (table["a"] - 6) ** 2 - (table["b"] - 4) ** 2
+
+
+def grid(truth=dome, noise=0.5):
+    table = pd.DataFrame([(a, b) for a in (0, 3, 7, 10) for b in (0, 2, 6, 10)], columns=["a", "b"], dtype=float)
+    table.insert(0, "run", range(1, 17))
+    return table.assign(y=truth(table) + np.random.default_rng(0).normal(0, noise, 16))
+
+
+def said(notes, pattern):
+    return [note for note in notes if re.search(pattern, note)]
+
+
+@cache
+def plain_fit():
+    return STUDY.fit(grid())
+
+
+def test_a_clean_study_gets_few_notes_and_no_warnings():
+    notes = plain_fit().notes
+    assert len(notes) == 3
+    assert "very likely better" in notes[0]
+    assert "not worth its flasks" in notes[1]
+    assert "matter most" in notes[2]
+
+
+@pytest.mark.parametrize("goal", ["max", "min"])
+def test_the_gain_is_stated_in_the_goals_direction(goal):
+    sign = 1 if goal == "max" else -1
+    fit = fp.Study(FACTORS, [fp.Response("y", goal=goal)]).fit(grid(lambda table: sign * dome(table)))
+    run, word, low, high = re.search(r"over run (\d+).* (raise|lower) y .* (\S+) to (\S+)\)", fit.notes[0]).groups()
+    assert word == ("raise" if goal == "max" else "lower")
+    true_gain = dome(fit.best()).iloc[0] - dome(grid()).iloc[int(run) - 1]
+    assert true_gain - 2 < float(low) < float(high) < true_gain + 2
+
+
+def test_an_optimum_on_a_bound_and_a_factor_that_does_nothing():
+    notes = STUDY.fit(grid(lambda table: 10 + 3 * table["a"], 0.2)).notes
+    assert said(notes, r"has a at the upper bound\. That range may be too narrow")
+    assert said(notes, r"a \(\d+%\) matters most.* b shows little effect")
+
+
+def test_a_limit_that_binds_is_named():
+    notes = STUDY.limited(fp.Limit({"a": 1, "b": 1}, high=7)).fit(grid()).notes
+    assert said(notes, r"at the limit a \+ b ≤ 7")
+    assert said(notes, "Outside the study's ranges or limits")
+
+
+@pytest.mark.parametrize("noise", [0, 5])
+def test_noise_or_equal_results_teach_nothing(noise):
+    notes = STUDY.fit(grid(lambda table: 50 + 0 * table["a"], noise)).notes
+    assert notes[0].startswith("Nothing was learned about y")
+    assert not said(notes, "[Gg]ain|bound|matter")
+
+
+def test_a_value_typed_ten_times_too_high_comes_first():
+    table = grid()
+    table.loc[2, "y"] *= 10
+    assert re.match(r"Suspect y: run 3 .*leaves it out.*repeat the run", STUDY.fit(table).notes[0])
+
+
+def test_lost_excluded_planned_and_undetected_runs_are_named():
+    table = grid().astype({"y": object}).assign(exclude="")
+    table.loc[[5, 15], "y"] = np.nan
+    table.loc[3, "y"] = "<60"
+    table.loc[7, "exclude"] = "contaminated"
+    notes = STUDY.fit(table).notes
+    assert "Left out: run 6 (no result); run 8 (excluded)." in notes
+    assert said(notes, "No result yet for run 16")
+    assert said(notes, "Below detection.*run 4")
+
+
+def two_rounds(second):
+    later = pd.DataFrame(second, columns=["a", "b"])
+    return pd.concat([grid().assign(round=1), later.assign(y=dome(later) + 500, round=2)], ignore_index=True)
+
+
+def test_a_shift_between_rounds_is_stated():
+    notes = STUDY.fit(two_rounds([(7, 2), (5, 4), (6, 5), (6, 3)])).notes
+    assert float(re.search(r"shifted by (\S+) .* in round 2", " ".join(notes))[1]) == pytest.approx(500, abs=10)
+    assert not said(notes, "share no recipe")
+
+
+def test_rounds_that_share_no_recipe():
+    assert said(STUDY.fit(two_rounds([(5, 4), (6, 5), (6, 3)])).notes, "round 2 share no recipe with round 1")
+
+
+def test_runs_in_one_corner_call_for_another_round():
+    table = pd.DataFrame([(0, 0), (1, 0), (0, 1), (2, 2), (1, 2), (2, 1), (1, 1), (2, 0)], columns=["a", "b"])
+    notes = STUDY.fit(table.assign(y=dome(table) + np.random.default_rng(0).normal(0, 0.3, 8))).notes
+    assert said(notes, "is an extrapolation: a was only run from 0 to 2")
+    assert said(notes, "^Another round is worth its flasks")
+
+
+def test_extrapolation_between_the_ranges_of_correlated_factors():
+    table = pd.DataFrame({"a": [0, 2, 4, 6, 8, 10], "b": [1, 1, 5, 5, 9, 9], "y": range(6)})
+    reasons = extrapolations(STUDY.space, read_runs(STUDY, table), np.array([[5, 5], [1, 9], [11, 9]]))
+    assert reasons == ["", "no run came near this combination of settings", "a was only run from 0 to 10"]
+
+
+def test_aliased_terms_come_with_runs_that_separate_them():
+    table = fp.read_table(str(files("fermpilot.data") / "iturin" / "design_runs.csv"))
+    (note,) = said(guess_study(table).fit(table, "quadratic").notes, "aliased.*Asn×Glu and Glu×Pro")
+    added = np.array(re.findall(r"Asn ([\d.]+), Glu ([\d.]+), Pro ([\d.]*\d)", note), float)
+    x = np.c_[np.ones(12), np.vstack([table[["Asn", "Glu", "Pro"]], added]) / 100]
+    assert np.linalg.matrix_rank((x[:, :, None] * x[:, None, :]).reshape(12, -1)) == 10
+
+
+def test_factors_that_changed_together():
+    table = pd.DataFrame({"a": np.arange(11.0), "b": np.arange(11.0)})
+    assert said(STUDY.fit(table.assign(y=dome(table))).notes, r"effect of b \(it always changed together with a\)")
+
+
+def test_bounds_and_targets_out_of_reach():
+    responses = [fp.Response("y", goal="target", target=150), fp.Response("pH", goal="within", low=7)]
+    notes = fp.Study(FACTORS, responses).fit(grid().assign(pH=grid(lambda table: 4 + table["a"] / 10, 0.02)["y"])).notes
+    assert said(notes, "No recipe was found that is likely to keep pH at least 7")
+    assert said(notes, "target for y, 150, looks out of reach")
+
+
+def confirmed(best, control):
+    last = pd.DataFrame(
+        [(6, 4, y, "confirm best") for y in best] + [(3, 2, y, "Confirm control; foamed") for y in control],
+        columns=["a", "b", "y", "note"],
+    )
+    return pd.concat([grid().assign(round=1), last.assign(round=2)], ignore_index=True)
+
+
+def test_confirmation_is_welchs_interval_from_rows_or_from_a_mean():
+    best, control = [99.1, 100.4, 101.0, 99.8], [86.0, 88.9, 87.2]
+    expected = stats.ttest_ind(best, control, equal_var=False).confidence_interval()
+    means = confirmed([np.mean(best)], [np.mean(control)])
+    means.loc[16:, ["y_sd", "y_n"]] = [[np.std(each, ddof=1), len(each)] for each in (best, control)]
+    for table in (confirmed(best, control), means):
+        difference = confirmation(read_runs(STUDY, table), "y").difference
+        assert (difference.low, difference.high) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("best", "verdict"),
+    [([99, 100, 101], "^Confirmed"), ([84, 92, 88], "^Not confirmed.*chance"), ([80, 81, 80], "^Not confirmed.*worse")],
+)
+def test_confirmation_verdicts(best, verdict):
+    assert re.search(verdict, STUDY.fit(confirmed(best, [86.5, 87.5, 87])).notes[0])

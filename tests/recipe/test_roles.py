@@ -1,0 +1,173 @@
+from importlib.resources import files
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fermpilot as fp
+from fermpilot.recipe.roles import column_roles, guess_study
+from fermpilot.recipe.study_source import parse_factor, study_for_runs
+
+ITURIN = files("fermpilot.data") / "iturin"
+NOISE = np.random.default_rng(0).normal(size=(13, 4)).round(3)
+
+
+def composite():
+    """A central composite design in two factors, with five centre runs."""
+    a = [-1, -1, 1, 1, 0, 0, 0, 0, 0, 1.41, -1.41, 0, 0]
+    b = [-1, 1, -1, 1, 0, 0, 0, 0, 0, 0, 0, 1.41, -1.41]
+    return pd.DataFrame({"a": a, "b": b, "made": 10 + NOISE[:, 0]})
+
+
+def with_column(position, name, values):
+    table = composite()
+    table.insert(position, name, values)
+    return table
+
+
+def shape(study):
+    return study.space.names, [response.name for response in study.responses]
+
+
+@pytest.mark.parametrize("name", ["design_runs.csv", "design_runs_as_typed.csv"])
+def test_iturin_tables(name):
+    study = guess_study(str(ITURIN / name))
+    assert [factor.bounds for factor in study.factors] == [(50, 185), (200, 380), (50, 185)]
+    assert study.response().name.lower() == "titer"
+
+
+@pytest.mark.parametrize(
+    ("position", "name", "values"),
+    [
+        (0, "Run", range(13, 0, -1)),
+        (0, "Versuch", range(1, 14)),
+        (0, "day of inoculation", ["2024-03-01"] * 6 + ["2024-03-08"] * 7),
+        (0, "bottle", [f"B{i}" for i in range(13)]),
+        (2, "temperature", 30),
+        (2, "pipette a stock (mL)", 5 + NOISE[:, 1]),
+        (2, "mol weight", 3000 + 100 * NOISE[:, 1]),
+        (2, "Replicate", [1, 2] * 6 + [1]),
+        (3, "Block", [1] * 7 + [2] * 6),
+        (3, "harvest date", [45352] * 6 + [45359] * 7),
+        (3, "made_sd", np.abs(NOISE[:, 1])),
+        (3, "made_n", [2, 3] * 6 + [3]),
+        (3, "SD", np.abs(NOISE[:, 1])),
+        (3, "made_high", 12 + NOISE[:, 0]),
+        (3, "Exclude", 0),
+        (3, "who says", ["foamed"] + [None] * 12),
+    ],
+)
+def test_columns_that_are_neither_factor_nor_response(position, name, values):
+    assert shape(guess_study(with_column(position, name, values))) == (["a", "b"], ["made"])
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("date_syrup_pct", [10, 20, 30] * 4 + [20]),
+        ("Se", [0.1, 0.2, 0.3] * 4 + [0.2]),
+        ("N", [1, 2, 3] * 4 + [2]),
+        ("OD", [0.3, 1.2] * 6 + [0.7]),
+        ("glucose", np.random.default_rng(1).permutation(13) * 2.5),
+    ],
+)
+def test_factors_that_resemble_something_else(name, values):
+    assert guess_study(with_column(2, name, values)).space.names == ["a", "b", name]
+
+
+def test_replicates_side_by_side_are_not_factors():
+    table = composite().drop(columns="made").iloc[[0, 1, 2, 3, 4, 9, 10]]
+    table[["prot_1", "prot_2", "prot_3"]] = NOISE[:7, :3]
+    assert shape(guess_study(table)) == (["a", "b"], ["prot_3"])
+
+
+def test_a_table_of_levels_keeps_its_first_column():
+    table = pd.DataFrame({"A": range(1, 8), "B": [2, 4, 6, 1, 3, 5, 7], "y": NOISE[:7, 0]})
+    assert guess_study(table).space.names == ["A", "B"]
+
+
+def test_named_response_wherever_it_stands():
+    table = composite().assign(other=NOISE[:, 1])
+    study = guess_study(table, "MADE", minimise=True)
+    assert (shape(study), study.response().goal) == ((["a", "b"], ["made"]), "min")
+    assert shape(guess_study(table[["made", "a", "b"]], "made")) == (["a", "b"], ["made"])
+    with pytest.raises(fp.InputError, match="'titre'"):
+        guess_study(table, "titre")
+
+
+def test_an_unfilled_sheet_does_not_make_a_factor_the_response():
+    with pytest.raises(fp.InputError, match="no results yet"):
+        guess_study(composite().assign(made=np.nan))
+
+
+def test_equal_results_stay_the_response_but_a_constant_setting_does_not():
+    assert guess_study(composite().assign(made=5.0)).response().name == "made"
+    assert guess_study(composite().rename(columns={"made": "titer"}).assign(rpm=200)).response().name == "titer"
+
+
+def test_kinds_of_factor():
+    table = pd.DataFrame(
+        {
+            "source": ["urea", "Urea", "peptone", "peptone"] * 2,
+            "strain": [1, 2, 3, 1, 2, 3, 1, 2],
+            "baffled": [0, 1] * 4,
+            "T": [25, 25, 25, 30, 30, 30, 25, 30],
+            "IPTG": [0.01, 0.1, 1, 1, 0.1, 0.01, 1, 0.1],
+            "y": NOISE[:8, 0],
+        }
+    )
+    assert guess_study(table).factors == (
+        fp.Factor("source", categories=["urea", "peptone"]),
+        fp.Factor("strain", categories=["1", "2", "3"]),
+        fp.Factor("baffled", 0, 1, step=1),
+        fp.Factor("T", 25, 30),
+        fp.Factor("IPTG", 0.01, 1, log=True),
+    )
+
+
+def test_a_setting_that_changes_only_between_rounds_is_shared():
+    table = with_column(0, "T", [28] * 7 + [32] * 6).assign(round=[1] * 7 + [2] * 6)
+    assert guess_study(table).space.shared.tolist() == [True, False, False]
+
+
+@pytest.mark.parametrize("order", [["p", "q", "r", "pH"], ["p", "pH", "q", "r"]])
+def test_a_mixture_is_recognised_through_its_rounding(order):
+    parts = (100 * np.random.default_rng(0).dirichlet([2, 2, 2], 13)).round(1)
+    table = pd.DataFrame(parts, columns=["p", "q", "r"]).assign(pH=[6, 6.5, 7] * 4 + [6])[order].assign(y=NOISE[:, 0])
+    assert guess_study(table).limits == (fp.Limit({"p": 1, "q": 1, "r": 1}, 100, 100),)
+    assert guess_study(composite()).limits == ()
+
+
+def test_neither_a_control_nor_an_excluded_row_stretches_the_ranges():
+    table = composite().assign(note="", exclude="")
+    table.loc[4, ["a", "b", "note"]] = [-9, -9, "Control"]
+    table.loc[5, ["a", "exclude"]] = [99, "typo"]
+    study = guess_study(table)
+    assert (study.factors[0].bounds, study.control) == ((-1.41, 1.41), {"a": -9, "b": -9})
+
+
+def test_roles_can_be_corrected_and_read_back():
+    table = with_column(2, "lid", [1, 2, 3] * 4 + [1]).assign(cost=NOISE[:, 1])
+    roles = {"a": "factor", "b": "ignore", "lid": "category", "made": "maximise", "cost": "minimise"}
+    shown = column_roles(guess_study(table, roles=roles), table)
+    assert dict(zip(shown["column"], shown["role"], strict=True)) == roles
+    with pytest.raises(fp.InputError, match="'output'"):
+        guess_study(table, roles={"made": "output"})
+
+
+def test_response_option_picks_one_goal_of_a_study_file(tmp_path):
+    path = tmp_path / "study.toml"
+    path.write_text(
+        '[factors]\na = {low=0, high=1}\n[responses]\ntiter = {}\npH = {goal="max", low=4}\ncost = {goal="min"}'
+    )
+    study = study_for_runs("unread.csv", path, "COST")
+    assert [(each.name, each.goal) for each in study.responses] == [("cost", "min"), ("pH", "within")]
+
+
+def test_factor_shorthand():
+    assert parse_factor("Asn (mg/L)=50:185:5") == fp.Factor("Asn", 50, 185, "mg/L", 5)
+    assert parse_factor("IPTG = 0.01:1:log") == fp.Factor("IPTG", 0.01, 1, log=True)
+    assert parse_factor("source=urea, peptone") == fp.Factor("source", categories=["urea", "peptone"])
+    for text in ["Asn", "Asn=5", "=1:2", "Asn=1:x", "Asn=1:2:3:4", "Asn=0,5:1,5"]:
+        with pytest.raises(fp.InputError, match=text):
+            parse_factor(text)
