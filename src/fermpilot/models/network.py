@@ -74,8 +74,9 @@ class Network(Regressor):
         self.networks_ = []
         for algorithm, group in chosen.iloc[np.arange(self.members) % len(chosen)].groupby("algorithm"):
             start = Networks.random(X.shape[1], group["hidden"].to_numpy(), rng)
-            options = {"weights": weights, "epochs": self.epochs, "goal": goal}
-            self.networks_.append(train(start, self.recipes_, target, str(algorithm), **options))
+            self.networks_.append(
+                train(start, self.recipes_, target, str(algorithm), weights=weights, epochs=self.epochs, goal=goal)
+            )
 
         # Noise is the part of the left-out error that no model can remove. Without replicates it is taken as half.
         miss = self._left_out_variance(errors, np.var(target)) * self.span_**2

@@ -19,7 +19,7 @@ MEASURES = {"rmse": "RMSE", "r": "r", "error_percent": "error %"}
 
 @dataclass(frozen=True)
 class Comparison:
-    """`table` scores each model, `predictions` has each run as predicted when left out, and `best` each one's recipe."""
+    """`table` scores each model, `predictions` has each run as predicted when left out, and `best` the optima."""
 
     table: pd.DataFrame
     predictions: pd.DataFrame

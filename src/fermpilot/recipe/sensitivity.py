@@ -49,7 +49,7 @@ def perturb(predict: Callable[[np.ndarray], np.ndarray], space: Space, points: n
     mean, amplitudes = scaled.mean(axis=0), scaled.std(axis=0, ddof=min(1, len(points) - 1))
     base = mean.copy()
     base[logarithmic] = 10 ** mean[logarithmic]
-    for column in np.flatnonzero(space.categorical):
+    for column in np.flatnonzero(space.categorical).tolist():
         base[column] = np.bincount(points[:, column].astype(int)).argmax()
 
     rng = np.random.default_rng(seed)

@@ -139,9 +139,9 @@ class _Terms:
         self.space, self.coding = space, Coding.of(space.features(pool))
         coded = self._coded(pool)
         columns = range(coded.shape[1])
-        groups = [[(column,) for column in columns], *second_order_terms(sorted(set(columns) - set(space.indicators)))]
+        linear: list[Term] = [(column,) for column in columns]
         self.terms: list[Term] = [()]
-        for group in groups:
+        for group in (linear, *second_order_terms(sorted(set(columns) - set(space.indicators)))):
             kept = independent_columns(term_columns(coded, group), given=term_columns(coded, self.terms))
             if len(self.terms) + len(kept) > count:
                 break

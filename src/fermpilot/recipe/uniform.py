@@ -9,7 +9,7 @@ from fermpilot.errors import InputError
 from fermpilot.recipe.factors import whole
 
 MAX_RUNS, MAX_FACTORS, MAX_LEVELS = 500, 30, 10_000
-SEARCH_STEPS = 60_000_000
+SEARCH_STEPS = 48_000_000
 COOLING_STEPS = 160  # times (runs × factors)²: small designs gain from many coolings, large ones from a slow one
 COLUMN_POOL = 400
 
@@ -26,7 +26,7 @@ def uniform_design(runs: int, factors: int, levels: int | None = None, seed: int
     levels = whole(runs if levels is None else levels, "The number of levels", 1, MAX_LEVELS)
     rng = np.random.default_rng(whole(seed, "The seed", 0, 2**32 - 1))
     cooling = min(COOLING_STEPS * (runs * factors) ** 2, SEARCH_STEPS * 50 // max(runs, 200))
-    coolings = min(SEARCH_STEPS * 50 // max(runs, 50) // cooling, 500)
+    coolings = min(SEARCH_STEPS * 50 // max(runs, 50) // cooling, 3 * runs * factors // 2)
     designs = [annealed_design(runs, [levels] * factors, cooling, rng) for _ in range(coolings)]
     designs += _orthogonal_designs(runs, factors, levels, rng)
     best = min(designs, key=lambda design: round(discrepancy((design - 0.5) / levels), 13))
@@ -37,10 +37,15 @@ def annealed_design(runs: int, levels: Sequence[int], steps: int, rng: np.random
     """One cooling from a random start. Each factor has its own number of levels."""
     from fermpilot.recipe.annealing import anneal
 
-    counts = np.array(levels)
-    start = rng.permuted((2 * np.arange(runs)[:, None] + 1) * counts // (2 * runs), axis=0)
-    points = anneal((start + 0.5) / counts, steps, int(rng.integers(2**62)))
-    return np.ceil(points * counts).astype(int)
+    counts = np.array(levels)[:, None]
+    design = rng.permuted((2 * np.arange(runs) + 1) * counts // (2 * runs), axis=1) + 1
+    x = (design - 0.5) / counts
+    single, pair = _single(x), _pair(x[:, :, None], x[:, None])
+    # Swaps between distant levels nearly always fail, so they are not tried.
+    reach = np.maximum(2 * runs // counts[:, 0], max(runs // 4, 3)).clip(max=runs - 1)
+    terms = single, pair, 1 / pair, single.prod(axis=0), pair.prod(axis=0)
+    anneal(design.copy(), design.argsort(kind="stable"), reach, *terms, design, steps, int(rng.integers(2**62)))
+    return design.T
 
 
 def discrepancy(points: np.ndarray) -> float:
