@@ -26,6 +26,8 @@ PUMP_TOLERANCE = 0.2  # of the move, and a tenth of that of the highest feed
 LONGEST_RUN = 20  # times the training batches' length
 WRONG_UNIT = 1e6  # a value this many times the highest known is no measurement
 
+Ceilings = dict[Limit, float]
+
 
 class Controller:
     """Sets the feed so that the biomass follows `setpoint`, given as hour: value and linear in between.
@@ -64,7 +66,7 @@ class Controller:
         self.trims_only = not model.feed_effect_proven
         self._planner = Planner(model, self.feed_limits, self.max_move, self.interval_h, horizon, move_weight)
         self._history = History(model, self.reference)
-        self._response = Response(model, self._history)
+        self._response = Response(model, self._history, self.feed_limits)
         limit = None if substrate_limit is None else amount(substrate_limit, "substrate_limit")
         self._substrate = SubstrateAssays(limit, (model.record.substrate_range or (0.0, 0.0))[1])
         self._cap, self._cap_reason = math.inf, ""
@@ -129,14 +131,14 @@ class Controller:
         now = self._time(time_h)
         if self._last and now < self._last.time_h:
             raise InputError(f"A step at {now:g} h can't follow the one at {self._last.time_h:g} h.")
-        filter, before = self._history.filter(now), self._history.feed_before_move(now)
+        filter, before = self._history.filter(now), float(self._history.feed_before_move(now))
         estimate, times = Estimate.of(filter.biomass, filter.biomass_sd), now + self._planner.offsets_h
         targets = None if self.setpoint is None else self.setpoint(times)
         setpoint = None if targets is None else float(targets[0])
         behind = setpoint is not None and estimate.value < setpoint
-        alarms, holds = self._alarms(now, filter, before, behind)
+        alarms, ceilings = self._alarms(now, filter, before, estimate, setpoint)
 
-        plan, forecast, corridor, solved = self._plan(filter, times, targets, before, holds)
+        plan, forecast, corridor, solved = self._plan(filter, times, targets, before, ceilings)
         if not solved:
             alarms.append(Alarm("solver", "No plan could be computed, so the feed is held."))
         feed, limit = plan[0], corridor.binding(plan[0], wants_more=behind or targets is None)
@@ -165,21 +167,19 @@ class Controller:
         return self._last
 
     def _plan(
-        self, filter: "Filter", times: np.ndarray, targets: np.ndarray | None, before: float, holds: list[Limit]
+        self, filter: "Filter", times: np.ndarray, targets: np.ndarray | None, before: float, ceilings: Ceilings
     ) -> tuple[list[float], list[float], Corridor, bool]:
         """The feeds, their forecast, the corridor that they keep to, and whether the solver found them."""
         planner, (lowest, highest) = self._planner, (min(limit, self._cap) for limit in self.feed_limits)
-        origin, never = min(max(before, lowest), highest), [0.0] * planner.steps
-        rules: list[Rule] = [(name, never, [origin] * planner.steps) for name in holds]
-        if targets is None or self.trims_only:
-            reference = self._history.inputs_at(times[:-1], (None,) * len(self.model.columns.inputs))[:, 0]
-        if targets is not None and self.trims_only:
-            rules.append(("reference", ((1 - TRIM) * reference).tolist(), ((1 + TRIM) * reference).tolist()))
-        inputs = self._inputs(times)
+        origin, never, inputs = min(max(before, lowest), highest), [0.0] * planner.steps, self._inputs(times)
+        rules: list[Rule] = [(name, never, [ceiling] * planner.steps) for name, ceiling in ceilings.items()]
         if targets is None:
             corridor = Corridor(origin, (lowest, highest), planner.largest_changes, rules)
-            inputs[:, 0] = plan = corridor.nearest(reference.tolist())
+            inputs[:, 0] = plan = corridor.nearest(self._history.usual_feed(times[:-1]).tolist())
             return plan, filter.predict(inputs, planner.step_h).biomass.tolist(), corridor, True
+        if self.trims_only:
+            usual = self._history.usual_feed(times[:-1])
+            rules.append(("reference", ((1 - TRIM) * usual).tolist(), ((1 + TRIM) * usual).tolist()))
 
         # The model is linearised along what is left of the last plan.
         inputs[:, 0] = np.interp(times[:-1], self._last.times_h, self._last.plan) if self._last else origin
@@ -195,20 +195,25 @@ class Controller:
         """A row for each step between `times`, whose feed is still to be filled in."""
         return self._history.inputs_at(times[:-1], (0.0, *self._history.belief(times[0]).inputs[1:]))
 
-    def _alarms(self, now: float, filter: "Filter", before: float, behind: bool) -> tuple[list[Alarm], list[Limit]]:
-        """The alarms, and the rules among them that forbid a raise."""
+    def _alarms(
+        self, now: float, filter: "Filter", before: float, estimate: Estimate, setpoint: float | None
+    ) -> tuple[list[Alarm], Ceilings]:
+        """The alarms, and the ceilings that their causes put on the feed."""
         alarms: list[Alarm] = []
-        holds: list[Limit] = []
-        piling = self._substrate.warning(now)
-        if filter.excess_h > PILED_UP_H or piling:
-            holds.append("substrate")
-        if not piling and filter.excess_h > PILED_UP_H and before > filter.usable_feed:
-            piling = f"By the model, substrate is piling up: enough for {filter.excess_h:.2g} h is unused."
+        ceilings: Ceilings = {}
+        piling, excess_h = self._substrate.warning(now), filter.excess_h
+        if piling or excess_h > PILED_UP_H:
+            ceilings["substrate"] = before
+            if not piling and before > filter.usable_feed:
+                piling = f"By the model, substrate is piling up: enough for {excess_h:.2g} h is unused."
         if piling:
             alarms.append(Alarm("substrate", piling))
-        if stalled := self._response.warning(now, behind):
-            alarms.append(Alarm("no_response", stalled))
-            holds.append("no response")
+        if setpoint is not None:
+            ceiling, stalled = self._response.check(now, estimate, setpoint)
+            if ceiling < math.inf:
+                ceilings["no response"] = float(ceiling)
+            if stalled:
+                alarms.append(Alarm("no_response", stalled))
         if self._last and now > self._last.time_h:
             asked, slack = self._last.feed, PUMP_TOLERANCE * max(self._last.feed, self.feed_limits[1] / 10)
             for actual in (self._history.mean_feed(self._last.time_h, now), before):
@@ -219,7 +224,7 @@ class Controller:
         if belief.receipt and not belief.receipt.accepted:
             query = f"The assay at {belief.set_aside[-1]:.4g} h is not acted on: {belief.receipt.reason}"
             alarms.append(Alarm("assay", query))
-        return alarms, holds
+        return alarms, ceilings
 
     def _time(self, time_h: float) -> float:
         time_h, longest = finite(time_h, "time_h"), LONGEST_RUN * self.model.record.duration_h

@@ -1,10 +1,11 @@
 """Signs that more feed would do harm: substrate that is left unused, and growth that does not follow the feed."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from fermpilot.control.history import History
+from fermpilot.control.move import Estimate
 
 if TYPE_CHECKING:
     from fermpilot.dynamics.model import Model
@@ -16,9 +17,12 @@ LINGER_HOLDS_H = 4.0  # shorter, because growing cells may soon finish what they
 NIGHT_H = 12.0
 
 SUSPICIOUS_LAG = 3.0
-STALLED_LOSS = 0.25  # of the growth that the feed should have brought
+WITHHELD = 0.05  # of the feed's range, while assays keep falling short of their forecasts
+BEHIND = 0.995
+STALLED_LOSS = 0.2  # of the growth that the feed should have brought
 RECOVERED_LOSS = 0.1
-CERTAINTY_SDS = 4.0
+LOSS_SDS = 1.5
+SURPRISE_SDS = 3.5
 
 
 class SubstrateAssays:
@@ -48,60 +52,77 @@ class SubstrateAssays:
         return f"{found}: the cells have not used what they have." if now_h - time_h <= LINGER_HOLDS_H else None
 
 
+class Shortfall(NamedTuple):
+    """Over the last 3, 4, 5, … assays: the share of the feed's growth that is lost, its SD, and the assays' rise."""
+
+    loss: np.ndarray
+    sd: np.ndarray
+    rise: np.ndarray
+    surprise: float  # of the last assay, in SDs of a forecast from when the batch was last on course
+
+
 class Response:
     """Compares the assays with what the batch would have done, had it stayed as it was when last on course.
 
     The filter can't do this: it explains a stuck pump as a lower yield, and the controller would answer with more feed.
-    From that moment the model runs without assays, once with the feed and once with none. The difference D is the
-    growth that the feed should have brought, and the slope of (model − assay) against D is the share that is lost.
+    From that moment the model runs without assays, and D adds up the growth that the feed brings it. The slope of
+    (model − assay) against D is the share of that growth that is lost. A mere shift of level has no slope.
     """
 
-    def __init__(self, model: "Model", history: History) -> None:
+    def __init__(self, model: "Model", history: History, feed_limits: tuple[float, float]) -> None:
         self._model, self._history = model, history
+        self._wary_feed = feed_limits[1] - WITHHELD * (feed_limits[1] - feed_limits[0])
         self._stalled_from_h: float | None = None
 
-    def warning(self, now_h: float, behind: bool) -> str | None:
-        """`behind` says that the biomass is under its set point. A warning stays until growth is seen again."""
+    def check(self, now_h: float, estimate: Estimate, setpoint: float) -> tuple[float, str | None]:
+        """The highest feed that the response justifies, and a warning that stays until growth is seen again."""
         belief = self._history.belief(now_h)
-        if not behind:
-            self._stalled_from_h = None
-        elif self._stalled_from_h is not None:
-            if self._recovered(self._stalled_from_h, now_h):
+        suspicious = belief.lag > SUSPICIOUS_LAG
+        if self._stalled_from_h is not None:
+            if estimate.value >= setpoint or _recovered(self._shortfall(self._stalled_from_h, now_h)):
                 self._stalled_from_h = None
-        elif belief.lag > SUSPICIOUS_LAG:
-            loss, sd, _ = self._losses(belief.on_course_h, now_h)
-            if np.any((loss > STALLED_LOSS) & (loss > CERTAINTY_SDS * sd)):
-                self._stalled_from_h = belief.on_course_h
+        # Where feedback still holds the set point, the model's errors are no stall.
+        elif suspicious and estimate.high < BEHIND * setpoint and _stalled(self._shortfall(belief.on_course_h, now_h)):
+            self._stalled_from_h = belief.on_course_h
         if self._stalled_from_h is None:
-            return None
-        return (
+            return max(self._wary_feed, self._history.feed_before_move(now_h)) if suspicious else np.inf, None
+        healthy = max(self._history.feed_before_move(self._stalled_from_h), self._history.usual_feed(now_h))
+        return min(healthy, self._wary_feed, self._history.feed_before_move(now_h)), (
             f"Since {self._stalled_from_h:.4g} h the biomass has grown much less than its feed should make it. "
             "Check the pump, the feed line and the culture."
         )
 
-    def _recovered(self, from_h: float, now_h: float) -> bool:
-        loss, sd, rise = self._losses(from_h, now_h)
-        telling = np.flatnonzero(sd < STALLED_LOSS / 3)
-        if len(telling) and loss[telling[0]] < RECOVERED_LOSS and rise[telling[0]] > 0:
-            return True
-        return not np.any(loss > STALLED_LOSS)  # the assays that showed it have been retracted
-
-    def _losses(self, from_h: float, now_h: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The share lost, its SD and the rise of the assays, over the last 3, 4, 5, … assays."""
+    def _shortfall(self, from_h: float, now_h: float) -> Shortfall | None:
         history, output = self._history, self._model.columns.output
         start, set_aside = history.belief(from_h), history.belief(now_h).set_aside
-        fed, starved, inputs, rows = start.filter.copy(), start.filter.copy(), start.inputs, []
+        fed, starved, inputs = start.filter.copy(), start.filter.copy(), start.inputs
+        rows = []
         for entry in history.entries(from_h, now_h):
             history.advanced(fed, entry.time_h, inputs)
             history.advanced(starved, entry.time_h, (0.0, *inputs[1:]))
             inputs = history.belief(entry.time_h).inputs
             if output in entry.readings and entry.time_h not in set_aside:
-                rows.append((entry.readings[output], fed.biomass, fed.biomass - starved.biomass))
+                rows.append((entry.readings[output], *fed.expected(output), fed.biomass - starved.biomass))
+                starved = fed.copy()
         if len(rows) < 3:
-            return np.empty(0), np.empty(0), np.empty(0)
-        assays, expected, due = np.array(rows[::-1]).T
-        counts, missing, due = np.arange(1, len(rows) + 1), expected - assays, due - due[0]
-        noise = float(self._model.assay_sd(assays[0]))
-        spread = np.maximum((due**2).cumsum() - due.cumsum() ** 2 / counts, (1e-3 * noise) ** 2)
-        loss = ((due * missing).cumsum() - due.cumsum() * missing.cumsum() / counts) / spread
-        return loss[2:], (noise / np.sqrt(spread))[2:], (assays[0] - assays)[2:]
+            return None
+        assays, expected, spread, brought = np.array(rows[::-1]).T
+        counts, missing, due = np.arange(1, len(rows) + 1), expected - assays, brought - brought.cumsum()
+        noise = float(self._model.assay_sd(expected[0]))
+        squares = np.maximum((due**2).cumsum() - due.cumsum() ** 2 / counts, (1e-3 * noise) ** 2)
+        loss = ((due * missing).cumsum() - due.cumsum() * missing.cumsum() / counts) / squares
+        return Shortfall(loss[2:], noise / np.sqrt(squares[2:]), (assays[0] - assays)[2:], missing[0] / spread[0])
+
+
+def _stalled(shortfall: Shortfall | None) -> bool:
+    if shortfall is None or shortfall.surprise < SURPRISE_SDS:
+        return False
+    return bool(np.any(shortfall.loss > STALLED_LOSS + LOSS_SDS * shortfall.sd))
+
+
+def _recovered(shortfall: Shortfall | None) -> bool:
+    if shortfall is None:
+        return True
+    loss, sd, rise, surprise = shortfall
+    telling = np.flatnonzero(sd < STALLED_LOSS / 3)[:1]
+    return surprise < 1 or bool(np.any((loss[telling] < RECOVERED_LOSS) & (rise[telling] > 0)))

@@ -7,7 +7,7 @@ import math
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -101,7 +101,13 @@ class History:
             if 0 in entry.applied:
                 return entry.applied[0]
         feed = self.belief(math.nextafter(time_h, -math.inf)).inputs[0]
-        return float(self._usual(np.array([time_h]))[0, 0]) if feed is None else feed
+        return self.usual_feed(time_h) if feed is None else feed
+
+    def usual_feed(self, time_h: Any) -> Any:
+        """The reference schedule, or else the training batches' mean feed."""
+        if self._reference is not None:
+            return self._reference(time_h)
+        return self._model.record.typical_inputs(time_h)[..., 0][()]
 
     def mean_feed(self, from_h: float, to_h: float) -> float:
         """The mean feed from a move at `from_h` until a later `to_h`."""
@@ -113,7 +119,8 @@ class History:
         """A row for each time: the inputs that are known hold, and the others follow their usual course."""
         if None not in inputs:
             return np.full((len(times_h), len(inputs)), inputs)
-        table = self._usual(times_h)
+        table = self._model.record.typical_inputs(times_h).copy()
+        table[:, 0] = self.usual_feed(times_h)
         for column, value in enumerate(inputs):
             if value is not None:
                 table[:, column] = value
@@ -130,12 +137,6 @@ class History:
                 filter.advance(end, row)
         return filter
 
-    def _usual(self, times_h: np.ndarray) -> np.ndarray:
-        table = np.array(self._model.record.typical_inputs(times_h), float)
-        if self._reference is not None:
-            table[:, 0] = self._reference(times_h)
-        return table
-
     def _after(self, before: Belief, entry: Entry) -> Belief:
         belief = Belief(**vars(before))
         belief.filter = self.advanced(before.filter.copy(), entry.time_h, before.inputs)
@@ -151,10 +152,13 @@ class History:
     def _take_assay(self, belief: Belief, entry: Entry, value: float) -> None:
         output = self._model.columns.output
         surprise, sd = belief.filter.innovation(output, value)
+        doubted = len(belief.screen.doubts)
         belief.screen, belief.receipt, shifted = belief.screen.judge(value, surprise, sd, entry.vouched)
         if not belief.receipt.accepted:
             belief.set_aside += (entry.time_h,)
             return
+        if shifted and doubted and not entry.vouched:
+            belief.set_aside = belief.set_aside[:-1]
         belief.filter.update(output, value, trusted=shifted)
         belief.lag = max(belief.lag - surprise / sd - LAG_ALLOWANCE, 0.0)
         if belief.lag == 0 or belief.on_course_h == -math.inf:

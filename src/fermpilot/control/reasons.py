@@ -10,7 +10,7 @@ _LIMITS: dict[Limit, str] = {
     "largest move": "That is the largest move allowed.",
     "substrate": "The cells can't use more: extra feed would stay as substrate.",
     "reference": "The feed's effect is unproven, so the feed stays within a fifth of the reference schedule.",
-    "no response": "It is not raised while the biomass fails to respond.",
+    "no response": "It is held back while the assays fall short of their forecasts.",
 }
 
 
