@@ -77,7 +77,7 @@ def test_every_flask_of_a_round_has_its_shared_factor():
 
 def test_confirmation_replicates_both_recipes(fit):
     rows = confirmation_rows(fit, 3)
-    assert rows["note"].value_counts().to_dict() == {"confirm best": 3, "confirm best earlier run": 3}
+    assert rows["note"].value_counts().to_dict() == {"confirm best": 3, "confirm earlier best": 3}
     assert (rows[rows["note"] == "confirm best"][["a", "b", "T"]] == fit.best()[["a", "b", "T"]].iloc[0]).all(axis=None)
     with pytest.raises(fp.InputError, match="not 1"):
         confirmation_rows(fit, 1)

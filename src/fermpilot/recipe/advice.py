@@ -18,6 +18,7 @@ ROUND_SIZE = 4
 MATTERS = 0.02  # of the predicted variation
 NOTICEABLE = 0.01  # of the spread of the results
 NEAR_BOUND = 0.01  # of the range
+WORTH_GAINING, WORTH_SETTLING = 0.5, 1.5  # of the SD between flasks
 LIKELY = 0.9
 
 
@@ -42,16 +43,9 @@ def notes(fit: "Fit") -> list[str]:
     return [*sentences, *advice_design.blind_spots(fit), *advice_runs.bookkeeping(fit)]
 
 
-def worth_another_round(fit: "Fit") -> bool:
-    """A gain must stand out from the scatter between flasks, and from the spread of the results so far."""
-    name = fit.study.response().name
-    least = max(fit.run_sd(name) / 2, NOTICEABLE * float(np.ptp(fit.runs.measured[name].values)))
-    return not fit.learned(name) or fit.expected_gain(ROUND_SIZE) > least
-
-
 def _nothing_learned(fit: "Fit", response: Response) -> str:
     values = fit.runs.measured[response.name].values
-    why = "the runs differ no more than chance alone could explain"
+    why = "these runs can't tell any factor's effect from noise"
     if np.ptp(values) == 0:
         why = f"every run gave {amount(values[0], response.unit, 6)}"
     sentence = f"Nothing was learned about {response.name}: {why}."
@@ -59,7 +53,7 @@ def _nothing_learned(fit: "Fit", response: Response) -> str:
         return sentence
     return (
         f"{sentence} No optimum can be named, and the recipe shown is only the best of those that were run. "
-        "More runs, wider ranges or other factors may show an effect."
+        "More runs, replicates or wider ranges may show an effect."
     )
 
 
@@ -87,6 +81,8 @@ def _confirmed(fit: "Fit", response: Response, confirmed: Confirmation) -> Itera
         yield f"Confirmation runs: {result}."
     elif _is_better(response, confirmed):
         yield f"Confirmed: {result}. This rests on those flasks alone, and on no model."
+        if (fit.study.space.to_points(fit.best())[0] != confirmed.point).any():
+            yield "With these flasks, the model's best recipe has moved. The confirmed one is the safe one to adopt."
     elif max(response.sign * change.low, response.sign * change.high) < 0:
         yield f"Not confirmed: {result}. The new recipe is worse, so keep to {rival}."
     else:
@@ -180,15 +176,24 @@ def _edges(fit: "Fit", best: np.ndarray) -> Iterator[str]:
 
 
 def _another_round(fit: "Fit", response: Response) -> str:
-    gain, scatter = fit.expected_gain(ROUND_SIZE), fit.run_sd(response.name)
+    """A round pays if its expected gain, or the doubt about the gain so far, stands out from the flasks' scatter."""
+    gain, so_far, scatter = fit.expected_gain(ROUND_SIZE), fit.gain(response.name), fit.run_sd(response.name)
+    least = NOTICEABLE * float(np.ptp(fit.runs.measured[response.name].values))
+    doubt = (so_far.high - so_far.low) / 2
     size = "next to nothing" if gain < scatter / 20 else f"about {amount(gain, response.unit, 2)}"
-    outlook = (
-        f"{ROUND_SIZE} more runs should improve {response.name} by {size}, and flasks of one recipe scatter by about "
-        f"{amount(scatter, response.unit, 2)}"
+    outlook = f"{ROUND_SIZE} more runs should improve {response.name} by {size}"
+    noise = f"flasks of one recipe scatter by about {amount(scatter, response.unit, 2)}"
+    if gain > max(WORTH_GAINING * scatter, least):
+        return f"Another round is worth its flasks: {outlook}, and {noise}."
+    if doubt > max(WORTH_SETTLING * scatter, least):
+        return (
+            f"Another round is worth its flasks: the gain is still uncertain by ±{amount(doubt, response.unit, 2)}, "
+            f"while {noise}."
+        )
+    return (
+        f"Another round within these ranges is probably not worth its flasks: {outlook}, and {noise}. "
+        "Confirm the best recipe."
     )
-    if worth_another_round(fit):
-        return f"Another round is worth its flasks: {outlook}."
-    return f"Another round within these ranges is probably not worth its flasks: {outlook}. Confirm the best recipe."
 
 
 def _relevance(fit: "Fit", response: Response) -> str:

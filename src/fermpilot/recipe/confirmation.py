@@ -8,7 +8,7 @@ from fermpilot.recipe.runs import Measurements, Runs, role_words
 
 CONTROL_NOTE = "control"
 BEST_NOTE = "confirm best"
-REFERENCE_NOTES = ("confirm control", "confirm best earlier run")
+REFERENCE_NOTES = ("confirm control", "confirm earlier best")
 MAX_REPLICATES = 50
 
 
@@ -39,7 +39,7 @@ def confirmation(runs: Runs, response: str) -> Confirmation | None:
     notes = np.char.lower(np.array(role_words(runs.table, "note"), str))[measured.rows]
     rounds = runs.rounds[measured.rows]
     is_reference = np.logical_or(*(np.char.startswith(notes, note) for note in REFERENCE_NOTES))
-    is_best = np.char.startswith(notes, BEST_NOTE) & ~is_reference
+    is_best = np.char.startswith(notes, BEST_NOTE)
     if not is_best.any():
         return None
     latest = rounds == rounds[is_best][-1]

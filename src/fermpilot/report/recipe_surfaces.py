@@ -1,5 +1,6 @@
 """The fitted surfaces, drawn: contours, one factor at a time, and the trade-off between responses."""
 
+from collections.abc import Sequence
 from itertools import combinations
 from typing import Any
 
@@ -10,6 +11,7 @@ from fermpilot.recipe.factors import Factor, Response
 from fermpilot.recipe.fit import Fit
 from fermpilot.recipe.sensitivity import sensitivities
 from fermpilot.recipe.slices import axis, cut
+from fermpilot.recipe.space import Space
 from fermpilot.recipe.wording import amount
 from fermpilot.report.charts import COLOURS, GREY, Trace, axis_title, band, figure, line, plain, points
 from fermpilot.report.page import Block, Chart, Section, Table
@@ -41,19 +43,32 @@ def sensitivity_section(fit: Fit) -> Section:
     if not fit.learned():
         return Section("How much each factor matters", [])
     shares = fit.relevance(response.name).to_numpy()
-    columns = [
+    varied = [
         column for column in np.argsort(-shares, kind="stable").tolist() if space.low[column] < space.high[column]
     ]
-    curves = [_curve(fit, response, column) for column in columns[:MOST_CURVES]]
-    # One scale for all, so that a flat curve looks flat.
-    ends = np.concatenate([values for _, values in curves])
-    scale = {"range": [ends.min() - 0.05 * np.ptp(ends), ends.max() + 0.05 * np.ptp(ends)]}
-    charts = [
-        Chart(_figure(traces, space.factors[column], response, height=260, showlegend=False, yaxis=scale))
-        for column, (traces, _) in zip(columns, curves, strict=False)
-    ]
+    charts = curve_charts(fit, space.to_points(fit.best())[0], varied[:MOST_CURVES])
     guide = "Each curve moves one factor from the best recipe, with the 95% interval. A flat one matters little."
     return Section("How much each factor matters", [guide, _importance(fit), *charts, *_perturbation(fit)])
+
+
+def curve_charts(fit: Fit, point: np.ndarray, columns: Sequence[int]) -> list[Chart]:
+    """The main response along each of these factors, through the recipe `point`, which has the star."""
+    if not len(columns):
+        return []
+    space, response, surface = fit.study.space, fit.study.response(), fit.surface()
+    cuts = [_allowed_cut(space, point, column) for column in columns]
+    recipes = np.vstack(cuts)
+    values = np.array([surface.mean(recipes), *surface.interval(recipes)])
+    # One scale for all, so that a flat curve looks flat.
+    scale = {"range": [values.min() - 0.05 * np.ptp(values), values.max() + 0.05 * np.ptp(values)]}
+    parts = np.split(values, np.cumsum([len(each) for each in cuts])[:-1], axis=1)
+    charts = []
+    for column, each, part in zip(columns, cuts, parts, strict=True):
+        traces = _curve(space.factors[column], each[:, column], part, point[column])
+        charts.append(
+            Chart(_figure(traces, space.factors[column], response, height=260, showlegend=False, yaxis=scale))
+        )
+    return charts
 
 
 def trade_off_section(fit: Fit) -> Section:
@@ -126,30 +141,35 @@ def _contour(fit: Fit, response: Response, pair: tuple[int, int]) -> Chart | Non
         _star(best[[pair[0]]], best[[pair[1]]]),
     ]
     first, second = (space.factors[column] for column in pair)
-    return Chart(_figure(traces, first, second, showlegend=False, margin={"t": 16}))
+    dotted = runs.points[measured.rows]
+    axes = {key: _extent(space, column, dotted) for key, column in zip(("xaxis", "yaxis"), pair, strict=True)}
+    return Chart(_figure(traces, first, second, showlegend=False, margin={"t": 16}, **axes))
 
 
-def _curve(fit: Fit, response: Response, column: int) -> tuple[list[Trace], np.ndarray]:
-    """The traces, and the values that they span."""
-    space, surface = fit.study.space, fit.surface(response.name)
-    best = space.to_points(fit.best())[0]
-    recipes = cut(space, best, [column], np.union1d(axis(space, column, CURVE), best[column])[:, None])
-    at_best = recipes[:, column] == best[column]
-    kept = space.contains(recipes) | at_best
-    recipes, at_best = recipes[kept], at_best[kept]
-    mean, (low, high) = surface.mean(recipes), surface.interval(recipes)
-    x = recipes[:, column]
-    if space.categorical[column]:
-        x = np.array([plain(space.factors[column].categories[int(index)]) for index in x])
+def _extent(space: Space, column: int, runs: np.ndarray) -> dict[str, Any]:
+    """An axis over the factor's range and any runs beyond it. Plotly takes a log axis's ends as logarithms."""
+    values = space.scaled(np.vstack([space.low, space.high, runs]))[:, column]
+    return {"range": [values.min(), values.max()]}
+
+
+def _allowed_cut(space: Space, point: np.ndarray, column: int) -> np.ndarray:
+    recipes = cut(space, point, [column], np.union1d(axis(space, column, CURVE), point[column])[:, None])
+    return recipes[space.contains(recipes) | (recipes[:, column] == point[column])]
+
+
+def _curve(factor: Factor, x: np.ndarray, values: np.ndarray, starred: float) -> list[Trace]:
+    (mean, low, high), here = values, x == starred
+    if factor.is_categorical:
+        x = np.array([plain(factor.categories[int(index)]) for index in x])
         traces = [points(x, mean, "predicted", COLOURS[0], error_y={"array": high - mean, "arrayminus": mean - low})]
     else:
         traces = [band(x, low, high, "95% interval"), line(x, mean, "predicted")]
-    return [*traces, _star(x[at_best], mean[at_best])], np.r_[low, high]
+    return [*traces, _star(x[here], mean[here], "this recipe")]
 
 
-def _star(x: Any, y: Any) -> Trace:
+def _star(x: Any, y: Any, name: str = "best recipe") -> Trace:
     marker = {"symbol": "star", "size": 17, "line": {"color": "white", "width": 1}}
-    return points(x, y, "best recipe", COLOURS[1], marker=marker, cliponaxis=False)
+    return points(x, y, name, COLOURS[1], marker=marker, cliponaxis=False)
 
 
 def _marks(response: Response, along: str) -> list[dict[str, Any]]:
@@ -165,5 +185,5 @@ def _marks(response: Response, along: str) -> list[dict[str, Any]]:
 def _figure(traces: list[Trace], x: Factor | Response, y: Factor | Response, **layout: Any) -> dict[str, Any]:
     for key, column in (("xaxis", x), ("yaxis", y)):
         if isinstance(column, Factor) and (column.log or column.is_categorical):
-            layout[key] = {"type": "log" if column.log else "category"}
+            layout[key] = layout.get(key, {}) | {"type": "log" if column.log else "category"}
     return figure(traces, axis_title(x.name, x.unit), axis_title(y.name, y.unit), **layout)
