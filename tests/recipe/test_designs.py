@@ -75,6 +75,12 @@ def test_mixtures_sum_to_their_total(kind):
     assert quadratic_rank(plan) == 10 if kind == "uniform" else "moved to meet a limit" in set(plan.note)
 
 
+def test_levels_are_kept_or_refused():
+    assert set(study_of(3).design(12, levels=3).x0) == {0, 5, 10}
+    with pytest.raises(InputError, match="3 levels"):
+        study_of(3, [Limit({"x0": 1, "x1": 1}, high=10)]).design(12, levels=3)
+
+
 def test_a_limited_region_is_covered_more_evenly_than_by_chance():
     study = study_of(2, [Limit({"x0": 1, "x1": 1}, high=10)])
     rng = np.random.default_rng(0)

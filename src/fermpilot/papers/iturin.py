@@ -37,15 +37,18 @@ def reproduce(seed: int = 0, progress: Callable[[int, int], None] | None = None)
     steps = (_design, _regression, _network, _sensitivity, _optima, _verification, _comparison, _fair_test)
     parts = [step(models) for step in steps]
     values = [value for part in parts for value in part.values]
-    sections = [
-        Section(part.title, [Notes(part.notes), Table(values_table(part.values)), *part.blocks]) for part in parts
-    ]
     report = Report(
         "Iturin A by uniform design, network and genetic algorithm, recomputed",
-        [_summary({value.name: value.recomputed for value in values}), *sections],
+        [_summary({value.name: value.recomputed for value in values}), *map(_section, parts)],
         "Peng et al. (2014), Microbial Cell Factories 13:54, doi:10.1186/1475-2859-13-54. Titers are in U/mL.",
     )
     return Reproduction(values, [note for part in parts for note in part.notes], report)
+
+
+def _section(part: Part) -> Section:
+    # In pieces, since the page hides the end of a long table behind a scroll bar.
+    tables = [Table(values_table(part.values[first : first + 21])) for first in range(0, len(part.values), 21)]
+    return Section(part.title, [Notes(part.notes), *tables, *part.blocks])
 
 
 def _summary(value: dict[str, float]) -> Section:
@@ -148,7 +151,7 @@ def _optima(models: Refit) -> Part:
     recipe, titer = printed.OPTIMA["quadratic"]
     rounded = term_columns(np.array(recipe), models.quadratic.terms_) @ printed.EQUATION
     values.append(Value("printed equation at the printed optimum", titer, rounded))
-    note = f"The printed maximum of {titer} comes from the equation's rounded coefficients, which give {rounded:.1f}."
+    note = f"The printed maximum of {titer} comes from the equation's rounded coefficients, which give {rounded:.1f} there."
     return Part("The optima", values, [note], [charts.evolution(evolution)])
 
 

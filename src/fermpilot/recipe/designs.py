@@ -47,6 +47,8 @@ def first_round(
         raise InputError("The study has no control recipe. Give it one, with a value for each factor.")
     replicates = whole(replicates, "The number of replicates", 1, MAX_RUNS)
     levels = None if levels is None else whole(levels, "The number of levels", 2, MAX_LEVELS)
+    if kind == "uniform" and levels and has_joint_limits(study.space):
+        raise InputError(f"A design within limits on several factors can't keep to {levels} levels. Give them steps.")
     wanted = study.control is not None and (control is None or control)
     controls = study.space.to_points(pd.DataFrame([study.control])) if wanted else np.empty((0, len(study.space.names)))
     count = None if runs is None else _recipes_in(runs, replicates, len(controls))
