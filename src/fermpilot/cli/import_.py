@@ -40,9 +40,8 @@ def _write_starter(files: list[Path], output: Path, as_json: bool) -> None:
         show_table(columns.drop(columns="file"))
         say()
     show_notes(starter.notes)
-    say(
-        f"Starter map: {path}\nCheck its inoculation time, name and calibrate its signals, then run: fermpilot import {path}"
-    )
+    say(f"Starter map: {path}")
+    say(f"Check its inoculation time, name and calibrate its signals, then run: fermpilot import {path}")
 
 
 def _follow_map(map_path: Path, output: Path, as_json: bool) -> None:

@@ -22,6 +22,7 @@ FONT = 'system-ui, -apple-system, "Segoe UI", Roboto, sans-serif'
 CONFIG = {"showSendToCloud": False, "displaylogo": False, "responsive": True}
 
 _AXIS = {"gridcolor": "#e9edf1", "zeroline": False, "showline": True, "linecolor": "#b9c2cb", "automargin": True}
+_AXIS |= {"exponentformat": "power", "minexponent": 6}
 
 
 def plain(text: object) -> str:

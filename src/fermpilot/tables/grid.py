@@ -20,7 +20,8 @@ MAX_UNPACKED_MB = 250
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
-_DELIMITERS = ",;\t|"
+_DELIMITERS = "\t;,|"
+_SNIFFED_CHARACTERS = 30_000
 _SNIFFED_LINES = 60
 
 Cell = str | float
@@ -50,27 +51,23 @@ def read_grids(path: PathLike) -> list[Grid]:
 def text_grid(text: str, source: str, first_row: int = 1) -> Grid:
     text = text.rstrip("\x1a")
     delimiter = _delimiter(text)
-    return Grid(source, *_collect(_text_rows(text, delimiter, source, first_row), source), delimiter)
+    return Grid(source, *_collect(text_rows(text, delimiter, source, first_row), source), delimiter)
 
 
 def _delimiter(text: str) -> str:
+    lines = [line for line in text[:_SNIFFED_CHARACTERS].splitlines() if line.strip()][:_SNIFFED_LINES]
+    # Titles have a punctuation of their own, so the top of the file is left out.
+    sample = "\n".join(lines[len(lines) // 2 :])
+    candidates = [delimiter for delimiter in _DELIMITERS if delimiter in sample] or [" "]
+    if len(candidates) == 1:
+        return candidates[0]
     from clevercsv import Detector
 
-    head = text[:30_000].splitlines()
-    lines = [line for line in (head[:-1] if len(text) > 30_000 else head) if line.strip()][:_SNIFFED_LINES]
-    sample = "\n".join(lines)
-    # Decimal commas can outnumber the real separator, but they never stand in a header or on every line with it.
-    for delimiter in "\t;":
-        if lines and all(delimiter in line for line in lines[len(lines) // 3 :]):
-            return delimiter
-    candidates = [delimiter for delimiter in _DELIMITERS if delimiter in sample]
-    if len(candidates) < 2:
-        return candidates[0] if candidates else " " if all(" " in line.strip() for line in lines) else ","
     dialect = Detector().detect(sample, delimiters=candidates, method="consistency")
-    return (dialect and dialect.delimiter) or max(candidates, key=sample.count)
+    return (dialect and dialect.delimiter) or candidates[0]
 
 
-def _text_rows(text: str, delimiter: str, source: str, first_row: int) -> Iterator[tuple[int, list[Cell]]]:
+def text_rows(text: str, delimiter: str, source: str, first_row: int = 1) -> Iterator[tuple[int, list[Cell]]]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     number = first_row - 1
     try:

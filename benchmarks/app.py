@@ -1,0 +1,101 @@
+"""Time the web app in headless Chromium: the first page, a slider's answer, and each long action on two sizes.
+
+python -m benchmarks.app
+"""
+
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from playwright.sync_api import Page, sync_playwright
+
+from benchmarks.inputs import batches_table, runs_table
+
+QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
+
+# From the key press that moves a slider until the prediction's text has changed, timed inside the page.
+SLIDER_ANSWER = """async (key) => {
+  const prediction = document.querySelector('.prediction');
+  const changed = new Promise(done => new MutationObserver(done).observe(prediction, {childList: true, subtree: true}));
+  const slider = document.querySelector('.q-slider__track-container');
+  const start = performance.now();
+  for (const type of ['keydown', 'keyup']) slider.dispatchEvent(new KeyboardEvent(type, {keyCode: key, bubbles: true}));
+  await changed;
+  return performance.now() - start;
+}"""
+PAGE_UP, PAGE_DOWN = 33, 34
+
+
+def click(page: Page, name: str, role: str = "button") -> None:
+    page.wait_for_function("window.did_handshake === true")
+    page.get_by_role(role, name=name, exact=True).click()
+
+
+def timed(label: str, page: Page, name: str, role: str, shown: str) -> None:
+    start = time.perf_counter()
+    click(page, name, role)
+    page.locator(shown).first.wait_for(state="attached")
+    print(f"{label}: {time.perf_counter() - start:.1f} s")
+
+
+def drop(page: Page, url: str, path: Path) -> None:
+    page.goto(url)
+    page.wait_for_function("window.did_handshake === true")
+    with page.expect_navigation():
+        page.locator("input[type=file]").set_input_files(path)
+
+
+def recipe(page: Page, url: str, scratch: Path, runs: int) -> None:
+    runs_table(runs).to_csv(scratch / "runs.csv", index=False)
+    drop(page, f"{url}recipe", scratch / "runs.csv")
+    timed(f"Best recipe, {runs} runs", page, "See the best recipe", "button", ".contourlayer path")
+    timed(f"Profiler, {runs} runs", page, "4. Profiler", "link", ".profiler .scatterlayer .trace")
+    answers = []
+    for key in [PAGE_DOWN, PAGE_UP] * 10:
+        page.wait_for_timeout(700)
+        answers.append(page.evaluate(SLIDER_ANSWER, key))
+    print(f"Slider, {runs} runs: median {statistics.median(answers):.0f} ms, slowest {max(answers):.0f} ms")
+
+
+def fermenter(page: Page, url: str, scratch: Path, batches: int) -> None:
+    table = batches_table(batches)
+    table.to_csv(scratch / "batches.csv", index=False)
+    drop(page, f"{url}fermenter", scratch / "batches.csv")
+    timed(f"Identify, {batches} batches", page, "Identify the model", "button", ".scatterlayer .trace")
+    with page.expect_navigation():
+        click(page, "2. Rehearse", "link")
+    timed("Simulate", page, "Simulate one batch", "button", ".scatterlayer .trace")
+    timed("Rehearse 100", page, "Rehearse many batches", "button", "text=90%")
+    with page.expect_navigation():
+        click(page, "3. Running batch", "link")
+    page.get_by_label("time_h", exact=True).fill("0")
+    page.get_by_label("feed", exact=True).fill("3")
+    timed("Advise", page, "Add, and get the next feed", "button", ".scatterlayer .trace")
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET).new_page()
+        page.set_default_timeout(300_000)
+        start = time.perf_counter()
+        command = [sys.executable, "-m", "fermpilot", "app", "--port", "0", "--no-browser", "-o", f"{scratch}/work"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as app:
+            try:
+                url = re.search(r"http://\S+", app.stdout.readline())[0]
+                page.goto(url)
+                page.get_by_text("Everything stays on this computer.").wait_for()
+                print(f"First page: {time.perf_counter() - start:.2f} s after the command")
+                for scale in (1, 10):
+                    recipe(page, url, Path(scratch), 24 * scale)
+                    fermenter(page, url, Path(scratch), 8 * scale)
+            finally:
+                app.terminate()
+
+
+if __name__ == "__main__":
+    main()

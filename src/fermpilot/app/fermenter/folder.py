@@ -1,0 +1,103 @@
+"""One fermenter's files, as `fermpilot identify`, `simulate` and `advise` take them."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from fermpilot.app.widgets import Progress
+from fermpilot.app.workspace import keep_earlier, keep_upload
+from fermpilot.control.schedule import Schedules, read_schedules, write_schedules
+from fermpilot.dynamics.identification import identify
+from fermpilot.dynamics.model import Model
+from fermpilot.dynamics.storage import load_model
+from fermpilot.simulation.model_plant import usual_run
+from fermpilot.simulation.plants import LYSOZYME
+from fermpilot.tables.columns import require_column
+from fermpilot.tables.editing import save_for_editing
+from fermpilot.tables.files import read_text, write_atomically
+from fermpilot.tables.reader import read_table
+from fermpilot.tables.writer import write_table
+
+_EXAMPLE_RUNNING_H = 28
+
+
+@dataclass(frozen=True)
+class FermenterFolder:
+    path: Path
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+    @property
+    def batches(self) -> Path:
+        return self.path / "batches.csv"
+
+    @property
+    def model(self) -> Path:
+        return self.path / "model.json"
+
+    @property
+    def schedule(self) -> Path:
+        return self.path / "schedule.csv"
+
+    @property
+    def running(self) -> Path:
+        return self.path / "running.csv"
+
+    @property
+    def form(self) -> Path:
+        """What was typed into the pages' boxes, which on the command line are options."""
+        return self.path / "form.json"
+
+    def typed(self) -> dict[str, Any]:
+        return dict(json.loads(read_text(self.form))) if self.form.exists() else {}
+
+    def remember(self, **values: Any) -> None:
+        """Each box is saved by itself, so two tabs don't undo each other's."""
+        write_atomically(self.form, json.dumps(self.typed() | values, indent=1))
+
+    def take_batches(self, file_name: str, content: bytes) -> Path:
+        table = read_table(keep_upload(self.path, file_name, content))
+        require_column(table, "time_h")
+        keep_earlier(self.batches)
+        save_for_editing(table, self.batches)
+        # The model describes the batches that were replaced.
+        keep_earlier(self.model)
+        self.model.unlink(missing_ok=True)
+        return self.batches
+
+    def identify(self, progress: Progress, **columns: Any) -> Model:
+        model = identify(self.batches, **columns, progress=progress)
+        keep_earlier(self.model)
+        model.save(self.model)
+        if not self.schedule.exists():
+            usual = {round(hour, 1): float(f"{value:.3g}") for hour, value in usual_run(model).setpoint.items()}
+            write_schedules(self.schedule, usual, units={"biomass": model.columns.unit(model.columns.output)})
+        if not self.running.exists():
+            self.start_batch(model)
+        return model
+
+    def load(self) -> tuple[Model, Schedules]:
+        model = load_model(self.model)
+        return model, read_schedules(self.schedule, model.columns.output, model.columns.inputs[0])
+
+    def start_batch(self, model: Model) -> None:
+        keep_earlier(self.running)
+        columns = ["time_h", *model.columns.inputs, *model.columns.measured]
+        write_table(pd.DataFrame(columns=columns), self.running, model.columns.units)
+
+    def fill_example(self, progress: Progress) -> None:
+        plant = LYSOZYME
+        units = {"biomass": plant.biomass_unit, "feed": plant.feed_unit}
+        past = plant.batches(9, seed=0, assay_every=2).round(2)
+        write_table(past.assign(batch="simulated " + past["batch"]), self.batches, units)
+        running = plant.batches(1, seed=1, assay_every=4, excitation=0).query(f"time_h <= {_EXAMPLE_RUNNING_H}")
+        write_table(running.drop(columns="batch").round(2), self.running, units)
+        write_schedules(self.schedule, plant.setpoint, units=units)
+        lowest, highest = plant.feed_limits
+        self.remember(lowest=f"{lowest:g}", highest=f"{highest:g}", max_move=f"{plant.max_move:g}", interval_h="1")
+        self.identify(progress)

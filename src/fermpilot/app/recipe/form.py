@@ -1,0 +1,51 @@
+"""The factors' form as data: a study file's entries as lists of rows, which may be unfinished."""
+
+import json
+from typing import Any
+
+from fermpilot.app.recipe.folder import StudyFolder
+from fermpilot.errors import InputError
+from fermpilot.recipe.study import Study
+from fermpilot.recipe.study_file import read_study, study_from_dict, study_to_dict, write_study
+from fermpilot.tables.files import read_text, write_atomically
+
+Form = dict[str, Any]
+
+_NAMED = ("factors", "responses")
+
+
+def load_form(folder: StudyFolder) -> Form:
+    if folder.draft.exists():
+        return dict(json.loads(read_text(folder.draft)))
+    if folder.study.exists():
+        return form_of(study_to_dict(read_study(folder.study)))
+    return {"factors": [{}], "responses": [{"name": "titer", "goal": "max"}], "limits": []}
+
+
+def form_of(entries: dict[str, Any]) -> Form:
+    rows = {part: [{"name": name, **entry} for name, entry in entries[part].items()] for part in _NAMED}
+    return {"limits": [], **entries, **rows}
+
+
+def save_form(folder: StudyFolder, form: Form) -> None:
+    """What was typed is stored first. It replaces the study only once it is a valid one."""
+    write_atomically(folder.draft, json.dumps(form))
+    write_study(study_of(form), folder.study)
+    folder.draft.unlink()
+
+
+def study_of(form: Form) -> Study:
+    entries = _filled(form)
+    for part in _NAMED:
+        rows = [row for row in map(_filled, form[part]) if row]
+        names = [row.pop("name", "").strip() for row in rows]
+        if repeated := [name for name in names if name and names.count(name) > 1]:
+            raise InputError(f"Two {part} are named {repeated[0]!r}.")
+        entries[part] = dict(zip(names, rows, strict=True))
+    entries["limits"] = [limit for limit in map(_filled, form["limits"]) if limit]
+    return study_from_dict(entries, "Not complete yet")
+
+
+def _filled(entry: dict[str, Any]) -> dict[str, Any]:
+    nested = {key: _filled(value) if isinstance(value, dict) else value for key, value in entry.items()}
+    return {key: value for key, value in nested.items() if value not in (None, "", [], {}) and value is not False}

@@ -1,0 +1,95 @@
+"""The third tab: the best recipe, the advice, the next round and the rest of the report."""
+
+from nicegui import ui
+
+from fermpilot.app.frame import link_to
+from fermpilot.app.recipe.folder import StudyFolder
+from fermpilot.app.widgets import (
+    Progress,
+    Status,
+    button,
+    download,
+    empty_state,
+    field,
+    line,
+    panel,
+    show_blocks,
+    show_sections,
+    watch,
+)
+from fermpilot.recipe.fit import MODELS
+from fermpilot.recipe.outcome import Outcome, analyse
+from fermpilot.report.page import Report, Section
+from fermpilot.report.recipe import next_section, outcome_report
+
+
+def needs_runs(folder: StudyFolder) -> bool:
+    if not folder.runs.exists():
+        empty_state("There are no runs yet.", "Plan the first round", link_to("recipe", folder.name, "runs"))
+    return not folder.runs.exists()
+
+
+def results_tab(folder: StudyFolder) -> None:
+    if not needs_runs(folder):
+        _Results(folder)
+
+
+class _Results:
+    def __init__(self, folder: StudyFolder) -> None:
+        self._folder = folder
+        self._choices = {"model": "auto", "compare": False, "confirm": False, "runs": 4, "replicates": 3}
+        self._status = Status()
+        self._body = ui.element("div")
+        watch([folder.runs, folder.study, folder.draft], self._refresh, at_once=True)
+
+    def _analyse(self, progress: Progress) -> tuple[object, Outcome, Report]:
+        choices, version = self._choices, self._folder.version()
+        confirm = choices["replicates"] if choices["confirm"] else 0
+        outcome = analyse(self._folder.fit(choices["model"]), choices["runs"], confirm, choices["compare"], progress)  # type: ignore[arg-type]
+        return version, outcome, outcome_report(outcome)
+
+    async def _refresh(self, status: Status | None = None) -> None:
+        if status is None:
+            # An answer for runs that have since changed must not stay on show.
+            self._body.clear()
+        if (result := await (status or self._status).work("Fitting", self._analyse)) is None:
+            return
+        version, outcome, report = result
+        planned = next_section(outcome)
+        answer, *rest = (section for section in report.sections if section.title != planned.title)
+        with self._body.clear():
+            show_sections([answer])
+            self._next_round(outcome, planned, version)
+            show_sections(rest)
+            self._model_choice(report)
+
+    def _next_round(self, outcome: Outcome, planned: Section, version: object) -> None:
+        def add() -> None:
+            with status.catching():
+                self._folder.add_round(outcome.fit.study, outcome.new_rows, version)
+                ui.navigate.to(link_to("recipe", self._folder.name, "runs"))
+
+        with panel(planned.title):
+            show_blocks(planned.blocks)
+            with line():
+                button("Add these to the run sheet", add, main=True).set_enabled(len(outcome.new_rows) > 0)
+                kinds = {False: "New recipes", True: "Confirm the best"}
+                kind = field(ui.select(kinds, label="Or plan instead"), "broad").bind_value(self._choices, "confirm")
+                for key, label, confirming in (("runs", "Recipes", False), ("replicates", "Flasks each", True)):
+                    box = field(ui.number(label, min=1), "narrow").bind_value(self._choices, key)
+                    box.bind_visibility_from(kind, "value", value=confirming)
+                button("Plan again", lambda: self._refresh(status))
+            status = Status()
+
+    def _model_choice(self, report: Report) -> None:
+        def save() -> None:
+            with status.catching():
+                download(report.write(self._folder.path / "report.html"))
+
+        with panel("Report and other models", "“auto” weighs many explanations, and is the one to trust by default."):
+            with line():
+                button("Download the report", save, "download")
+                field(ui.select(list(MODELS), label="Model")).bind_value(self._choices, "model")
+                ui.checkbox("Compare all four").bind_value(self._choices, "compare")
+                button("Fit again", lambda: self._refresh(status))
+            status = Status()

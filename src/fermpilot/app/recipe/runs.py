@@ -1,0 +1,73 @@
+"""The second tab: plan the first round, then take the sheet to the bench or type results in."""
+
+from functools import partial
+
+from nicegui import ui
+
+from fermpilot.app.frame import link_to
+from fermpilot.app.grid import FileGrid
+from fermpilot.app.recipe.folder import StudyFolder
+from fermpilot.app.widgets import Status, button, download, drop_zone, empty_state, field, line, panel
+from fermpilot.errors import InputError
+from fermpilot.recipe.designs import KINDS
+from fermpilot.recipe.runs import read_recipes
+from fermpilot.recipe.sheet import first_sheet
+from fermpilot.recipe.study import Study
+from fermpilot.tables.editing import add_row, export, typed_cells
+
+
+def runs_tab(folder: StudyFolder) -> None:
+    if folder.runs.exists():
+        _sheet(folder)
+        return
+    try:
+        _plan(folder, folder.read_study())
+    except InputError as error:
+        empty_state(str(error), "Go to the factors", link_to("recipe", folder.name, "study"))
+
+
+def _plan(folder: StudyFolder, study: Study) -> None:
+    async def plan() -> None:
+        count, options = runs.value, {"kind": kind.value, "replicates": replicates.value}
+        if await status.work("Planning", lambda _: folder.start_runs(study, first_sheet(study, count, **options))):
+            ui.navigate.reload()
+
+    with panel("Plan the first round", "Leave the number of flasks empty to get the usual number for this design."):
+        with line():
+            runs = field(ui.number("Flasks", min=1))
+            kind = field(ui.select(list(KINDS), label="Design", value="uniform"), "broad")
+            replicates = field(ui.number("Flasks per recipe", value=1, min=1))
+            button("Make the run sheet", plan, main=True)
+        status = Status()
+    with panel("Or start from runs that you have"):
+        _replace(folder, "Drop a spreadsheet, or click")
+
+
+def _sheet(folder: StudyFolder) -> None:
+    def add_run() -> None:
+        with grid.status.catching():
+            cells = typed_cells(folder.runs)
+            add_row(folder.runs, {cells.columns[0]: len(cells) + 1})
+            grid.reload()
+
+    def save_as(suffix: str) -> None:
+        with grid.status.catching():
+            download(export(folder.runs, folder.downloads / f"{folder.name}{suffix}"))
+
+    hint = (
+        "Click a cell to type; it is saved at once. Leave a lost flask blank, write <LOD for below detection, "
+        "and put x under exclude to leave a run out."
+    )
+    with panel("Runs", hint):
+        grid = FileGrid(folder.runs, lambda: read_recipes(folder.read_study(), folder.runs))
+        with line():
+            button("See the best recipe", lambda: ui.navigate.to(link_to("recipe", folder.name, "results")), main=True)
+            button("Add a run", add_run, "add")
+            button("Excel sheet", partial(save_as, ".xlsx"), "download")
+            button("CSV", partial(save_as, ".csv"), "download")
+    with panel("Filled it in elsewhere?", "The file replaces this table, and a copy of this one is kept."):
+        _replace(folder, "Drop the filled-in sheet, or click")
+
+
+def _replace(folder: StudyFolder, label: str) -> None:
+    drop_zone(label, lambda name, content, _: folder.take_runs(name, content), lambda _: ui.navigate.reload())

@@ -1,0 +1,206 @@
+"""The first tab: how the spreadsheet was read, and the factors, responses and limits."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from nicegui import ui
+
+from fermpilot.app.frame import link_to
+from fermpilot.app.recipe.folder import StudyFolder
+from fermpilot.app.recipe.form import Form, form_of, load_form, save_form, study_of
+from fermpilot.app.widgets import Status, button, field, line, panel, watch
+from fermpilot.errors import InputError
+from fermpilot.recipe.roles import CHOICES, column_roles, guess_study
+from fermpilot.recipe.study_file import study_to_dict
+from fermpilot.tables.editing import number_or_text
+
+_GOALS = {"max": "Maximise", "min": "Minimise", "target": "Hit a target", "within": "Keep within bounds"}
+
+
+def study_tab(folder: StudyFolder) -> None:
+    _Editor(folder)
+
+
+class _Editor:
+    def __init__(self, folder: StudyFolder) -> None:
+        self._folder = folder
+        self._body = ui.element("div")
+        self._accept = watch([folder.study, folder.draft], self._reload)
+        self._reload()
+
+    def _reload(self) -> None:
+        self._form, self._seen = load_form(self._folder), self._folder.version()
+        self._draw()
+        if self._folder.draft.exists():
+            with self._statuses["factors"].catching():
+                study_of(self._form)
+
+    def _draw(self) -> None:
+        self._statuses: dict[str, Status] = {}
+        with self._body.clear():
+            if self._folder.runs.exists():
+                self._roles()
+            self._part(
+                "factors", "Factors", "What you vary: a range of numbers, or a list of categories.", self._factor
+            )
+            self._part("responses", "Responses", "What you measure. Bounds are optional.", self._response)
+            self._part(
+                "limits", "Limits", "Optional: a weighted sum of factors. Equal bounds make a mixture.", self._limit
+            )
+            self._extras()
+            with line().style("margin-top: 20px"):
+                tab = "results" if self._folder.runs.exists() else "runs"
+                label = "See the best recipe" if tab == "results" else "Plan the first round"
+                button(label, lambda: ui.navigate.to(link_to("recipe", self._folder.name, tab)), main=True)
+                ui.label("Everything is saved as you type.").classes("hint")
+
+    def _save(self, status: Status) -> None:
+        for other in self._statuses.values():
+            other.clear()
+        if self._folder.version() != self._seen and load_form(self._folder) != self._form:
+            self._reload()
+            self._statuses["factors"].show("This study was changed elsewhere, and is shown as it is now.")
+            return
+        with status.catching():
+            save_form(self._folder, self._form)
+        self._seen = self._folder.version()
+        self._accept()
+
+    def _change_rows(self, part: str, change: Callable[[], object]) -> None:
+        change()
+        self._draw()
+        self._save(self._statuses[part])
+
+    def _roles(self) -> None:
+        with panel("How the spreadsheet was read", "Correct any column's role here."):
+            rows = ui.element("div")
+            self._statuses["roles"] = status = Status()
+            with status.catching(), rows:
+                table = column_roles(self._folder.read_study(), self._folder.runs)
+                roles = dict(zip(table["column"], table["role"], strict=True))
+                for column, role, detail in table.itertuples(index=False):
+                    with line():
+                        options = list(CHOICES) if role in CHOICES else [role]
+                        ui.label(column).classes("column-name")
+                        select = field(ui.select(options, value=role)).set_enabled(role in CHOICES)
+                        select.props["aria-label"] = column
+                        select.on_value_change(lambda event, name=column: self._set_role(roles, name, event.value))
+                        ui.label(detail).classes("hint")
+
+    def _set_role(self, roles: dict[str, str], column: str, role: str) -> None:
+        """The other columns keep their ranges and goals."""
+        roles[column] = role
+        chosen = {name: "maximise" if old in ("target", "within") else old for name, old in roles.items()}
+        chosen = {name: each for name, each in chosen.items() if each in CHOICES}
+        with self._statuses["roles"].catching():
+            if not {"maximise", "minimise"} & set(chosen.values()):
+                raise InputError("Now choose the column to maximise or minimise.")
+            guessed = form_of(study_to_dict(guess_study(self._folder.runs, roles=chosen)))
+            self._form = _keeping_edits(guessed, self._form, column)
+            self._save(self._statuses["roles"])
+            self._reload()
+
+    def _part(self, part: str, title: str, hint: str, draw_row: Callable[[dict[str, Any]], None]) -> None:
+        rows = self._form[part]
+        with panel(title, hint):
+            with ui.element("div").classes(part):
+                for index, row in enumerate(rows):
+                    with line():
+                        draw_row(row)
+                        remove = ui.button(icon="close").props('flat round dense color=grey-7 aria-label="Remove"')
+                        remove.on_click(partial(self._change_rows, part, partial(rows.pop, index)))
+            self._statuses[part] = Status()
+            with line():
+                button(f"Add a {part[:-1]}", partial(self._change_rows, part, partial(rows.append, {})), "add")
+                if part == "factors":
+                    add = partial(rows.append, {"categories": []})
+                    button("Add a factor with categories", partial(self._change_rows, part, add), "add")
+
+    def _input(self, part: str, row: dict[str, Any], key: str, label: str, parse: Callable[[str], Any] = str) -> None:
+        value = row.get(key, "")
+        shown = ", ".join(value) if isinstance(value, list) else f"{value:.12g}" if isinstance(value, float) else value
+        width = "broad" if parse is _names else "" if key in ("name", "flask_volume_mL") else "narrow"
+        box = field(ui.input(label, value=str(shown)), width).props("debounce=300")
+        box.on_value_change(lambda event: self._set(part, row, key, parse(event.value)))
+
+    def _set(self, part: str, row: dict[str, Any], key: str, value: Any) -> None:
+        row[key] = value
+        self._save(self._statuses[part])
+
+    def _factor(self, row: dict[str, Any]) -> None:
+        enter = partial(self._input, "factors", row)
+        enter("name", "Name")
+        if "knots" in row:
+            ui.label(f"A profile with {len(row['knots'])} knots, which study.toml sets.").classes("hint")
+            return
+        if "categories" in row:
+            enter("categories", "Categories, with commas", _names)
+        else:
+            enter("unit", "Unit")
+            for key, label in (("low", "Low"), ("high", "High"), ("step", "Step"), ("stock", "Stock")):
+                enter(key, label, number_or_text)
+        for key, label in (("log", "Log scale"), ("shared", "One per round"))["categories" in row :]:
+            tick = ui.checkbox(label, value=row.get(key, False)).props("dense")
+            tick.on_value_change(lambda event, key=key: self._set("factors", row, key, event.value))
+
+    def _response(self, row: dict[str, Any]) -> None:
+        enter = partial(self._input, "responses", row)
+        enter("name", "Name")
+        enter("unit", "Unit")
+        goal = field(ui.select(_GOALS, label="Goal", value=row.get("goal", "max")), "broad")
+        goal.on_value_change(lambda event: self._set("responses", row, "goal", event.value))
+        for key, label in (("target", "Target"), ("low", "At least"), ("high", "At most")):
+            enter(key, label, number_or_text)
+
+    def _limit(self, row: dict[str, Any]) -> None:
+        weights = row.setdefault("weights", {})
+        numeric = [each["name"] for each in self._form["factors"] if each.get("name") and "low" in each]
+        for name in dict.fromkeys([*numeric, *weights]):
+            self._input("limits", weights, name, f"× {name}", number_or_text)
+        self._input("limits", row, "low", "At least", number_or_text)
+        self._input("limits", row, "high", "At most", number_or_text)
+
+    def _extras(self) -> None:
+        hint = (
+            "Optional. With the flask's volume and each factor's stock concentration, the run sheet says what to "
+            "pipette. Today's recipe is repeated in each round as a control."
+        )
+        with panel("Flask and control", hint):
+            with line():
+                self._input("extras", self._form, "flask_volume_mL", "Flask volume (mL)", number_or_text)
+            boxes = line()
+            self._statuses["extras"] = Status()
+
+        def draw_control() -> None:
+            control = self._form.setdefault("control", {})
+            with boxes.clear():
+                ui.label("Control:")
+                named = {
+                    each["name"]: each for each in self._form["factors"] if each.get("name") and "knots" not in each
+                }
+                for name in dict.fromkeys([*named, *control]):
+                    self._input(
+                        "extras", control, name, name, str if "categories" in named.get(name, ()) else number_or_text
+                    )
+
+        if self._form.get("control"):
+            draw_control()
+        else:
+            with boxes:
+                button("Add a control recipe", draw_control, "add")
+
+
+def _keeping_edits(guessed: Form, old: Form, changed: str) -> Form:
+    merged = dict(old)
+    for part in ("factors", "responses"):
+        kept = {row.get("name"): row for row in old[part] if row.get("name") != changed}
+        merged[part] = [kept.get(row["name"], row) for row in guessed[part]]
+    if [row["name"] for row in merged["factors"]] != [row.get("name") for row in old["factors"]]:
+        merged["control"] = guessed.get("control")
+        merged["limits"] = [limit for limit in old["limits"] if changed not in limit.get("weights", ())]
+    return {key: value for key, value in merged.items() if value is not None}
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]

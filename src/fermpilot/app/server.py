@@ -1,0 +1,61 @@
+"""Serving the pages on the loopback address."""
+
+import socket
+import threading
+import webbrowser
+from importlib import import_module
+from pathlib import Path
+
+import uvicorn
+from fastapi import FastAPI
+from nicegui import app, run, ui
+
+from fermpilot.app.frame import AREAS, home_page
+from fermpilot.app.guard import Guard
+from fermpilot.app.workspace import Workspace
+from fermpilot.errors import InputError
+
+_USUAL_PORT = 8765
+_ICON = (
+    '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16"><path fill="#0072B2" d="M6 1h4v5l5 9H1l5-9z"/></svg>'
+)
+
+
+def listen(port: int | None) -> socket.socket:
+    try:
+        return socket.create_server(("127.0.0.1", _USUAL_PORT if port is None else port))
+    except OSError as error:
+        if port is None:
+            return listen(0)
+        raise InputError(f"Port {port} can't be used: {error.strerror}. Choose another with --port.") from None
+
+
+def address(listener: socket.socket) -> str:
+    return f"http://127.0.0.1:{listener.getsockname()[1]}/"
+
+
+def serve(listener: socket.socket, folder: Path, open_browser: bool) -> None:
+    workspace = Workspace(folder)
+    ui.page("/")(home_page)
+    for area in AREAS:
+        _route(area, workspace)
+    if open_browser:
+        app.on_startup(threading.Thread(target=webbrowser.open, args=(address(listener),), daemon=True).start)
+    site = FastAPI(openapi_url=None)
+    # A long fit can keep the server from answering a ping, and nothing is gained by compressing on loopback.
+    ui.run_with(
+        site, title="fermpilot", favicon=_ICON, tailwind=False, reconnect_timeout=60, gzip_middleware_factory=None
+    )
+    guarded = Guard(site, listener.getsockname()[1])
+    uvicorn.Server(uvicorn.Config(guarded, log_level="warning", ws="wsproto", timeout_graceful_shutdown=2)).run(
+        [listener]
+    )
+
+
+def _route(area: str, workspace: Workspace) -> None:
+    async def page(name: str = "", tab: str = "") -> None:
+        # The numerical libraries load with the first page that needs them, and not before the home page.
+        module = await run.io_bound(import_module, f"fermpilot.app.{area}")
+        module.page(workspace, name, tab)
+
+    ui.page(f"/{area}", response_timeout=120)(page)

@@ -1,0 +1,209 @@
+"""The parts that pages are made of. Work runs off the page's thread, and errors appear where they were caused."""
+
+import logging
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from nicegui import events, run, ui
+
+from fermpilot.app.frame import heading, link_to
+from fermpilot.app.guard import MAX_UPLOAD_MB
+from fermpilot.app.workspace import version
+from fermpilot.errors import InputError
+from fermpilot.report.page import Block, Chart, Report, Section, block_html
+
+Result = TypeVar("Result")
+Progress = Callable[[int, int], None]
+
+_WATCH_SECONDS = 1.0
+
+
+class Status(ui.element):
+    """The place for one action's progress, result or error."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.classes("status")
+
+    def show(self, text: str, style: str = "problem") -> None:
+        with self.clear():
+            ui.label(text).classes(style).props("role=alert")
+
+    @contextmanager
+    def catching(self) -> Iterator[None]:
+        self.clear()
+        try:
+            yield
+        except InputError as error:
+            self.show(str(error))
+
+    async def work(self, label: str, job: Callable[[Progress], Result]) -> Result | None:
+        """None if the job failed, in which case its error is on show."""
+        share = [0.0]
+
+        def advance(done: int, total: int) -> None:
+            share[0] = done / max(total, 1)
+
+        with self.clear():
+            ui.label(f"{label} …").classes("hint working")
+            bar = ui.linear_progress(show_value=False, size="6px").props("indeterminate rounded")
+            ui.timer(0.3, lambda: share[0] and bar.props(remove="indeterminate").set_value(share[0]))
+        try:
+            result = await run.io_bound(job, advance)
+        except InputError as error:
+            problem = str(error)
+        except Exception as error:  # or the bar would run for ever
+            logging.getLogger(__name__).exception(label)
+            problem = f"This failed through a fault in fermpilot, and your files are safe: {error!r}"
+        else:
+            return None if self.is_deleted else (self.clear(), result)[1]
+        if not self.is_deleted:
+            self.show(problem)
+        return None
+
+
+@contextmanager
+def panel(title: str, hint: str = "") -> Iterator[None]:
+    with ui.element("section"):
+        heading("h2", title)
+        if hint:
+            ui.label(hint).classes("hint")
+        yield
+
+
+def line() -> ui.element:
+    return ui.element("div").classes("line")
+
+
+def button(label: str, action: Callable[[], Any], icon: str | None = None, main: bool = False) -> ui.button:
+    """It can't be pressed again until its action has finished."""
+
+    async def pressed() -> None:
+        if not pressable.enabled:
+            return
+        pressable.disable()
+        try:
+            if isinstance(result := action(), Awaitable):
+                await result
+        finally:
+            if not pressable.is_deleted:
+                pressable.enable()
+
+    pressable = ui.button(label, icon=icon, on_click=pressed).props(f"no-caps {'unelevated' if main else 'outline'}")
+    return pressable
+
+
+def field(element: Any, width: str = "") -> Any:
+    return element.props("outlined dense stack-label").classes(width)
+
+
+def drop_zone(label: str, receive: Callable[[str, bytes, Progress], Result], then: Callable[[Result], Any]) -> None:
+    """`receive` gets the file's name and content off the page's thread, and `then` gets what it returns."""
+
+    async def uploaded(event: events.UploadEventArguments) -> None:
+        content = await event.file.read()
+        zone.reset()
+        result = await status.work("Reading", lambda progress: receive(event.file.name, content, progress))
+        if result is not None:
+            then(result)
+
+    with ui.element("div").classes("action"):
+        zone: ui.upload = ui.upload(
+            label=label,
+            auto_upload=True,
+            max_file_size=MAX_UPLOAD_MB * 10**6,
+            on_upload=uploaded,
+            on_rejected=lambda: status.show(f"Drop one file, of {MAX_UPLOAD_MB} MB at most."),
+        ).classes("drop")
+        zone.add_slot("header", f'<div class="target">{label}<q-uploader-add-trigger /></div>')
+        status: Status = Status()
+
+
+def empty_state(text: str, action: str, target: str) -> None:
+    with ui.element("section"), ui.element("div").classes("empty stack"):
+        ui.label(text)
+        button(action, lambda: ui.navigate.to(target), main=True)
+
+
+@contextmanager
+def choice(icon: str, title: str, text: str) -> Iterator[None]:
+    with ui.element("div").classes("choice"):
+        ui.icon(icon)
+        heading("h2", title)
+        ui.label(text)
+        yield
+
+
+def start_button(label: str, working: str, job: Callable[[Progress], str], main: bool = False) -> None:
+    """`job` makes something new, and returns the address at which to see it."""
+
+    async def start() -> None:
+        if target := await status.work(working, job):
+            ui.navigate.to(target)
+
+    with ui.element("div").classes("action"):
+        button(label, start, main=main)
+        status = Status()
+
+
+def saved_work(title: str, area: str, names: Iterable[str]) -> None:
+    if names := list(names):
+        with panel(title), ui.element("div").classes("stack"):
+            for name in names:
+                ui.link(name, link_to(area, name))
+
+
+def show_sections(sections: Iterable[Section]) -> None:
+    for section in sections:
+        if section.blocks:
+            with panel(section.title):
+                show_blocks(section.blocks)
+
+
+def show_report(report: Report, path: Path) -> None:
+    """`path` is where it is saved if the user downloads it."""
+
+    def save() -> None:
+        with status.catching():
+            download(report.write(path))
+
+    show_sections(report.sections)
+    with line().style("margin-top: 16px"):
+        button("Download this report", save, "download")
+    status = Status()
+
+
+def show_blocks(blocks: Iterable[Block]) -> None:
+    for block in blocks:
+        if isinstance(block, Chart):
+            with ui.element("figure").classes("chart wide" if block.wide else "chart"):
+                ui.plotly(block.figure)
+                if block.caption:
+                    ui.label(block.caption).classes("caption")
+        else:
+            # The report's template has escaped every text in it.
+            ui.html(block_html(block), sanitize=False)
+
+
+def download(path: Path) -> None:
+    ui.download.content(path.read_bytes(), path.name)
+
+
+def watch(paths: Iterable[Path], changed: Callable[[], Any], at_once: bool = False) -> Callable[[], None]:
+    """Call `changed` when another tab or program writes one of `paths`. Returns a way to say "that was me"."""
+    paths = list(paths)
+    seen = [None if at_once else version(*paths)]
+
+    def accept() -> None:
+        seen[0] = version(*paths)
+
+    async def look() -> None:
+        if version(*paths) != seen[0]:
+            accept()
+            if isinstance(result := changed(), Awaitable):
+                await result
+
+    ui.timer(_WATCH_SECONDS, look)
+    return accept

@@ -1,0 +1,25 @@
+"""`fermpilot app`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fermpilot.cli.common import RESULTS, say
+from fermpilot.errors import require_extra
+
+
+def command(
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, metavar="N", help="Default: 8765, or a free one if that is taken.")
+    ] = None,
+    no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the address.")] = False,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to work in.")] = RESULTS,
+) -> None:
+    """Do the same work in a browser, on this computer only."""
+    require_extra("app", "nicegui")
+    from fermpilot.app.server import address, listen, serve
+
+    listener = listen(port)
+    say(f"fermpilot is at {address(listener)}\nYour work is saved in {output.resolve()}\nPress Ctrl+C to stop.")
+    serve(listener, output, open_browser=not no_browser)

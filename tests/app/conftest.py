@@ -1,0 +1,71 @@
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
+PATIENCE_MS = 120_000
+
+
+@dataclass
+class App:
+    url: str
+    folder: Path
+    process: subprocess.Popen
+
+    def stop(self):
+        self.process.kill()
+        return self.process.communicate()[1]
+
+
+@pytest.fixture(scope="session")
+def start_app():
+    started = []
+
+    def start(folder):
+        command = [sys.executable, "-m", "fermpilot", "app", "--port", "0", "--no-browser", "-o", str(folder)]
+        process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+        started.append(process)
+        return App(re.search(r"http://\S+", process.stdout.readline())[0], folder, process)
+
+    yield start
+    for process in started:
+        process.kill()
+
+
+@pytest.fixture(scope="session")
+def app(start_app, tmp_path_factory):
+    app = start_app(tmp_path_factory.mktemp("workspace"))
+    yield app
+    assert "Traceback" not in (log := app.stop()), log
+
+
+@pytest.fixture(scope="module")
+def browser():
+    executable = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if executable is None:
+        pytest.skip("no Chromium on PATH, so the app's pages were not tested in a browser")
+    expect.set_options(timeout=PATIENCE_MS)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=executable, args=QUIET)
+
+
+@pytest.fixture
+def page(browser):
+    """A page that must raise no script error, and ask nothing of any other host."""
+    context, faults = browser.new_context(viewport={"width": 1366, "height": 860}), []
+    context.set_default_timeout(PATIENCE_MS)
+    context.on("weberror", lambda error: faults.append(error.error))
+    context.on("dialog", lambda dialog: faults.append(f"a script ran: {dialog.message}"))
+    context.on(
+        "request",
+        lambda request: re.match(r"(blob:)?http://127\.0\.0\.1:|data:", request.url) or faults.append(request.url),
+    )
+    yield context.new_page()
+    context.close()
+    assert faults == []
