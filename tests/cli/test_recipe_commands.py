@@ -122,6 +122,23 @@ def test_design_from_factors_gives_a_sheet_and_a_study_file(cli):
     assert cli("design", "--study", result["study"], "--runs", 8, "--replicates", 2).out.count("replicate") == 4
 
 
+def test_more_runs_than_recipes_are_labelled_as_replicates(cli):
+    made = cli("design", "-f", "a=1:4:1", "-f", "b=1:4:1", "--runs", 20, "--json").json
+    sheet = pd.read_csv(made["sheet"])
+    assert (sheet["note"] == "replicate").equals(sheet.duplicated(["a", "b"]))
+    sheet.assign(result=sheet["a"] + sheet["b"] + np.resize([0.1, -0.1], 20)).to_csv("runs.csv", index=False)
+    result = cli("optimize", "runs.csv", "--study", made["study"], "--next", 2, "--json").json
+    assert pd.read_csv(result["sheet"])["note"].iloc[20:22].tolist() == ["replicate"] * 2
+
+
+def test_a_mixture_holds_in_everything_printed_without_a_study_file(cli):
+    parts = pd.DataFrame(np.random.default_rng(0).multinomial(100, [0.25] * 4, 14), columns=list("pqrs"))
+    parts.assign(y=parts["p"] - (parts["q"] - 25) ** 2 / 10).to_csv("runs.csv", index=False)
+    result = cli("optimize", "runs.csv", "--json").json
+    for table in (pd.DataFrame([result["best"], *result["next"]]), pd.read_csv(result["sheet"])):
+        assert table[list("pqrs")].sum(axis=1).tolist() == pytest.approx([100] * len(table), abs=1e-9)
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

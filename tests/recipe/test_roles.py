@@ -81,6 +81,15 @@ def test_replicates_side_by_side_are_not_factors():
     assert shape(guess_study(table)) == (["a", "b"], ["prot_3"])
 
 
+def test_coded_columns_give_way_to_the_real_amounts():
+    table = with_column(2, "glucose", 20 + 5 * composite()["a"])
+    assert guess_study(table).space.names == ["b", "glucose"]
+
+
+def test_words_after_the_response_are_categories_too():
+    assert guess_study(with_column(3, "baffled", [True, False] * 6 + [True])).factors[2].categories == ("True", "False")
+
+
 def test_a_table_of_levels_keeps_its_first_column():
     table = pd.DataFrame({"A": range(1, 8), "B": [2, 4, 6, 1, 3, 5, 7], "y": NOISE[:7, 0]})
     assert guess_study(table).space.names == ["A", "B"]

@@ -18,7 +18,8 @@ StudyFile = Annotated[
     Path | None, typer.Option("--study", metavar="FILE", help="The study file: factors, ranges, limits and goals.")
 ]
 ResponseName = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The column to optimise. The default is the last numeric one.")
+    str | None,
+    typer.Option(metavar="NAME", help="The one column to optimise. Default: the study's, or the last numeric one."),
 ]
 Minimise = Annotated[bool, typer.Option("--minimise", "--minimize", help="Seek the lowest response, not the highest.")]
 ModelName = Annotated[
@@ -36,6 +37,10 @@ def show_columns(fit: "Fit", runs: Path, guessed: bool) -> None:
     say(f"Read {len(fit.runs.used)} runs from {runs.name}" + (", and guessed each column's role:" if guessed else ":"))
     show_table(column_roles(fit.study, fit.runs.table))
     if guessed:
+        for unused in [path for path in (runs.parent / "study.toml", Path("study.toml")) if path.is_file()][:1]:
+            say(
+                f"{unused} was not used. If it describes these runs, pass it with --study to keep its steps and limits."
+            )
         say("To change a role or a range, use --response NAME or --minimise, or edit a study file and pass --study.")
 
 

@@ -123,6 +123,7 @@ def _gain(fit: "Fit", response: Response, best: np.ndarray) -> Iterator[str]:
     elif (fit.runs.points[gain.row] == best[0]).all():
         yield f"The best recipe is that of {run}: the model expects no gain from any untried recipe."
     else:
+        aside = " by all the goals" if len(fit.study.responses) > 1 else ""
         sign = 1 if gain.value >= 0 else -1
         low, high = sorted([sign * gain.low, sign * gain.high])
         verdict = "so it is very likely better" if low > 0 else "so it may be no better"
@@ -130,8 +131,8 @@ def _gain(fit: "Fit", response: Response, best: np.ndarray) -> Iterator[str]:
             verdict = "so it is no gain in itself"
             verdict += ": that is the price of the other goals and limits" if _is_constrained(fit) else ""
         yield (
-            f"Gain over {run}, the best run so far: the best recipe should {'raise' if sign > 0 else 'lower'} {name} "
-            f"by {with_interval(abs(gain.value), low, high, unit, 3)}, {verdict}."
+            f"Gain over {run}, the best run so far{aside}: the best recipe should {'raise' if sign > 0 else 'lower'} "
+            f"{name} by {with_interval(abs(gain.value), low, high, unit, 3)}, {verdict}."
         )
 
 

@@ -42,6 +42,16 @@ def answer(fit: "Fit") -> Answer:
     return Answer(title if fit.learned() else "No optimum found: the best recipe that was run", settings, results)
 
 
+def with_intervals(study: Study, predicted: pd.DataFrame) -> pd.DataFrame:
+    """One column for each response, as in "78.5 (77.7 to 79.4)", in place of three."""
+    for name in (response.name for response in study.responses):
+        ends = [f"{name}_low", f"{name}_high"]
+        cells = [f"{amount(value)} ({span(low, high)})" for value, low, high in predicted[[name, *ends]].to_numpy()]
+        predicted = predicted.drop(columns=ends)
+        predicted[name] = cells
+    return predicted
+
+
 def readable(study: Study, recipes: pd.DataFrame) -> pd.DataFrame:
     """Units in the headers, no empty notes, and settings in full where the usual five digits would round them."""
     shown = recipes.drop(columns=["note"] if "note" in recipes and not recipes["note"].fillna("").any() else [])

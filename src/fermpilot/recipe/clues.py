@@ -86,6 +86,15 @@ def looks_measured(table: pd.DataFrame, name: str, before: Sequence[str], respon
     return bool(is_replicate or blank_with_response or blank.mean() > 1 / 3 or _varies_at_centre(table, name, before))
 
 
+def coded_copies(settings: pd.DataFrame) -> list[str]:
+    """Columns such as −1, 0, 1 that only restate another column, which has the real amounts."""
+    order = settings.rank().corr()
+    low, high = settings.min(), settings.max()
+    real = settings.columns[low >= 0]
+    coded = settings.columns[(low < 0) & np.isclose(low, -high)]
+    return [name for name in coded if (order[name][real] > 1 - 1e-9).any()]
+
+
 def names_categories(table: pd.DataFrame, name: str) -> bool:
     """Strain 2 is not halfway between strains 1 and 3."""
     return bool(_KIND.search(name)) and not unit_of(table, name) and bool((table[name].dropna() % 1 == 0).all())

@@ -130,7 +130,7 @@ def _is_companion(table: pd.DataFrame, name: str) -> bool:
 def _why_unused(cells: pd.Series) -> str:
     if cells.nunique() < 2:
         return CONSTANT if cells.count() else "empty"
-    return "perhaps another result; not used" if clues.is_numeric(cells) else "text; not used"
+    return "numbers; not used" if clues.is_numeric(cells) else "text; not used"
 
 
 def _last_result(table: pd.DataFrame, names: list[str]) -> str:
@@ -159,6 +159,8 @@ def _guess_factors(table: pd.DataFrame, names: list[str], response: str) -> dict
     numeric = [name for name in names if clues.is_numeric(table[name])]
     if numeric and numeric[0] == table.columns[0] and clues.counts_rows(table, numeric[0], [*names[1:], response]):
         names = names[1:]
+    copies = clues.coded_copies(table[numeric])
+    names = [name for name in names if name not in copies]
     names = [name for name in names if name in numeric or _repeats_words(table[name], alone=len(names) == 1)]
     earlier = [name for name in names if list(table).index(name) < list(table).index(response)]
     later = names[len(earlier) :]

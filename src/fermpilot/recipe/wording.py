@@ -54,5 +54,7 @@ def goal_text(response: Response) -> str:
 
 
 def bounds_text(response: Response) -> str:
+    if response.low is not None and response.high is not None:
+        return f"from {amount(response.low, '', 6)} to {amount(response.high, response.unit, 6)}"
     ends = (("at least", response.low), ("at most", response.high))
     return " and ".join(f"{words} {amount(end, response.unit, 6)}" for words, end in ends if end is not None)

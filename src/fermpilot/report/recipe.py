@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from fermpilot.recipe.answer import answer, readable
+from fermpilot.recipe.answer import answer, readable, with_intervals
 from fermpilot.recipe.fit import Fit
 from fermpilot.recipe.outcome import Outcome, analyse
 from fermpilot.recipe.roles import column_roles
@@ -51,11 +51,11 @@ def next_section(outcome: Outcome) -> Section:
     if rows.empty:
         return Section("Next runs", [])
     predicted = outcome.fit.predict(rows[study.space.names], "run").drop(columns=study.space.names)
-    table = pd.concat([rows.drop(columns="note"), predicted, rows["note"]], axis=1)
+    table = pd.concat([rows.drop(columns="note"), with_intervals(study, predicted), rows["note"]], axis=1)
     purpose = "Some try to beat the best recipe and some look where little is known."
     if outcome.confirming:
         purpose = "Run them side by side and keep their notes: the notes mark them as the confirmation."
-    caption = f"{purpose} Low and high are the 95% interval for one flask."
+    caption = f"{purpose} The responses are predicted, with the 95% interval for one flask."
     return Section("Confirmation runs" if outcome.confirming else "Next runs", [Table(readable(study, table), caption)])
 
 

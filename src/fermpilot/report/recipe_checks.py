@@ -6,7 +6,7 @@ import numpy as np
 
 from fermpilot.models.quadratic import Quadratic
 from fermpilot.recipe.advice_design import quadratic_of, separating_recipes
-from fermpilot.recipe.answer import readable
+from fermpilot.recipe.answer import readable, with_intervals
 from fermpilot.recipe.comparison import Comparison
 from fermpilot.recipe.factors import Response
 from fermpilot.recipe.fit import Fit
@@ -59,10 +59,11 @@ def comparison_section(fit: Fit, comparison: Comparison) -> Section:
         for model, colour in zip(models, COLOURS, strict=False)
     ]
     titles = (axis_title(f"{kind} {response.name}", response.unit) for kind in ("measured", "predicted"))
+    best = readable(fit.study, with_intervals(fit.study, comparison.best))
     blocks: list[Block] = [
         Notes(comparison.notes),
         Table(comparison.table, f"Errors in {response.name}. r is the correlation with the measured values."),
-        Table(readable(fit.study, comparison.best), "Each model's best recipe, with its own 95% interval."),
+        Table(best, "Each model's best recipe, with its own 95% interval."),
         Chart(figure([_diagonal(ends), *traces], *titles), "Each run, as predicted while it was left out."),
     ]
     return Section("The four models compared", blocks)
