@@ -14,19 +14,19 @@ from fermpilot.models.tempering import temper
 BLANK_PRIOR = 0.1
 DRAWS_EACH = 32
 CACHED_NUMBERS = 50_000  # work in pieces that stay in the processor's cache
-EFFORT = dict(particles=64, moves=8, luck=1.0)
+EFFORT = dict(particles=64, moves=8, luck=1.0, inoise=0.02)
 
 
 def _observed_covariance(explanations: Explanations, features: np.ndarray) -> np.ndarray:
-    """Noise and shifts act on the measured scale, so the warp's slope carries them to the latent one."""
     data = explanations.data
-    slope = explanations.slope(data.t)
     covariance = explanations.covariance(features, features)
     if data.blocks.any():
-        size = slope * explanations.shift_size(data.t)
+        size = explanations.shift_sd(explanations.latent)
         covariance += size[:, :, None] * size[:, None] * data.shift_pattern
     diagonal = np.einsum("pii->pi", covariance)
-    diagonal += 1e-10 * diagonal + slope**2 * explanations.flask_variance(data.t) / data.counts + explanations.nugget**2
+    diagonal += (
+        1e-10 * diagonal + explanations.flask_sd(explanations.latent) ** 2 / data.counts + explanations.nugget**2
+    )
     return covariance
 
 
@@ -42,7 +42,7 @@ def log_likelihood(explanations: Explanations) -> np.ndarray:
     factor = np.linalg.cholesky(bordered)
     terms = np.log(explanations.slope(data.t) / np.einsum("pii->pi", factor)[:, :n]) - factor[:, n, :n] ** 2 / 2
     if data.freedom.any():
-        variance = explanations.flask_variance(data.t)
+        variance = (explanations.flask_sd(explanations.latent) / explanations.slope(data.t)) ** 2
         terms -= (data.freedom * np.log(variance) + data.squares / variance) / 2
     return terms.sum(axis=1)
 
@@ -107,23 +107,22 @@ class Posterior:
 
         def piece(X: np.ndarray) -> np.ndarray:
             mean, sd, white = self._latent(X)
-            t = explanations.unwarp(mean + sd * first)
-            levels = [t]
+            levels = [mean + sd * first]
             if self.data.blocks.any():
                 shift_mean, shift_sd, shift_white = self._shift(self.data.blocks > 0, 1)
                 correlation = np.clip(-np.matvec(white, shift_white) / (sd * shift_sd), -1, 1)
                 shift = shift_mean + shift_sd * (correlation * first + np.sqrt(1 - correlation**2) * second)
-                levels.append(t + shift * explanations.shift_size(t))
+                levels.append(levels[0] + shift * explanations.shift_sd(mean))
             if with_noise:
                 levels = [level + third * np.sqrt(self._run_variance(level)) for level in levels]
-            ends = np.quantile(levels, [0.025, 0.975], axis=(1, 2))
-            return self.data.raw(np.stack([ends[0].min(axis=0), ends[1].max(axis=0)]))
+            ends = np.quantile(self._value(np.array(levels)), [0.025, 0.975], axis=(1, 2))
+            return np.stack([ends[0].min(axis=0), ends[1].max(axis=0)])
 
         return self._in_pieces(piece, X)
 
     def run_sd(self, X: np.ndarray) -> np.ndarray:
-        variance = self._run_variance(self.explanations.unwarp(self._latent(X)[0]))
-        return self.data.width * np.sqrt(variance.mean(axis=0))
+        mean = self._latent(X)[0]
+        return np.sqrt(np.mean(self._on_measured_scale(mean, np.sqrt(self._run_variance(mean)))[1] ** 2, axis=0))
 
     def joint(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean and covariance of the true values at a few points: within explanations plus between them."""
@@ -139,7 +138,7 @@ class Posterior:
         """Draws of how much higher a typical result is in this block than in the first."""
         blocks = self.data.blocks
         mean, sd, _ = self._shift((blocks > 0) * (1.0 + (blocks == block)), 2)
-        size = self.explanations.shift_size(self.data.t.mean(keepdims=True))
+        size = self.explanations.shift * self.explanations.stretch
         return (self.data.width * size * (mean + sd * _scores(self.particles)[0])).ravel()
 
     def surprises(self) -> np.ndarray:
@@ -150,9 +149,7 @@ class Posterior:
         """How likely one new run at x is to give each of `values`. Its tails are Student's, with 5 degrees of freedom."""
         explanations = self.explanations
         mean, sd, _ = self._latent(x[None])
-        centre = explanations.unwarp(mean)
-        variance = self._run_variance(centre) + 2 * (block > 0) * explanations.shift_size(centre) ** 2
-        sd = np.sqrt(sd**2 + variance * explanations.slope(centre) ** 2)
+        sd = np.sqrt(sd**2 + self._run_variance(mean) + 2 * (block > 0) * explanations.shift_sd(mean) ** 2)
         t = (values - self.data.origin) / self.data.width
         each = 0.38 * (1 + ((explanations.warp(t) - mean) / sd) ** 2 / 5) ** -3 * explanations.slope(t) / sd
         return np.nan_to_num(each).mean(axis=0) / self.data.width
@@ -164,8 +161,7 @@ class Posterior:
         """
         explanations = self.explanations
         mean, sd, white = self._latent(x[None])
-        t = explanations.unwarp(mean)
-        total = np.sqrt(sd**2 + explanations.slope(t) ** 2 * self._run_variance(t))
+        total = np.sqrt(sd**2 + EFFORT["inoise"] * self._run_variance(mean))
         after = copy.copy(self)
         after._features = np.concatenate([self._features, explanations.features(self.data.coding(x[None]))], axis=2)
         after._whitener = np.pad(self._whitener, ((0, 0), (0, 1), (0, 1)))
@@ -184,14 +180,12 @@ class Posterior:
 
     def _shift(self, pattern: np.ndarray, prior_variance: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Like `_latent`, for a standardised shift whose covariance with the entries' own shifts is `pattern`."""
-        t = self.data.t
-        white = np.vecmat(self.explanations.slope(t) * self.explanations.shift_size(t) * pattern, self._whitener)
+        white = np.vecmat(self.explanations.shift_sd(self.explanations.latent) * pattern, self._whitener)
         variance = np.maximum(prior_variance - np.vecdot(white, white), 1e-12)
         return np.vecdot(white, self._white)[:, None], np.sqrt(variance)[:, None], white
 
-    def _run_variance(self, t: np.ndarray) -> np.ndarray:
-        explanations = self.explanations
-        return explanations.flask_variance(t) + (explanations.nugget / explanations.slope(t)) ** 2
+    def _run_variance(self, latent: np.ndarray) -> np.ndarray:
+        return self.explanations.flask_sd(latent) ** 2 + self.explanations.nugget**2
 
     def _on_measured_scale(self, mean: np.ndarray, sd: np.ndarray) -> np.ndarray:
         return np.stack([self._value(mean), (self._value(mean + sd) - self._value(mean - sd)) / 2])

@@ -13,7 +13,7 @@ from fermpilot.recipe.surface import Belief
 NEAR = 0.02  # recipes that differ by less than this share of every range are one recipe to a bench
 SAMPLED, CARRIED = 200, 80
 REACHES = np.array([0.2, 0.1, 0.05])
-XI = dict(sd=1.0, xi=0.0)
+XI = dict(sd=1.0, xi=0.0, nei=4)
 
 
 class Round:
@@ -27,6 +27,10 @@ class Round:
         self._known = np.unique(tried, axis=0)
         self._rng = np.random.default_rng([seed, len(tried), len(avoided)])
         self._carried = np.empty((0, tried.shape[1]))
+        if XI["nei"]:
+            merit = goals.outlook([belief.moments(self._known) for belief in self.beliefs])[0].mean(axis=0)
+            for point in self._known[np.argsort(-merit)[: XI["nei"]]]:
+                self.beliefs = [belief.imagine(point, self._rng) for belief in self.beliefs]
 
     def expect(self, point: np.ndarray) -> None:
         """Count on a result at this recipe, which is already planned."""
