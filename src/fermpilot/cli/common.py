@@ -6,7 +6,7 @@ import re
 import shutil
 import sys
 import textwrap
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -35,6 +35,13 @@ def show_notes(notes: Iterable[str]) -> None:
     width = min(shutil.get_terminal_size().columns, _WIDEST_TEXT) if sys.stdout.isatty() else sys.maxsize
     for note in notes:
         say(textwrap.fill(note, width, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False))
+
+
+def show_facts(facts: Sequence[tuple[str, str, str]]) -> None:
+    """A label, a value and a detail on each line."""
+    width = max((len(label) for label, _, _ in facts), default=0)
+    for label, value, detail in facts:
+        say(f"  {label:{width}}  {value}" + (f"  ({detail})" if detail else ""))
 
 
 def show_table(table: "pd.DataFrame") -> None:
