@@ -151,7 +151,7 @@ def _optima(models: Refit) -> Part:
     recipe, titer = printed.OPTIMA["quadratic"]
     rounded = term_columns(np.array(recipe), models.quadratic.terms_) @ printed.EQUATION
     values.append(Value("printed equation at the printed optimum", titer, rounded))
-    note = f"The printed maximum of {titer} comes from the equation's rounded coefficients, which give {rounded:.1f} there."
+    note = f"The printed maximum of {titer} comes from rounded coefficients, which give {rounded:.1f} there."
     return Part("The optima", values, [note], [charts.evolution(evolution)])
 
 

@@ -1,5 +1,7 @@
 """Simulated annealing of the centred L2 discrepancy, by swapping two runs' levels of one factor."""
 
+from functools import partial
+
 import numpy as np
 
 from fermpilot._compiled import compiled
@@ -9,7 +11,7 @@ FIRST_UPHILL_RATE, LAST_UPHILL_RATE = 0.07, 0.005
 MULTIPLIER, INCREMENT = np.uint64(6364136223846793005), np.uint64(1442695040888963407)  # Knuth's generator
 
 
-@compiled
+@partial(compiled, fastmath=True)  # lets the sum over runs be vectorised
 def anneal(
     x: np.ndarray,
     order: np.ndarray,
