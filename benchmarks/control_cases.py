@@ -140,12 +140,14 @@ CASES = {
     "lysozyme-sparse": Case(LYSOZYME, SPARSE, (11.641, 0.982, 23.633, 0.972)),
     "penicillin-dense": Case(PENICILLIN, DENSE, (8.071, 1.483, 6.419, 0.028)),
     "penicillin-sparse": Case(PENICILLIN, SPARSE, (3.558, 0.102, 4.625, 0)),
-    "lysozyme-lab-5": Case(LAB_LYSOZYME, Sampling(2, 1, 16, 0.05), (1, 0.05, 30, 1)),
-    "lysozyme-lab-10": Case(LAB_LYSOZYME, Sampling(2, 1, 16, 0.1), (1, 0.05, 30, 1)),
-    "penicillin-lab-5": Case(replace(LAB_PENICILLIN, interval_h=1), Sampling(2, 1, 16, 0.05), (0.3, 0.01, 16, 0.4)),
-    "overflow-dense": Case(OVERFLOW, DENSE, (0.01, 0.002, 0.03, 0.0005)),
-    "overflow-sparse": Case(OVERFLOW, SPARSE, (0.005, 0.0003, 0.03, 0.0005)),
-    "ageing-dense": Case(AGEING, DENSE, (15, 3, 40, 1)),
+    "lysozyme-lab-5": Case(LAB_LYSOZYME, Sampling(2, 1, 16, 0.05), (1.32, 0.0318, 28.2, 1.35)),
+    "lysozyme-lab-10": Case(LAB_LYSOZYME, Sampling(2, 1, 16, 0.1), (0.555, 0.0439, 29.0, 1.29)),
+    "penicillin-lab-5": Case(
+        replace(LAB_PENICILLIN, interval_h=1), Sampling(2, 1, 16, 0.05), (0.333, 0.0122, 12.9, 0.195)
+    ),
+    "overflow-dense": Case(OVERFLOW, DENSE, (0.0264, 0.00195, 0.0317, 0.000806)),
+    "overflow-sparse": Case(OVERFLOW, SPARSE, (0.0133, 0.000195, 0.0289, 0.000873)),
+    "ageing-dense": Case(AGEING, DENSE, (26.1, 2.68, 31.2, 1.87)),
     "ageing-sparse": Case(AGEING, SPARSE, (7, 0.4, 40, 1)),
 }
 

@@ -38,7 +38,8 @@ def main(folder):
                 alarms = sorted({alarm.code for move, _ in said for alarm in move.alarms})
                 print(
                     f"{name}, {'with' if substrate else 'without'} glucose assays, "
-                    f"{'free' if proven else 'trimming'}: {len(raised)} raises in {len(said)} moves {raised}, alarms {alarms}"
+                    f"{'free' if proven else 'trimming'}: {len(raised)} raises in {len(said)} moves {raised}, "
+                    f"alarms {alarms}"
                 )
 
 

@@ -82,9 +82,10 @@ def main():
         return left_out_error(kernel_ridge, data, *np.exp(position))
 
     def simplex(cost, start):
-        return minimize(cost, start, method="Nelder-Mead", bounds=np.c_[LOW, HIGH], options={"xatol": 0.05})
+        options = {"xatol": 0.05, "initial_simplex": start - np.array([[0, 0], [2, 0], [0, 1]])}
+        return minimize(cost, start, method="Nelder-Mead", bounds=np.c_[LOW, HIGH], options=options)
 
-    peer, peer_seconds = timed(lambda: simplex(cost, (LOW + HIGH) / 2))
+    peer, peer_seconds = timed(lambda: simplex(cost, np.log([100, 3])))
     swarm_seconds = pyswarms_seconds(cost)
     chosen = np.log([model.C_, model.sigma_])
     exact = simplex(lambda position: left_out_error(exact_lssvm, data, *np.exp(position)), np.clip(chosen, LOW, HIGH))

@@ -34,6 +34,9 @@ def command(
         float | None, typer.Option(metavar="HOUR", help="Plan until this many hours since inoculation.")
     ] = None,
     batch: Annotated[str | None, typer.Option(metavar="NAME", help="The batch, if the table holds several.")] = None,
+    substrate: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Substrate assays, if the model has no such column.")
+    ] = None,
     substrate_limit: Annotated[
         float | None, typer.Option(metavar="LEVEL", help="Don't raise the feed while the substrate is above this.")
     ] = None,
@@ -63,6 +66,7 @@ def command(
         feed_limits=feed_limits,
         max_move=max_move,
         interval_h=interval,
+        substrate=substrate,
         substrate_limit=substrate_limit,
         batch=batch,
         now_h=now,

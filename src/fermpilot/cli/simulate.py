@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from fermpilot.cli import rehearse
 from fermpilot.cli.common import RESULTS, Json, Output, Seed, print_json, progress, say, show_notes
 from fermpilot.cli.control_options import (
     FeedLimits,
@@ -38,6 +39,11 @@ def command(
     law: Annotated[
         Literal["default", "published"], typer.Option(help="published: Zhu & Zhu's law, for comparison.")
     ] = "default",
+    batches: rehearse.Batches = 1,
+    tolerance: rehearse.Tolerance = None,
+    compare_assays: rehearse.CompareAssays = None,
+    workers: rehearse.Workers = None,
+    cluster: rehearse.Cluster = None,
     output: Output = RESULTS,
     seed: Seed = 0,
     as_json: Json = False,
@@ -51,7 +57,8 @@ def command(
     from fermpilot.tables.writer import write_table
 
     report, table = output / "simulation.html", output / "simulation.csv"
-    for path in (report, table):
+    rehearse.check_options(batches, tolerance, compare_assays, workers, cluster)
+    for path in (report, table) if batches == 1 else rehearse.rehearsal_files(output):
         refuse_overwrite(path, source, schedule)
     opened = open_source(source)
     names = (opened.columns.output, opened.columns.inputs[0]) if isinstance(opened, Model) else ()
@@ -74,6 +81,10 @@ def command(
             seed=seed,
             progress=advance,
         )
+    if batches > 1:
+        rehearsal = rehearse.run_rehearsal(setup, batches, compare_assays, tolerance, workers, cluster, seed)
+        rehearse.show_rehearsal(rehearsal, output, as_json)
+        return
     simulation = simulate(setup, seed)
     page = simulation_report(simulation)
     page.write(report)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -14,8 +14,9 @@ from fermpilot.control.schedule import Schedule, amount
 from fermpilot.dynamics.batches import Batch, read_batches
 from fermpilot.dynamics.model import Model
 from fermpilot.errors import InputError
-from fermpilot.tables.columns import listed
+from fermpilot.tables.columns import find_column, listed, require_column
 from fermpilot.tables.files import PathLike
+from fermpilot.tables.reader import as_table
 
 MOST_PLAN_ROWS = 500
 LONGEST_NIGHT_H = 20.0
@@ -45,6 +46,7 @@ def advise(
     feed_limits: tuple[float, float] | None = None,
     max_move: float | None = None,
     interval_h: float | None = None,
+    substrate: str | None = None,
     substrate_limit: float | None = None,
     batch: str | None = None,
     now_h: float | None = None,
@@ -53,13 +55,14 @@ def advise(
 ) -> Advice:
     """Replay one batch through a `Controller`, then plan from `now_h` (its last row) until the next assay.
 
+    `substrate` names a column of substrate assays that the model lacks, unless it is called substrate or glucose.
     `batch` picks one from a table of several. `trust` lists the times of queried assays that are known to be right.
     """
     limits, largest, interval = control_settings(model, feed_limits, max_move, interval_h)
     controller = Controller(
         model, setpoint, limits, largest, interval, reference=reference, substrate_limit=substrate_limit
     )
-    run = _one_batch(model, table, batch)
+    run = _one_batch(model, as_table(table), batch, substrate)
     now = run.last_h if now_h is None else amount(now_h, "The present time")
     until = now + max(model.record.assay_interval_h, interval) if next_assay_h is None else next_assay_h
     if not now < amount(until, "The time of the next assay") <= now + MOST_PLAN_ROWS * interval:
@@ -120,7 +123,7 @@ def replay(controller: Controller, batch: Batch, until_h: float, trust: Sequence
         if name not in columns.signals:
             means = means.clip(lower=0)
         for time, value in zip(means.index[means.index <= until_h].tolist(), means.tolist(), strict=False):
-            receipt = controller.observe(time, **{name: value})
+            receipt = controller.observe(time, **{name if name in columns.names else "substrate": value})
             if name == columns.output and np.isclose(trust, time, rtol=0, atol=0.005).any():
                 controller.confirm(time)
             elif not receipt.accepted:
@@ -128,11 +131,18 @@ def replay(controller: Controller, batch: Batch, until_h: float, trust: Sequence
     for time in trust:
         if not np.isclose(batch.assays.times, time, rtol=0, atol=0.005).any():
             raise InputError(f"There is no assay at {time:g} h to trust.")
-    return queries
+    set_aside = controller.set_aside(until_h)
+    return {time: query for time, query in queries.items() if time in set_aside}
 
 
-def _one_batch(model: Model, table: pd.DataFrame | PathLike, name: str | None) -> Batch:
+def _one_batch(model: Model, table: pd.DataFrame, name: str | None, substrate: str | None) -> Batch:
     columns = model.columns
+    if substrate is not None:
+        substrate = require_column(table, substrate)
+        if columns.substrate and substrate != find_column(table, columns.substrate):
+            raise InputError(f"The model reads the substrate from {columns.substrate!r}, not {substrate!r}.")
+    if not columns.substrate and (substrate := substrate or find_column(table, "substrate", "glucose")):
+        columns = columns if substrate in columns.names else replace(columns, substrate=substrate)
     batches = {b.name: b for b in read_batches(table, columns, columns.measured[1:], model.record.feeds)}
     if name is None and len(batches) == 1:
         return next(iter(batches.values()))

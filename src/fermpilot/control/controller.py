@@ -118,6 +118,10 @@ class Controller:
         filter = self._history.filter(self._time(time_h))
         return Estimate.of(filter.biomass, filter.biomass_sd)
 
+    def set_aside(self, time_h: float) -> tuple[float, ...]:
+        """When the assays were drawn that, as of `time_h`, are not acted on."""
+        return self._history.belief(self._time(time_h)).set_aside
+
     def outlook(self, move: Move) -> tuple[np.ndarray, np.ndarray]:
         """The 95% band of the true biomass at `move.times_h`, if its plan is followed."""
         inputs = self._inputs(np.array(move.times_h))
@@ -144,6 +148,8 @@ class Controller:
         feed, limit = plan[0], corridor.binding(plan[0], wants_more=behind or targets is None)
         if feed >= self._cap:
             limit = "cap"
+        elif behind and "substrate" in ceilings and limit != "no response":
+            limit = "substrate"
         sentences = [reasons.situation(estimate, setpoint), reasons.action(before, feed, limit, self._cap_reason)]
         if not solved:
             sentences.append(alarms[-1].message)
@@ -187,6 +193,7 @@ class Controller:
         margins = np.where(course.excess_h > PILED_UP_H, 1.0, USABLE_MARGIN)
         rules.append(("substrate", never, (margins * course.usable_feed).tolist()))
         corridor = Corridor(origin, (lowest, highest), planner.largest_changes, rules)
+        course = planner.responsive(filter, inputs, course)
         if solution := planner.plan(course, inputs[:, 0], targets[1:], corridor):
             return solution[0], solution[1].tolist(), corridor, True
         return corridor.nearest([origin] * planner.steps), [filter.biomass] * planner.steps, corridor, False

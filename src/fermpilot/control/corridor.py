@@ -18,6 +18,7 @@ class Corridor:
         self, origin: float, limits: tuple[float, float], largest_changes: list[float], rules: Sequence[Rule]
     ) -> None:
         self.origin, self.largest_changes = origin, largest_changes
+        self._slack = 1e-7 * min(largest_changes[0], limits[1])  # the solver's rounding
         self.lows: list[float] = []
         self.highs: list[float] = []
         self._low_rule: Limit = "minimum feed" if origin - largest_changes[0] <= limits[0] else "largest move"
@@ -43,13 +44,12 @@ class Corridor:
         """`wanted`, moved inside. Every plan passes through here, whatever made it."""
         plan, feed = [], self.origin
         for want, change, low, high in zip(wanted, self.largest_changes, self.lows, self.highs, strict=True):
-            feed = min(max(feed - change, min(feed + change, want)), high)
-            plan.append(feed := max(low, feed))
+            feed = max(feed - change, min(feed + change, want))
+            plan.append(feed := high if feed > high - self._slack else low if feed < low + self._slack else feed)
         return plan
 
     def binding(self, feed: float, wants_more: bool) -> Limit | None:
         """The rule on whose edge the first feed lies."""
-        slack = 1e-6 * self.largest_changes[0]
-        if feed >= self.highs[0] - slack and (wants_more or feed > self.lows[0] + slack):
+        if feed == self.highs[0] and (wants_more or feed > self.lows[0]):
             return self._high_rule
-        return self._low_rule if feed <= self.lows[0] + slack else None
+        return self._low_rule if feed == self.lows[0] else None

@@ -4,12 +4,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fermpilot.report.charts import COLOURS, GREY, axis_title, band, figure, line, points
+from fermpilot.report.charts import COLOURS, GREY, Trace, axis_title, band, figure, line, points
 from fermpilot.report.page import Chart, Facts, Notes, Report, Section, Table
 
 if TYPE_CHECKING:
     from fermpilot.control.advice import Advice
     from fermpilot.simulation.closed_loop import Run
+    from fermpilot.simulation.scenario import Scenario
     from fermpilot.simulation.simulate import Simulation
 
 TIME = "time (h)"
@@ -30,14 +31,16 @@ def run_charts(run: "Run", recipe_run: "Run | None" = None, tracks: bool = True)
     if recipe_run is not None and tracks:
         biomass.append(line(run.times, recipe_run.biomass, "with the recipe alone", GREY, line={"width": 1}))
         feed.append(line(run.times, recipe_run.table().feed, "recipe", GREY, line=STAIRS | {"width": 1}))
-    span, (low, high) = [plant.control_from_h, run.times[-1]], plant.feed_limits
-    feed.append(
-        line([*span, np.nan, *span], [low, low, np.nan, high, high], "limits", COLOURS[1], line={"dash": "dot"})
-    )
+    feed.append(limits_trace(plant))
     return [
         Chart(figure(biomass, TIME, axis_title("biomass", plant.biomass_unit)), "Simulated biomass.", wide=True),
         Chart(figure(feed, TIME, axis_title("feed", plant.feed_unit), height=280), "Simulated feed.", wide=True),
     ]
+
+
+def limits_trace(plant: "Scenario") -> Trace:
+    span, (low, high) = [plant.control_from_h, plant.times[-1]], plant.feed_limits
+    return line([*span, np.nan, *span], [low, low, np.nan, high, high], "limits", COLOURS[1], line={"dash": "dot"})
 
 
 def simulation_facts(simulation: "Simulation") -> list[tuple[str, str, str]]:

@@ -52,6 +52,8 @@ class Scenario(ABC):
             )
         if amount(self.control_from_h, "The start of control") > self.times[-2]:
             raise InputError(f"Control would start at {self.control_from_h:g} h, but the run ends at {self.hours:g} h.")
+        if self.scored_from_h > self.times[-1]:
+            raise InputError(f"Tracking is scored from {self.scored_from_h:g} h, but the run ends at {self.hours:g} h.")
 
     @abstractmethod
     def inoculate(self, rng: np.random.Generator) -> Vessel:

@@ -46,6 +46,23 @@ class Setup:
             self.model, setpoint, plant.feed_limits, plant.max_move, plant.interval_h, reference=self.reference
         )
 
+    @property
+    def notes(self) -> list[str]:
+        """The settings, in words."""
+        plant, sampling = self.scenario, self.sampling
+        notes = [
+            f"From {plant.control_from_h:.4g} h the feed is set every {plant.interval_h:g} h, between "
+            f"{plant.feed_limits[0]:.4g} and {plant.feed_limits[1]:.4g}, in moves of at most {plant.max_move:.4g}.",
+            f"Assays are drawn every {sampling.every * plant.interval_h:g} h"
+            + (f", except for {sampling.night_h:g} h each night" if sampling.night_h else "")
+            + (f", and their results come {sampling.delay * plant.interval_h:g} h late." if sampling.delay else "."),
+        ]
+        if not isinstance(controller := self.controller(), Controller):
+            return [*notes, "The published law has no filter and no guards. It is for comparison only."]
+        if controller.trims_only and self.tracks:
+            notes.append("The feed's effect is unproven, so the controller only trims the usual feed, by a fifth.")
+        return notes
+
     def run(self, seed: int | np.random.SeedSequence) -> Run:
         return closed_loop(self.scenario, self.controller(), seed, self.sampling)
 
@@ -55,9 +72,11 @@ def published_controller(narx: Narx, plant: Scenario) -> PublishedController:
         # The feed to come is not yet known, so the last one stands in for it.
         return narx.polynomials(outputs[: narx.output_lags], np.append(feeds[0], feeds)[: narx.input_lags])[:2]
 
+    # The paper asks for a very small λ. With λ = 1, a fermenter's weak hourly response would hardly move the feed.
+    weight = (0.07 * max(plant.setpoint.values()) / (plant.feed_limits[1] - plant.feed_limits[0])) ** 2
     lags = max(narx.output_lags, narx.input_lags)
     return PublishedController(
-        linearise, lags, plant.setpoint, plant.feed_limits, plant.max_move, plant.interval_h, Tuning()
+        linearise, lags, plant.setpoint, plant.feed_limits, plant.max_move, plant.interval_h, Tuning(move_weight=weight)
     )
 
 
@@ -126,8 +145,8 @@ def prepare(
     if assay_every_h is None:
         usual_h = opened.record.assay_interval_h if isinstance(opened, Model) else opened.interval_h
         assay_every_h = max(round(usual_h / scenario.interval_h), 1) * scenario.interval_h
-    every = _intervals(amount(assay_every_h, "The time between assays", positive=True), scenario, "between assays")
-    delay = _intervals(amount(assay_delay_h, "The assays' delay"), scenario, "until an assay's result")
+    every = whole_intervals(amount(assay_every_h, "The time between assays", positive=True), scenario, "between assays")
+    delay = whole_intervals(amount(assay_delay_h, "The assays' delay"), scenario, "until an assay's result")
     sampling, tracks = Sampling(every, delay, night_h, assay_error), target is not None or feed is None
 
     if law == "published":
@@ -155,7 +174,7 @@ def _narx_for(source: Model | Plant, scenario: Scenario, seed: int) -> Narx:
     return narx
 
 
-def _intervals(hours: float, scenario: Scenario, what: str) -> int:
+def whole_intervals(hours: float, scenario: Scenario, what: str) -> int:
     count = hours / scenario.interval_h
     if count > len(scenario.times) or abs(count - round(count)) > 1e-6 * count:
         raise InputError(

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fermpilot.control.controller import Controller
 from fermpilot.simulation.closed_loop import Run, closed_loop
 from fermpilot.simulation.plants import Plant
 from fermpilot.simulation.setup import TRAINING_BATCHES, Setup
@@ -45,21 +44,15 @@ class Simulation:
 
     @property
     def notes(self) -> list[str]:
-        setup, plant, sampling = self.setup, self.setup.scenario, self.setup.sampling
+        setup, plant = self.setup, self.setup.scenario
         notes = [
             f"The {plant.name} plant is simulated. The controller knows it only from {TRAINING_BATCHES} other batches."
             if isinstance(plant, Plant)
             else "The batch is simulated, drawn from your model. What the model lacks, this rehearsal can't show.",
-            f"From {plant.control_from_h:.4g} h the feed is set every {plant.interval_h:g} h, between "
-            f"{plant.feed_limits[0]:.4g} and {plant.feed_limits[1]:.4g}, in moves of at most {plant.max_move:.4g}.",
-            f"Assays are drawn every {sampling.every * plant.interval_h:g} h"
-            + (f", except for {sampling.night_h:g} h each night" if sampling.night_h else "")
-            + (f", and their results come {sampling.delay * plant.interval_h:g} h late." if sampling.delay else "."),
+            *setup.notes,
         ]
-        if not isinstance(controller := setup.controller(), Controller):
-            return [*notes, "The published law has no filter and no guards. It is for comparison only."]
-        if controller.trims_only and setup.tracks:
-            notes.append("The feed's effect is unproven, so the controller only trims the usual feed, by a fifth.")
+        if setup.model is None:
+            return notes
         moves = self.run.moves
         if limits := Counter(move.limit for move in moves if move.limit):
             counts = ", ".join(f"{name} ({count})" for name, count in limits.most_common())
