@@ -1,0 +1,67 @@
+"""A campaign's planned runs as schedule files, which `control`, `advise` and `simulate` read."""
+
+import itertools
+import re
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from fermpilot.recipe.study import Study
+from fermpilot.tables.files import PathLike, read_bytes, write_atomically
+from fermpilot.tables.writer import write_table
+
+if TYPE_CHECKING:
+    from fermpilot.recipe.outcome import Outcome
+
+BEST = "best"
+
+
+def schedule_table(study: Study, recipe: pd.Series) -> pd.DataFrame:
+    """`time_h` and a column for each profile, blank at the other profiles' knots."""
+    columns = {profile.name: profile.schedule(recipe) for profile in study.profiles}
+    return pd.DataFrame(columns).sort_index().rename_axis("time_h").reset_index()
+
+
+def write_schedules_of(
+    study: Study, planned: pd.DataFrame, folder: PathLike, best: pd.DataFrame | None = None
+) -> Path | None:
+    """Write run-7.csv and so on, and best.csv. Returns their folder, or None if the study has no profile.
+
+    If `folder` holds other files, folder-2 is taken instead: no schedule ever stands beside those of another plan.
+    """
+    if not study.profiles:
+        return None
+    labels = planned["run"] if "run" in planned else [f"new-{number + 1}" for number in range(len(planned))]
+    names = [f"run-{re.sub(r'[^A-Za-z0-9]+', '-', str(label)).strip('-')[-40:]}" for label in labels]
+    recipes = dict(zip(names, (row for _, row in planned.iterrows()), strict=True))
+    if best is not None:
+        recipes[BEST] = best.iloc[0]
+    units = {profile.name: profile.unit for profile in study.profiles}
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, recipe in recipes.items():
+            write_table(schedule_table(study, recipe), Path(scratch) / f"{name}.csv", units)
+        files = {path.name: path.read_bytes() for path in Path(scratch).iterdir()}
+    places = (Path(f"{Path(folder)}{f'-{number}' if number > 1 else ''}") for number in itertools.count(1))
+    place = next(each for each in places if _is_free(each, files))
+    for name, content in files.items():
+        write_atomically(place / name, content)
+    return place
+
+
+def write_next_schedules(outcome: "Outcome", sheet: Path | None, folder: PathLike) -> Path | None:
+    """The schedules of the new runs and of the best recipe, named after their sheet."""
+    place = Path(folder) / "schedules" if sheet is None else schedule_folder(sheet)
+    return write_schedules_of(outcome.fit.study, outcome.new_rows, place, outcome.fit.best())
+
+
+def schedule_folder(sheet: Path) -> Path:
+    return sheet.with_name(f"{sheet.stem}-schedules")
+
+
+def _is_free(folder: Path, files: dict[str, bytes]) -> bool:
+    """Whether it is new, or its schedules are these very ones."""
+    if not folder.is_dir():
+        return not folder.exists()
+    return all(path.name in files and read_bytes(path) == files[path.name] for path in folder.glob("*.csv"))

@@ -1,0 +1,222 @@
+"""A study narrowed to the profiles that the feed limits allow."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from fermpilot.control.defaults import control_settings
+from fermpilot.control.schedule import amount
+from fermpilot.dynamics.model import Model
+from fermpilot.errors import InputError
+from fermpilot.recipe.factors import Limit
+from fermpilot.recipe.profile import Profile
+from fermpilot.recipe.region import significant
+from fermpilot.recipe.study import Study
+from fermpilot.simulation.reach import Pump
+from fermpilot.tables.columns import name_key
+
+COURSES = 48
+PIECES = 3  # of a bound that one straight line would cut too far inside
+NEAR_ENOUGH = 0.02  # of the highest biomass
+LONGEST_RUN = 3  # times the training batches' length
+
+
+@dataclass(frozen=True)
+class Reachable:
+    """`study` has the added limits, so it designs, fits and is saved like any other."""
+
+    study: Study
+    notes: list[str]
+
+
+def reachable(
+    study: Study,
+    model: Model,
+    feed_limits: tuple[float, float] | None = None,
+    max_move: float | None = None,
+    interval_h: float | None = None,
+    max_total_feed: float | None = None,
+) -> Reachable:
+    """Allow only set points whose knots the model's typical batch can reach, and only feeds that the pump can follow.
+
+    The settings are the controller's, with the same defaults as `simulate`. `max_total_feed` is in feed × hours, from
+    inoculation to the end of a usual batch, or to the last knot if that is later.
+    """
+    if not isinstance(study, Study) or not isinstance(model, Model):
+        raise InputError(f"This needs a Study and a model from identify, not {study!r:.60} and {model!r:.60}.")
+    limits, max_move, interval_h = control_settings(model, feed_limits, max_move, interval_h)
+    max_move = amount(max_move, "The largest move", positive=True)
+    pump = Pump(model, limits, max_move / amount(interval_h, "The interval", positive=True))
+    cap = None if max_total_feed is None else amount(max_total_feed, "The cap on total feed", positive=True)
+    setpoint = _profile_of(study, model, model.columns.output, "biomass", "setpoint")
+    feed = _profile_of(study, model, model.columns.inputs[0], "feed")
+    if setpoint is None and feed is None:
+        raise InputError(
+            f"The model limits a profile named {model.columns.output!r} (the set point) or "
+            f"{model.columns.inputs[0]!r}, but the study has {[each.name for each in study.profiles] or 'no profile'}."
+        )
+    origin = " (the training batches' range)" if feed_limits is None else ""
+    added: list[Limit | None] = []
+    notes = [f"The feed is taken to run from {limits[0]:.4g} to {limits[1]:.4g}{origin}."]
+    if feed is not None:
+        added += _feed_limits(feed, pump, None if setpoint else cap)
+    if setpoint is not None:
+        if not model.feed_effect_proven:
+            raise InputError(
+                "The model's batches don't show what the feed does, so it can't say which set points are in reach. "
+                "Vary a feed profile instead: those batches will show it."
+            )
+        started = _with_start(setpoint, model)
+        study = replace(study, factors=[started if each is setpoint else each for each in study.factors])
+        survey = _Survey(started, pump)
+        added += [*survey.limits, *([] if cap is None else [survey.total_limit(cap)])]
+        notes += survey.notes
+    try:
+        return Reachable(study.limited(*(each for each in added if each and _binds(each, study))), notes)
+    except InputError:
+        wanted = "in reach" if cap is None else f"in reach with a total feed of {cap:g}"
+        raise InputError(f"No profile within the study's ranges and limits is {wanted}. {' '.join(notes)}") from None
+
+
+class _Survey:
+    """Steers many typical batches through the profile's ranges, and bounds each knot by lines in the one before."""
+
+    def __init__(self, profile: Profile, pump: Pump) -> None:
+        self.profile, self.pump, self.hours = profile, pump, list(profile.knots)
+        self.slack = NEAR_ENOUGH * pump.model.record.output_range[1]
+        self.limits: list[Limit | None] = []
+        self.courses = [pump.usual(self.hours[0])] * COURSES
+        self.levels = [np.full(COURSES, profile.knots[self.hours[0]][0])]
+        self._spans: list[str] = []
+        self._start = self.courses[0].state.biomass
+        rng = np.random.default_rng(0)
+        for early, late in pairwise(self.hours):
+            # A third of the batches aim beyond each end of what they can reach, and so stay on that end.
+            self._advance(early, late, np.clip(rng.permutation(np.linspace(-0.25, 1.25, COURSES)), 0, 1))
+
+    @property
+    def notes(self) -> list[str]:
+        name, record, (start_h, *_, end_h) = self.profile.name, self.pump.model.record, self.hours
+        notes = [
+            f"Control starts at {start_h:g} h, when the {name} is about {self._start:.3g}. Within the study's ranges, "
+            f"a typical batch can reach {'; '.join(self._spans)}. Each knot is also kept within reach of the one "
+            "before. A slow batch may fall behind, and so may any on a steep climb between two knots."
+        ]
+        if max(levels.max() for levels in self.levels) > record.output_range[1] + self.slack:
+            notes.append(f"The model has seen no {name} above {record.output_range[1]:.3g}. Beyond that it guesses.")
+        if end_h > 1.05 * record.duration_h:
+            notes.append(f"The model's batches end near {record.duration_h:g} h. Beyond that it guesses.")
+        return notes
+
+    def total_limit(self, cap: float) -> Limit | None:
+        """The total feed is nearly linear in the knots. The fitted plane is raised until it lies above every batch."""
+        pump, end_h, courses = self.pump, self.pump.model.record.duration_h, self.courses
+        if end_h > self.hours[-1]:
+            courses = [pump.reaching(each, end_h, pump.ends(each, end_h), each.state.biomass) for each in courses]
+        levels, totals = np.transpose(self.levels), np.array([each.total for each in courses])
+        weights = _rounded(np.linalg.lstsq(levels - levels.mean(axis=0), totals - totals.mean(), rcond=1e-6)[0], 3)
+        weights[np.ptp(levels, axis=0) < 1e-9 * self.slack] = 0
+        room = cap - (totals - levels @ weights).max()
+        limit = self.profile.limit(dict(zip(self.hours, weights.tolist(), strict=True)), high=float(_rounded(room, 5)))
+        if totals.min() > cap or (limit is None and totals.max() > cap):
+            raise InputError(f"These set points take a total feed of at least {totals.min():.4g}, not {cap:g}.")
+        return limit
+
+    def _advance(self, early: float, late: float, shares: np.ndarray) -> None:
+        profile, pump, before = self.profile, self.pump, self.levels[-1]
+        low, high = profile.knots[late]
+        ends = np.array([pump.ends(course, late) for course in self.courses])
+        # A fixed knot can't give way, so near enough counts as reached.
+        give = self.slack if low == high else 0.0
+        least, most = ends.min(axis=1) - give, ends.max(axis=1) + give
+        floor, ceiling = np.maximum(least, np.maximum(low, before if profile.rising else 0)), np.minimum(most, high)
+        if not len(able := np.flatnonzero(floor <= ceiling)):
+            raise InputError(
+                f"{profile.column(late)} is out of reach at {low:g}{'' if low == high else f' to {high:g}'}. "
+                f"With feeds from {pump.limits[0]:.4g} to {pump.limits[1]:.4g}, a typical batch then has "
+                f"{least.min():.3g} to {most.max():.3g}{', and the profile must rise' if profile.rising else ''}."
+            )
+        for slope, bound in _lines_under(before, most, self.slack):
+            self.limits.append(profile.limit({late: 1, early: -slope}, high=bound))
+        for slope, bound in _lines_under(before, -least, self.slack):
+            self.limits.append(profile.limit({late: 1, early: slope}, low=-bound))
+        rows = np.resize(able, COURSES)
+        aims = floor[rows] + shares * (ceiling - floor)[rows]
+        self.courses = [pump.reaching(self.courses[row], late, ends[row], x) for row, x in zip(rows, aims, strict=True)]
+        self.levels = [*(levels[rows] for levels in self.levels), aims]
+        self._spans.append(f"{floor[able].min():.3g} to {ceiling[able].max():.3g} at {late:g} h")
+
+
+def _lines_under(x: np.ndarray, y: np.ndarray, slack: float) -> list[tuple[float, float]]:
+    """(slope, intercept) of lines whose lowest lies under every point, and close to a curve that bends downward."""
+
+    def under(part: np.ndarray) -> tuple[float, float]:
+        slope = float(_rounded(np.polyfit(x[part], y[part], 1)[0], 2)) if np.ptp(x[part]) > slack / 10 else 0.0
+        return slope, float(_rounded((y - slope * x)[part].min(), 4))
+
+    def loss(lines: list[tuple[float, float]]) -> float:
+        return float(np.max(y - np.min([slope * x + bound for slope, bound in lines], axis=0)))
+
+    whole, parts = [under(np.arange(len(x)))], np.array_split(np.argsort(x), PIECES)
+    # Each piece takes in the next one's first point, so that no gap is left between them.
+    pieces = [under(np.append(part, after[:1])) for part, after in pairwise([*parts, parts[-1]])]
+    return list(dict.fromkeys(pieces)) if loss(pieces) < loss(whole) - slack else whole
+
+
+def _feed_limits(profile: Profile, pump: Pump, cap: float | None) -> Iterator[Limit | None]:
+    lowest, highest = pump.limits
+    for hour, (low, high) in profile.knots.items():
+        if low > highest or high < lowest:
+            raise InputError(f"{profile.column(hour)} lies outside the feed limits, {lowest:.4g} to {highest:.4g}.")
+        yield profile.limit({hour: 1}, lowest, highest)
+    for early, late in pairwise(profile.knots):
+        change = float(_rounded(pump.change_per_h * (late - early), 4))
+        yield profile.limit({late: 1, early: -1}, -change, change)
+    if cap is not None:
+        end_h = max(pump.model.record.duration_h, *profile.knots)
+        yield from replace(profile, rising=False, max_total=cap, hours=(0, end_h)).limits
+
+
+def _profile_of(study: Study, model: Model, own_name: str, *usual_names: str) -> Profile | None:
+    """The profile whose schedule the controller will read as the model's column `own_name`."""
+    named = {name_key(profile.name): profile for profile in study.profiles}
+    profile = next((named[key] for name in (own_name, *usual_names) if (key := name_key(name)) in named), None)
+    if profile is None:
+        return None
+    if profile.unit and (unit := model.columns.unit(own_name)) and unit.casefold() != profile.unit.casefold():
+        raise InputError(f"The study gives {profile.name} in {profile.unit}, but the model has {own_name} in {unit}.")
+    if max(profile.knots) > LONGEST_RUN * model.record.duration_h:
+        raise InputError(
+            f"{profile.column(max(profile.knots))} is far beyond the model's batches, which end near "
+            f"{model.record.duration_h:g} h."
+        )
+    return profile
+
+
+def _with_start(profile: Profile, model: Model) -> Profile:
+    """Control starts at the first knot, so that one can't be chosen. Add one where the batches' feeding starts."""
+    (first_h, (low, high)), record = next(iter(profile.knots.items())), model.record
+    times, feeds = record.typical_feed
+    start_h = record.start_h if low == high else float(times[np.argmax(feeds > 0.05 * feeds.max())])
+    if first_h < start_h or (first_h == start_h and low != high):
+        raise InputError(
+            f"The feed has no hold on {profile.column(first_h)}, as the model's batches are fed from {start_h:g} h. "
+            "Begin the profile with one fixed value, at the hour when control starts."
+        )
+    if low == high:
+        return profile
+    return replace(profile, knots={start_h: float(_rounded(record.typical_output(start_h), 3)), **profile.knots})
+
+
+def _binds(limit: Limit, study: Study) -> bool:
+    """Whether any profile within the ranges would break it."""
+    bounds = {factor.name: factor.bounds for factor in study.space.factors}
+    least, most = np.sum([np.sort(weight * np.array(bounds[name])) for name, weight in limit.weights.items()], axis=0)
+    return bool((limit.low is not None and least < limit.low) or (limit.high is not None and most > limit.high))
+
+
+def _rounded(values: np.ndarray | float, digits: int) -> np.ndarray:
+    """Limits are read by people, in a study file."""
+    return significant(np.asarray(values), digits)

@@ -1,0 +1,200 @@
+"""The real controller against many plausible fermenters, at several assay intervals."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, fields, replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fermpilot.control.schedule import amount
+from fermpilot.errors import InputError
+from fermpilot.parallel import Progress, repeat
+from fermpilot.recipe.factors import whole
+from fermpilot.simulation.model_plant import ModelPlant
+from fermpilot.simulation.plants import Plant
+from fermpilot.simulation.scenario import Scenario
+from fermpilot.simulation.setup import Setup, whole_intervals
+from fermpilot.simulation.tally import Digest, Tally, digest, tally
+
+FEWEST_BATCHES, MOST_BATCHES = 20, 1_000_000  # with fewer, no batch lies outside a 90% band
+MOST_INTERVALS = 12
+MOST_CHECKS = 50
+TOLERANCE_SHARE = 0.05  # of the highest set point
+SETTLING_SHARE = 0.05  # of the run: a batch meets the controller wherever its first hours have left it
+BANDED = ("biomass", "assay", "feed")
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    """`tallies` maps hours between assays to what happened, on the same batches.
+
+    For a bundled plant, `held` is the share of its true batches' values that lay within each 90% band.
+    """
+
+    setup: Setup
+    tolerance: float
+    judged_from_h: float
+    tallies: dict[float, Tally]
+    held: dict[str, float]
+
+    @property
+    def assay_every_h(self) -> float:
+        return self.setup.sampling.every * self.setup.scenario.interval_h
+
+    @property
+    def main(self) -> Tally:
+        """At the setup's own assay interval."""
+        return self.tallies[self.assay_every_h]
+
+    def bands(self) -> pd.DataFrame:
+        """The median and the 90% band of the true biomass, the assays and the feed at each time."""
+        plant = self.setup.scenario
+        table = pd.DataFrame({"time_h": plant.times})
+        for name in BANDED:
+            table[f"{name}_low"], table[f"{name}_median"], table[f"{name}_high"] = self.main.quantiles[name]
+        if self.setup.tracks:
+            controlled = plant.times >= plant.control_from_h
+            table.insert(1, "setpoint", np.where(controlled, plant.along(plant.setpoint), np.nan))
+            table["chance_outside"] = np.where(controlled, self.main.outside, np.nan)
+        return table
+
+    def by_interval(self) -> pd.DataFrame:
+        """A row for each assay interval. Chances are for a whole batch, from 0 to 1; `_high` is the 95th percentile."""
+        return pd.DataFrame([self._row(hours) for hours in self.tallies])
+
+    @property
+    def units(self) -> dict[str, str]:
+        plant = self.setup.scenario
+        return {
+            column: plant.feed_unit if column.startswith("feed") else plant.biomass_unit
+            for column in self.bands()
+            if column.startswith((*BANDED, "setpoint"))
+        }
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        tracking = {"tolerance": self.tolerance, "judged_from_h": self.judged_from_h} if self.setup.tracks else {}
+        return {
+            "simulated": True,
+            "batches": self.main.batches,
+            **tracking,
+            **self._row(self.assay_every_h),
+            "by_interval": self.by_interval().to_dict("records"),
+            "true_plant_within_band": self.held or None,
+        }
+
+    @property
+    def notes(self) -> list[str]:
+        from fermpilot.simulation.rehearsal_notes import notes
+
+        return notes(self)
+
+    def _row(self, hours: float) -> dict[str, float]:
+        found, plant = self.tallies[hours], self.setup.scenario
+        row = {"assay_every_h": hours, "assays": int(np.isfinite(found.quantiles["assay"][0]).sum())}
+        if self.setup.tracks:
+            row |= {
+                "chance_of_leaving": found.chance("left"),
+                "share_of_time_outside": float(found.outside[plant.times >= self.judged_from_h].mean()),
+                "rmse": float(found.quantiles["rmse"][1]),
+                "largest_error_high": float(found.quantiles["largest_error"][2]),
+            }
+        return row | {"chance_of_limit": found.chance("limit"), "chance_of_alarm": found.chance("alarm")}
+
+
+def rehearse(
+    setup: Setup,
+    batches: int = 200,
+    assay_intervals_h: Iterable[float] | None = None,
+    tolerance: float | None = None,
+    *,
+    seed: int = 0,
+    workers: int | None = None,
+    cluster: str | None = None,
+    progress: Progress | None = None,
+) -> Rehearsal:
+    """Run `batches` fermenters, drawn from the setup's model, at its own assay interval and at each of the others.
+
+    `tolerance` is the distance from the set point that is acceptable, by default 5% of the highest set point.
+    `workers` and `cluster` are those of `parallel.repeat`, and don't change the result.
+    """
+    if not isinstance(setup, Setup):
+        raise InputError(f"A rehearsal needs a setup from simulation.setup.prepare, not {setup!r:.80}.")
+    batches = checked_batches(batches)
+    plant, spacings = setup.scenario, _spacings(setup, assay_intervals_h)
+    if tolerance is None:
+        tolerance = float(f"{TOLERANCE_SHARE * max(plant.setpoint.values()):.2g}")
+    elif not setup.tracks:
+        raise InputError("A tolerance needs a biomass set point, and this run only follows a feed schedule.")
+    else:
+        tolerance = amount(tolerance, "The tolerance", positive=True)
+    settled_h = max(plant.scored_from_h, plant.control_from_h + SETTLING_SHARE * plant.hours)
+    judged_from_h = float(plant.times[min(np.searchsorted(plant.times, settled_h), len(plant.times) - 1)])
+
+    plausible = replace(setup, scenario=_plausible(setup))
+    checks = 0 if plausible.scenario is plant else min(batches, MOST_CHECKS)
+    setups = [replace(plausible, sampling=replace(setup.sampling, every=every)) for every in spacings]
+    job = _Job(setups, setup, batches, tolerance, judged_from_h, whole(seed, "The seed", 0, 2**32 - 1))
+    digests = repeat(job, range(len(setups) * batches + checks), workers=workers, cluster=cluster, progress=progress)
+    tallies = {every * plant.interval_h: tally(islice(digests, batches), batches) for every in spacings}
+    held = share_within(tallies[setup.sampling.every * plant.interval_h], digests, plant)
+    return Rehearsal(setup, tolerance, judged_from_h, tallies, held)
+
+
+def checked_batches(batches: int) -> int:
+    return whole(batches, "The number of batches to rehearse", FEWEST_BATCHES, MOST_BATCHES)
+
+
+def share_within(found: Tally, digests: Iterator[Digest], plant: Scenario) -> dict[str, float]:
+    """The share of other batches' values, under control, that lie within each 90% band. Empty without batches."""
+    others, shares = list(digests), {}
+    for name in BANDED if others else ():
+        low, _, high = found.quantiles[name]
+        values, slack = np.array([each.values[name] for each in others]), 1e-9 * high
+        scored = (plant.times >= plant.control_from_h) & np.isfinite(low)
+        if scored.any():
+            shares[name] = float(((values >= low - slack) & (values <= high + slack))[:, scored].mean())
+    return shares
+
+
+@dataclass(frozen=True)
+class _Job:
+    """Its numbers count through the batches of each of `setups`, and then through those of the true plant."""
+
+    setups: list[Setup]
+    truth: Setup
+    batches: int
+    tolerance: float
+    judged_from_h: float
+    seed: int
+
+    def __call__(self, number: int) -> Digest:
+        index, batch = divmod(number, self.batches)
+        setup, stream = (self.setups[index], 3) if index < len(self.setups) else (self.truth, 4)
+        run = setup.run(np.random.SeedSequence([self.seed, stream, batch]))
+        return digest(run, self.tolerance, self.judged_from_h)
+
+
+def _plausible(setup: Setup) -> Scenario:
+    """A bundled plant is rehearsed as a user's own would be: through the model identified from its batches."""
+    plant = setup.scenario
+    if not isinstance(plant, Plant) or setup.model is None:
+        return plant
+    return ModelPlant(model=setup.model, **{field.name: getattr(plant, field.name) for field in fields(Scenario)})
+
+
+def _spacings(setup: Setup, intervals_h: Iterable[float] | None) -> list[int]:
+    """Control intervals between assays."""
+    plant, own = setup.scenario, setup.sampling.every
+    if intervals_h is None:
+        longest = np.sum(plant.times >= plant.control_from_h) / 3 if setup.tracks else 0
+        near = dict.fromkeys((2 * own, own // 2, own // 4, 4 * own, 8 * own))
+        return sorted([own, *[every for every in near if 1 <= every <= longest][:3]])
+    if isinstance(intervals_h, str) or not isinstance(intervals_h, Iterable):
+        raise InputError(f"The assay intervals are a list of hours, such as [2, 4, 8], not {intervals_h!r}.")
+    hours = [amount(each, "An assay interval", positive=True) for each in islice(intervals_h, MOST_INTERVALS + 1)]
+    if len(hours) > MOST_INTERVALS:
+        raise InputError(f"A rehearsal compares at most {MOST_INTERVALS} assay intervals.")
+    return sorted({own, *(whole_intervals(each, plant, "between assays") for each in hours)})
