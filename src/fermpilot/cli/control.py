@@ -145,7 +145,7 @@ def status(run_file: RunOrJournal, json: Json = False) -> None:
 
 @command.command()
 def export(run_file: RunOrJournal, output: Output = RESULTS) -> None:
-    """Write the batch as a batches table for identify, and as a report."""
+    """Write the batches table and the report."""
     from fermpilot.reactor.history import read_history
     from fermpilot.reactor.run import journal_of
     from fermpilot.report.journal import journal_report, remarks

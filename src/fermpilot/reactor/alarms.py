@@ -8,6 +8,8 @@ KINDS = ("alarm", "cleared", "acknowledgement", "notification")
 
 # Acknowledging this one hands the pump back, so it is never acknowledged along with the rest.
 OVERRIDE = "override"
+# A flickering cause must not ring all night, but one that comes back later is news.
+_QUIET_H = 2.0
 
 
 @dataclass
@@ -17,7 +19,7 @@ class Alarm:
     message: str
     active: bool = True
     acknowledged: bool = False
-    notified: bool = False
+    notified_h: float | None = None
 
 
 class Alarms:
@@ -35,12 +37,15 @@ class Alarms:
         name = record.data["name"]
         alarm = self.standing.get(name)
         if record.kind == "alarm":
-            # One message a latch: a flickering cause must not ring all night.
-            notified = alarm is not None and alarm.notified
-            self.standing[name] = Alarm(name, record.time_h, record.data["message"], notified=notified)
+            told_h = alarm.notified_h if alarm else None
+            lately = told_h is not None and record.time_h - told_h < _QUIET_H
+            self.standing[name] = Alarm(
+                name, record.time_h, record.data["message"], notified_h=told_h if lately else None
+            )
         elif alarm is not None:
             alarm.active &= record.kind != "cleared"
             alarm.acknowledged |= record.kind == "acknowledgement"
-            alarm.notified |= record.kind == "notification" and not record.data["error"]
+            if record.kind == "notification" and not record.data["error"]:
+                alarm.notified_h = record.time_h
             if alarm.acknowledged and not alarm.active:
                 del self.standing[name]

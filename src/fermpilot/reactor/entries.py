@@ -58,7 +58,11 @@ def enter_assay(
         echo += " It replaces the earlier assay of that sample."
 
     # A copy of the controller, rebuilt from the journal, judges it as the running one will.
-    receipt = Supervisor(history.run, history.records).pilot.controller.observe(drawn_h, value, **others)
+    supervisor = Supervisor(history.run)
+    with Journal(journal) as stored:
+        for record in stored.records():
+            supervisor.replay(record)
+    receipt = supervisor.pilot.controller.observe(drawn_h, value, **others)
     if not (receipt.accepted or confirm):
         return EnteredAssay(None, drawn_h, value, echo, receipt.reason)
     data = {"drawn_h": drawn_h, "biomass": value, "others": others, "od": od, "dilution": dilution}

@@ -1,7 +1,6 @@
 """A journal as its readers see it. Reading changes nothing, and needs neither the controller nor the run file."""
 
 import time
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -27,20 +26,24 @@ def last_record_id(path: PathLike) -> int:
         return last.id if (last := journal.last()) else 0
 
 
-@dataclass(frozen=True)
 class History:
-    path: Path
-    run: Run
-    records: list[Record]
-    state: BatchState
-    running: bool  # a controller owns the journal
+    def __init__(self, path: Path, run: Run) -> None:
+        self.path, self.run, self.state = path, run, BatchState(run)
+        self.records: list[Record] = []  # all but the readings, which the state sums up
+        self.last_poll = Record("start", 0.0, {})
+        self.last_id = 0
+        self.running = False  # a controller owns the journal
+
+    def absorb(self, record: Record) -> None:
+        self.state.absorb(record)
+        self.last_id = record.id
+        if record.kind != "reading":
+            self.records.append(record)
+        if record.kind in ("start", "reading"):
+            self.last_poll = record
 
     def of_kind(self, *kinds: str) -> list[Record]:
         return [record for record in self.records if record.kind in kinds]
-
-    @property
-    def last_poll(self) -> Record:
-        return next(record for record in reversed(self.records) if record.kind in ("start", "reading"))
 
     @property
     def now_h(self) -> float:
@@ -104,12 +107,15 @@ class History:
         return table
 
 
-def read_history(path: PathLike) -> History:
+def read_history(path: PathLike, earlier: History | None = None) -> History:
+    """To follow a long run, pass the `earlier` result: it is brought up to date in place, from the new records only."""
     with Journal(path) as journal:
-        run, records = recorded_run(journal), journal.records()
-    if run is None:
-        raise InputError(f"{path} holds no run yet.")
-    state = BatchState(run)
-    for record in records:
-        state.absorb(record)
-    return History(Path(path), run, records, state, has_controller(path))
+        history = earlier
+        if history is None or history.path != Path(path) or any(journal.records("start", after=history.last_id)):
+            if (run := recorded_run(journal)) is None:
+                raise InputError(f"{path} holds no run yet.")
+            history = History(Path(path), run)
+        for record in journal.records(after=history.last_id):
+            history.absorb(record)
+    history.running = has_controller(path)
+    return history

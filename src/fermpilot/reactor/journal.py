@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -45,28 +45,31 @@ class Journal:
         self.path = Path(path).resolve()
         if mode != "own" and not self.path.is_file():
             raise JournalError(f"There is no journal at {path}. It is made when fermpilot control starts.")
+        self._logging_ahead = False
         self._lock = _take_lock(self.path) if mode == "own" else None
         try:
             with self._reporting("opened"):
                 access = {"read": "ro", "add": "rw", "own": "rwc"}[mode]
                 self.database = sqlite3.connect(f"{self.path.as_uri()}?mode={access}", uri=True, timeout=5)
-                self._prepare(create=mode == "own")
+                self._prepare(own=mode == "own")
         except JournalError:
             self.close()
             raise
 
-    def _prepare(self, create: bool) -> None:
+    def _prepare(self, own: bool) -> None:
         def ask(question: str) -> Any:
             return self.database.execute(question).fetchone()[0]
 
-        if create and ask("SELECT count(*) FROM sqlite_master") == 0:
-            # With a write-ahead log, no reader can hold up the controller.
-            self.database.execute("PRAGMA journal_mode = WAL")
+        if own and ask("SELECT count(*) FROM sqlite_master") == 0:
             self.database.executescript(_SCHEMA)
         if ask("PRAGMA application_id") != _APPLICATION_ID:
             raise JournalError(f"{self.path} is not a fermpilot journal.")
         if (version := ask("PRAGMA user_version")) != VERSION:
             raise JournalError(f"{self.path} is a journal of version {version}, and this fermpilot reads {VERSION}.")
+        if own:
+            # With a write-ahead log, no reader can hold up the controller.
+            self.database.execute("PRAGMA journal_mode = WAL")
+            self._logging_ahead = True
         self.database.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA trusted_schema = OFF")
 
     def append(self, records: Sequence[Record]) -> None:
@@ -78,19 +81,19 @@ class Journal:
         for record, number in zip(records, ids, strict=True):
             record.id = number or 0
 
-    def records(self, *kinds: str, after: int = 0) -> list[Record]:
+    def records(self, *kinds: str, after: int = 0) -> Iterator[Record]:
         """In the order stored: those of the given kinds, or all."""
         return self._select(kinds, after, "id")
 
     def last(self, *kinds: str) -> Record | None:
-        return next(iter(self._select(kinds, 0, "id DESC LIMIT 1")), None)
+        return next(self._select(kinds, 0, "id DESC LIMIT 1"), None)
 
-    def _select(self, kinds: Sequence[str], after: int, order: str) -> list[Record]:
+    def _select(self, kinds: Sequence[str], after: int, order: str) -> Iterator[Record]:
         among = f"AND kind IN ({', '.join('?' * len(kinds))})" if kinds else ""
         query = f"SELECT kind, time_h, data, clock, id FROM records WHERE id > ? {among} ORDER BY {order}"
         with self._reporting("read"):
-            rows = self.database.execute(query, (after, *kinds))
-            return [Record(kind, time_h, json.loads(data), clock, id_) for kind, time_h, data, clock, id_ in rows]
+            for kind, time_h, data, clock, number in self.database.execute(query, (after, *kinds)):
+                yield Record(kind, time_h, json.loads(data), clock, number)
 
     @contextmanager
     def _reporting(self, action: str) -> Iterator[None]:
@@ -100,6 +103,10 @@ class Journal:
             raise JournalError(f"The journal {self.path} can't be {action}: {error}.") from None
 
     def close(self) -> None:
+        if self._logging_ahead:
+            # One plain file again, which can be copied, and read from a read-only folder. A reader may prevent it.
+            with suppress(sqlite3.Error):
+                self.database.executescript("PRAGMA busy_timeout = 200; PRAGMA journal_mode = DELETE")
         for connection in (getattr(self, "database", None), self._lock):
             if connection is not None:
                 connection.close()

@@ -47,11 +47,12 @@ class LiveLoop:
     ) -> None:
         refuse_other_batch(run, journal)
         self.run, self.device, self.journal, self._show = run, device, journal, show
-        past = journal.records()
-        self.supervisor = Supervisor(run, past)
+        self.supervisor, self._seen = Supervisor(run), 0
+        for record in journal.records():
+            self.supervisor.replay(record)
+            self._seen = record.id
         self.notifier = Notifier(run.settings)
         self.clock = clock or RunClock(run.settings.batch.inoculated, journal.last("start", "reading"))
-        self._seen = past[-1].id if past else 0
         self._polls = 0
         before = recorded_run(journal)
         changed = before is None or before.to_dict() != run.to_dict()
@@ -124,7 +125,8 @@ class LiveLoop:
             await self._write("tags.alarm", int(ringing), lambda back: back == ringing)
         elif tags.alarm:
             supervisor.fault("write tags.alarm", "")
-        if tags.heartbeat:
+        # If the feed can't be set, the guards are powerless, and the vessel's own watchdog should take over.
+        if tags.heartbeat and not supervisor.state.alarms.active("write pump.setpoint"):
             self._polls += 1
             beat = self._polls % _HEARTBEATS
             expected = beat % 2 if isinstance(readings["tags.heartbeat"].value, bool) else beat

@@ -11,7 +11,7 @@ def narrate(run: Run, record: Record) -> str:
         case "start":
             return "Started." if "run" in data else "Resumed from the journal."
         case "decision":
-            return f"{'Feed' if data['acting'] else 'Advice: feed'} {run.feed_text(data['feed'])}. {data['reason']}"
+            return _decision(run, record)
         case "assay":
             return f"Assay: {run.biomass_text(data['biomass'])}, drawn at {data['drawn_h']:.2f} h."
         case "retraction":
@@ -27,3 +27,17 @@ def narrate(run: Run, record: Record) -> str:
         case "stop":
             return "The run is complete." if data["complete"] else "Stopped. The same command resumes the run."
     return ""
+
+
+def feed_sentence(run: Run, decision: Record) -> str:
+    return f"{'Feed' if decision.data['acting'] else 'Advice: feed'} {run.feed_text(decision.data['feed'])}."
+
+
+def _decision(run: Run, decision: Record) -> str:
+    """One line. The controller's full reason is left to the status and the report."""
+    data, feed = decision.data, feed_sentence(run, decision)
+    if "advice" not in data:
+        return f"{feed} {data['reason']}"
+    setpoint = f", set point {run.setpoint(decision.time_h):.4g}" if run.setpoint else ""
+    limit = f" Limit: {data['limit']}." if data["limit"] else ""
+    return f"{feed} Biomass {run.biomass_text(data['estimate']['biomass'])}{setpoint}.{limit}"

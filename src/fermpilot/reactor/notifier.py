@@ -50,7 +50,7 @@ class Notifier:
     def send(self, time_h: float, alarms: list[Alarm]) -> None:
         for alarm in alarms if self._settings.notify else ():
             waiting = alarm.name in self._sending or time_h < self._retry_h.get(alarm.name, time_h)
-            if not (alarm.notified or alarm.acknowledged or waiting):
+            if alarm.notified_h is None and not (alarm.acknowledged or waiting):
                 message = f"alarm at {alarm.time_h:.1f} h. {alarm.message}"
                 self._sending[alarm.name] = self._workers.submit(notify, self._settings, message)
 

@@ -36,6 +36,7 @@ class OpcUaDevice:
         silence_library()
         self._server = server
         self._client: Client | None = None
+        self._namespaces: list[str] = []
         self._types: dict[str, ua.VariantType] = {}
         if server.password_env and not os.environ.get(server.password_env):
             # The name is not quoted, in case the password itself was typed there.
@@ -47,8 +48,8 @@ class OpcUaDevice:
             self._identity = certificate, security.read_private_key(server.private_key, certificate)
 
     async def read(self, tags: Sequence[str]) -> list[Reading]:
-        nodes = [_node_id(tag) for tag in tags]
         async with self._session() as client:
+            nodes = [self._node_id(tag) for tag in tags]
             *values, clock = await client.uaclient.read_attributes([*nodes, _SERVER_TIME], ua.AttributeIds.Value)
         now = clock.Value.Value if clock.Value else None
         return [_reading(value, now) for value in values]
@@ -59,13 +60,13 @@ class OpcUaDevice:
             typed = float(value) if kind in _FRACTIONAL else round(value)
             variant = ua.Variant(bool(typed % 2) if kind == ua.VariantType.Boolean else typed, kind)
             # The value alone: some servers refuse a time stamp.
-            (status,) = await client.uaclient.write_attributes([_node_id(tag)], [ua.DataValue(variant)])
+            (status,) = await client.uaclient.write_attributes([self._node_id(tag)], [ua.DataValue(variant)])
         if not status.is_good():
             raise DeviceError(f"the server refused it ({status.name})")
 
     async def access(self, tag: str) -> Access:
         async with self._session() as client:
-            node = client.get_node(_node_id(tag))
+            node = client.get_node(self._node_id(tag))
             levels = await node.get_access_level() & await node.get_user_access_level()
             return Access(ua.AccessLevel.CurrentWrite in levels, await self._type(client, tag) not in _FRACTIONAL)
 
@@ -77,10 +78,22 @@ class OpcUaDevice:
                 await asyncio.wait_for(client.disconnect(), min(self._server.timeout_s, 2))
             client.disconnect_socket()
 
+    def _node_id(self, tag: str) -> ua.NodeId:
+        """A namespace may be given by its URI, which unlike its index survives a change to the server."""
+        try:
+            node = ua.NodeId.from_string(tag)
+        except ua.UaError:
+            raise DeviceError(f"the tag {tag!r} is not an OPC UA node id, such as 'ns=2;s=Feed.Setpoint'") from None
+        if (uri := getattr(node, "NamespaceUri", None)) is None:
+            return node
+        if uri not in self._namespaces:
+            raise DeviceError(f"the server has no namespace {uri!r}, only {', '.join(self._namespaces)}")
+        return ua.NodeId(node.Identifier, ua.Int16(self._namespaces.index(uri)))
+
     async def _type(self, client: Client, tag: str) -> ua.VariantType:
         """A write must have the node's own type: a Double is refused by a Float."""
         if tag not in self._types:
-            self._types[tag] = await client.get_node(_node_id(tag)).read_data_type_as_variant_type()
+            self._types[tag] = await client.get_node(self._node_id(tag)).read_data_type_as_variant_type()
         return self._types[tag]
 
     @asynccontextmanager
@@ -107,6 +120,7 @@ class OpcUaDevice:
             client.set_user(server.user)
             client.set_password(os.environ[server.password_env])
         await client.connect()
+        self._namespaces = await client.get_namespace_array()
         return client
 
     async def _encrypted_endpoint(self, client: Client) -> tuple[type[security_policies.SecurityPolicy], bytes]:
@@ -141,19 +155,14 @@ class OpcUaDevice:
         return str(error) or type(error).__name__
 
 
-def _node_id(tag: str) -> ua.NodeId:
-    try:
-        return ua.NodeId.from_string(tag)
-    except ua.UaError:
-        raise InputError(f"The tag {tag!r} is not an OPC UA node id, such as 'ns=2;s=Feed.Setpoint'.") from None
-
-
 def _reading(data: ua.DataValue, now: object) -> Reading:
     if data.StatusCode is not None and not data.StatusCode.is_good():
         return Reading(problem=f"its status is {data.StatusCode.name}")
     value = data.Value.Value if data.Value else None
     if isinstance(value, int | float) and not isinstance(value, bool):
-        value = float(value)
+        # A Float's 0.1 arrives as 0.10000000149.
+        single = data.Value is not None and data.Value.VariantType == ua.VariantType.Float
+        value = float(f"{value:.7g}" if single else value)
     elif not isinstance(value, bool | None):
         value = str(value.Text if isinstance(value, ua.LocalizedText) else value)[:100]
     # By the server's own clock, which need not agree with this computer's.

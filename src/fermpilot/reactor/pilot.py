@@ -88,6 +88,7 @@ class Pilot:
             advice = {
                 "advice": _finite(move.feed),
                 "reason": move.reason,
+                "limit": move.limit,
                 "estimate": _estimate(move.estimate),
                 "forecast": {name: [_finite(value) for value in values] for name, values in forecast.items()},
                 "alarms": {alarm.code: alarm.message for alarm in move.alarms if alarm.code not in _OWN_ALARMS},

@@ -40,6 +40,10 @@ class Run:
         return self.model.columns.unit(self.model.columns.output)
 
     @cached_property
+    def setpoint(self) -> Schedule | None:
+        return Schedule(self.settings.control.setpoint) if self.settings.control.setpoint else None
+
+    @cached_property
     def fallback(self) -> Schedule | None:
         return Schedule(self.settings.feed.fallback) if self.settings.feed.fallback else None
 

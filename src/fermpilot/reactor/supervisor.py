@@ -5,7 +5,7 @@ Each poll's readings go in; records to store, and at most one feed to write, com
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from fermpilot.reactor.conditions import PATIENCE_POLLS, Condition, ceiling, conditions, is_blind
@@ -27,7 +27,7 @@ _ASSAY_LEAD_H = 0.1
 
 
 class Supervisor:
-    def __init__(self, run: Run, past: Iterable[Record] = ()) -> None:
+    def __init__(self, run: Run) -> None:
         self.run, self.settings = run, run.settings
         self.state = BatchState(run)
         self.pilot = Pilot(self.state)
@@ -38,11 +38,12 @@ class Supervisor:
         self._polls_with: Counter[str] = Counter()
         self._planned: Record | None = None  # the last decision that was not just a cut
         self._allowed: float | None = None  # the last feed whose decision is on the disk
-        for record in past:
-            if record.kind == "decision" and (asked := record.data.get("asked")):
-                self.pilot.consult(record.time_h, **asked)
-            self.absorb(record)
-        self.saved()
+
+    def replay(self, record: Record) -> None:
+        """The controller is asked again, to bring it to the same state, but the stored decision is what counts."""
+        if record.kind == "decision" and (asked := record.data.get("asked")):
+            self.pilot.consult(record.time_h, **asked)
+        self.absorb(record)
 
     def absorb(self, record: Record) -> None:
         self.state.absorb(record)

@@ -5,7 +5,7 @@ import pandas as pd
 
 from fermpilot.control.schedule import Schedule
 from fermpilot.reactor.history import History
-from fermpilot.reactor.narration import narrate
+from fermpilot.reactor.narration import feed_sentence, narrate
 from fermpilot.report.charts import COLOURS, GREY, Figure, Trace, axis_title, band, figure, line, points
 from fermpilot.report.page import Block, Chart, Facts, Notes, Report, Section, Table
 from fermpilot.tables.units import join_unit
@@ -27,7 +27,7 @@ def journal_report(history: History) -> Report:
     charts = [
         Chart(biomass_figure(history), "The estimate is the one made at each decision, with its 95% band.", wide=True),
         Chart(feed_figure(history), "Red lines mark alarms.", wide=True),
-        *(Chart(_signal_figure(history, name)) for name in run.settings.signals),
+        *(Chart(_signal_figure(history, name), wide=len(run.settings.signals) == 1) for name in run.settings.signals),
     ]
     assays = history.assays().rename(columns={"biomass": join_unit(run.model.columns.output, run.biomass_unit)})
     events = history.of_kind("start", "alarm", "cleared", "acknowledgement", "notification", "retraction", "stop")
@@ -50,8 +50,8 @@ def headline(history: History) -> list[tuple[str, str, str]]:
     if estimates := history.estimates:
         time_h, estimate = estimates[-1].time_h, estimates[-1].data["estimate"]
         detail = f"{estimate['low']:.4g} to {estimate['high']:.4g} at {time_h:.1f} h"
-        if setpoint := run.settings.control.setpoint:
-            detail += f"; set point {Schedule(setpoint)(time_h):.4g}"
+        if run.setpoint and time_h >= run.settings.batch.control_from_h:
+            detail += f"; set point {run.setpoint(time_h):.4g}"
         facts.append(("Biomass", run.biomass_text(estimate["biomass"]), detail))
     if (decision := history.state.decision) is not None:
         feed, _, in_pump_unit = run.feed_text(decision.data["feed"]).partition(" = ")
@@ -69,7 +69,8 @@ def remarks(history: History) -> list[str]:
         state = ("acknowledged" if alarm.acknowledged else "active") if alarm.active else "over, not acknowledged"
         sentences.append(f"Alarm '{alarm.name}' at {alarm.time_h:.1f} h ({state}): {alarm.message}")
     if (decision := history.state.decision) is not None:
-        sentences.append(f"Last decision, at {decision.time_h:.1f} h: {narrate(history.run, decision)}")
+        why = f"{feed_sentence(history.run, decision)} {decision.data['reason']}"
+        sentences.append(f"Last decision, at {decision.time_h:.1f} h: {why}")
     if history.state.assumed_until_h:
         sentences.append(f"The feed before {history.state.assumed_until_h:.1f} h was assumed, not read from the pump.")
     return sentences
@@ -91,8 +92,8 @@ def _forecast(history: History) -> pd.DataFrame | None:
 
 def biomass_figure(history: History) -> Figure:
     run, traces = history.run, []
-    if setpoint := run.settings.control.setpoint:
-        traces.append(_schedule(setpoint, run.settings.batch.control_from_h, history, "Set point"))
+    if run.setpoint:
+        traces.append(_schedule(run.setpoint, run.settings.batch.control_from_h, history, "Set point"))
     if decisions := history.estimates:
         hours, estimate = [each.time_h for each in decisions], pd.DataFrame(each.data["estimate"] for each in decisions)
         traces += [band(hours, estimate["low"], estimate["high"], ""), line(hours, estimate["biomass"], "Estimate")]
@@ -109,8 +110,8 @@ def biomass_figure(history: History) -> Figure:
 
 def feed_figure(history: History) -> Figure:
     run, state, traces = history.run, history.state, []
-    if fallback := run.settings.feed.fallback:
-        traces.append(_schedule(fallback, run.settings.batch.feed_start_h, history, "Fallback schedule"))
+    if run.fallback:
+        traces.append(_schedule(run.fallback, run.settings.batch.feed_start_h, history, "Fallback schedule"))
     decided = [(each.time_h, each.data["feed"]) for each in history.of_kind("decision")]
     name = "Decided" if run.settings.write else "Advised"
     for steps, label, colour, width in ((decided, name, COLOURS[4], 5), (state.feeds, "Actual", COLOURS[0], 2)):
@@ -132,10 +133,10 @@ def _signal_figure(history: History, name: str) -> Figure:
     return _over_time(history, [trace], axis_title(name, run.model.columns.unit(name)), shapes)
 
 
-def _schedule(schedule: dict[float, float], from_h: float, history: History, name: str) -> Trace:
+def _schedule(schedule: Schedule, from_h: float, history: History, name: str) -> Trace:
     end_h = history.run.settings.batch.end_h
-    hours = sorted({from_h, end_h, *(hour for hour in schedule if from_h < hour < end_h)})
-    return line(hours, Schedule(schedule)(hours), name, GREY, line={"dash": "dash"})
+    hours = sorted({from_h, end_h, *(hour for hour in schedule.points if from_h < hour < end_h)})
+    return line(hours, schedule(hours), name, GREY, line={"dash": "dash"})
 
 
 def _rule(axis: str, value: float, colour: str) -> dict[str, object]:

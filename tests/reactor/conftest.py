@@ -1,0 +1,124 @@
+import asyncio
+import sys
+import tomllib
+
+import pytest
+
+from fermpilot.reactor.clock import RunClock
+from fermpilot.reactor.example import plant_model, write_run_files
+from fermpilot.reactor.history import read_history
+from fermpilot.reactor.journal import Journal
+from fermpilot.reactor.loop import LiveLoop
+from fermpilot.reactor.run import read_run
+from fermpilot.reactor.vessel import SETPOINT, SimulatedVessel
+from fermpilot.simulation.plants import LYSOZYME
+from fermpilot.tables.settings import write_settings
+
+POLL_H = 0.25
+
+
+class Rig:
+    """A simulated vessel and the real loop, stepped in turn, so that no test depends on the machine's speed."""
+
+    def __init__(self, folder, model, runner):
+        self.folder, self.wait = folder, runner.run
+        self.vessel = self.device = SimulatedVessel(LYSOZYME, seed=3)
+        self.path = write_run_files(folder, self.vessel, model, "opc.tcp://127.0.0.1:4840", 1)
+        self.journal = self.loop = None
+        self.clock_error_s = 0.0
+        self.setpoints = []  # after each poll
+
+    def edit(self, changes):
+        """Change the run file. Keys are dotted, and None removes one."""
+        data = tomllib.loads(self.path.read_text(encoding="utf-8"))
+        for dotted, value in changes.items():
+            *sections, key = dotted.split(".")
+            table = data
+            for section in sections:
+                table = table.setdefault(section, {})
+            table.pop(key, None)
+            table.update({} if value is None else {key: value})
+        write_settings(self.path, data)
+        return self
+
+    def notify_to_file(self):
+        script = "import sys; open('messages.txt', 'ab').write(sys.stdin.buffer.read())"
+        return self.edit({"notify": [sys.executable, "-I", "-S", "-c", script]})
+
+    @property
+    def messages(self):
+        return (self.folder / "messages.txt").read_text(encoding="utf-8")
+
+    def start(self):
+        """After `kill`, this resumes."""
+        run = read_run(self.path)
+        inoculated = run.settings.batch.inoculated
+        self.journal = Journal(run.settings.journal, "own")
+        clock = RunClock(
+            inoculated,
+            self.journal.last("start", "reading"),
+            wall=lambda: inoculated.timestamp() + 3600 * self.vessel.time_h + self.clock_error_s,
+            steady=lambda: 3600 * self.vessel.time_h,
+        )
+        self.loop = LiveLoop(run, self.device, self.journal, None if run.simulated else clock)
+        return self
+
+    def kill(self):
+        if self.journal is not None:
+            self.journal.close()
+        self.loop = None
+        return self
+
+    def poll(self, times=1):
+        for _ in range(times):
+            if self.loop is not None:
+                self.wait(self.loop.cycle())
+            self.setpoints.append(self.setpoint)
+            self.vessel.advance(POLL_H)
+        return self
+
+    def until(self, hour):
+        """Poll at every time before `hour`. Returns the set points that those polls left."""
+        first = len(self.setpoints)
+        self.poll(round((hour - self.vessel.time_h) / POLL_H))
+        return self.setpoints[first:]
+
+    @property
+    def setpoint(self):
+        return round(self.vessel.tags[SETPOINT] * self.vessel.feed_per_percent, 4)
+
+    @property
+    def history(self):
+        return read_history(self.folder / "run.journal")
+
+    @property
+    def raised(self):
+        return {alarm.data["name"]: alarm.data["message"] for alarm in self.history.of_kind("alarm")}
+
+    @property
+    def active(self):
+        return {name for name, alarm in self.loop.supervisor.state.alarms.standing.items() if alarm.active}
+
+    @property
+    def error(self):
+        """Of the true biomass from its set point."""
+        return self.vessel.culture.state[0] - self.loop.run.setpoint(self.vessel.time_h)
+
+
+@pytest.fixture(scope="session")
+def model():
+    return plant_model(LYSOZYME)
+
+
+@pytest.fixture(scope="module")
+def runner():
+    with asyncio.Runner() as runner:
+        yield runner
+
+
+@pytest.fixture
+def rig(tmp_path, model, runner):
+    rig = Rig(tmp_path, model, runner)
+    yield rig
+    rig.kill()
+    runner.run(rig.device.aclose())

@@ -1,0 +1,272 @@
+"""The rules between the controller and the pump, on a simulated vessel in the same process."""
+
+import math
+from dataclasses import replace
+from datetime import timedelta
+
+import numpy as np
+import pytest
+
+from benchmarks import soak
+from fermpilot.control.schedule import write_schedules
+from fermpilot.reactor.device import Reading
+from fermpilot.reactor.entries import acknowledge
+from fermpilot.reactor.pump import Pump
+from fermpilot.reactor.run import read_run
+from fermpilot.reactor.screening import Screen
+from fermpilot.reactor.vessel import ALARM, HEARTBEAT, MODE, SETPOINT
+from fermpilot.simulation.plants import LYSOZYME
+
+
+def test_a_whole_batch_follows_its_set_point_and_leaves_the_exit_feed(rig):
+    feeds, errors = rig.edit({"feed.at_exit": 12}).start().until(20), []
+    for hour in range(21, 73):
+        feeds += rig.until(hour)
+        errors.append(rig.error)
+    assert np.sqrt(np.mean(np.square(errors))) < 0.3
+    assert 10 <= min(feeds) <= max(feeds) <= 55 and np.abs(np.diff(feeds)).max() <= 10.001
+    assert not rig.loop.supervisor.finished
+    assert rig.poll().setpoint == 12 and rig.loop.supervisor.finished
+    assert rig.raised == {}
+    assert rig.history.state.pump.total == pytest.approx(rig.vessel.total - 12 * 0.25)
+
+
+def test_it_only_advises_until_writing_is_turned_on(rig):
+    rig.edit({"write": None}).vessel.set(SETPOINT, 30.0)
+    rig.start().until(15)
+    assert (rig.vessel.tags[SETPOINT], rig.vessel.tags[HEARTBEAT]) == (30, 0)
+    assert rig.history.status == "advising" and "advice" in rig.history.state.decision.data
+    rig.kill().edit({"write": True}).start().poll()
+    assert rig.vessel.tags[SETPOINT] != 30 and abs(rig.setpoint - 30 * rig.vessel.feed_per_percent) <= 10.001
+
+
+def test_the_minimum_feed_applies_only_once_feeding_has_started(rig):
+    rig.edit({"batch.feed_start_h": 5, "feed.fallback": {"0": 0, "5": 2, "10": 30}}).vessel.set(SETPOINT, 40.0)
+    assert set(rig.start().until(5)) == {0}
+    assert set(rig.until(6)) == {10}
+
+
+def test_the_pump_is_left_alone_before_the_inoculation(rig):
+    rig.edit({"twin": None}).clock_error_s = -3600
+    rig.vessel.set(SETPOINT, 100.0)  # priming the line
+    assert set(rig.start().until(1)) == {68.75}
+    assert rig.poll(2).setpoint <= 55 and rig.history.state.pump.total < 20
+
+
+@pytest.mark.parametrize("feed", [math.nan, math.inf, -5.0, 1e9, ZeroDivisionError()], ids=str)
+def test_whatever_the_controller_does_the_feed_stays_finite_and_within_its_limits(rig, feed):
+    rig.start().until(14)
+    controller = rig.loop.supervisor.pilot.controller
+    step = controller.step
+
+    def broken(time_h):
+        if isinstance(feed, Exception):
+            raise feed
+        return replace(step(time_h), feed=feed)
+
+    controller.step = broken
+    feeds = [rig.setpoint, *rig.until(20)]
+    assert 10 <= min(feeds) <= max(feeds) <= 55 and np.abs(np.diff(feeds)).max() <= 10.001
+    if feed not in (-5.0, 1e9):
+        assert "controller" in rig.active and feeds[-1] == pytest.approx(rig.loop.run.fallback(19), abs=1e-3)
+    controller.step = step
+    assert "controller" not in rig.poll().active
+
+
+def test_feeding_stops_at_the_total_cap_and_stays_stopped_after_a_restart(rig):
+    rig.edit({"feed.max_total": 400, "feed.at_exit": 12}).start().until(30)
+    assert 350 < rig.vessel.total <= 400 and "total" in rig.active
+    assert set(rig.kill().start().until(33)) == {0}
+    assert rig.wait(rig.loop.leave("on request")) == "" and rig.setpoint == 0
+
+
+def test_a_frozen_actual_value_cannot_hide_feed_from_the_cap(rig):
+    pump = Pump(read_run(rig.edit({"feed.max_total": 400, "pump.calibration": 1}).path).settings)
+    for time_h in np.arange(0, 10, 0.1):
+        pump.absorb(time_h, {"pump.setpoint": 40.0, "pump.actual": 0.0, "pump.mode": "Remote"})
+    assert pump.spent and pump.total == 0
+
+
+def test_a_guard_acts_at_the_next_poll_and_the_feed_climbs_back_in_steps(rig):
+    rig.start().until(44.25)
+    assert rig.setpoint > 35
+    rig.vessel.set_fault("low-oxygen")
+    assert rig.until(46)[1:] == [10] * 6  # the first poll is before the oxygen has fallen
+    rig.vessel.set_fault("low-oxygen", False)
+    assert sorted(set(rig.until(49))) == [10, 20, 30]
+
+
+def test_a_holding_guard_only_stops_raises(rig):
+    rig.edit({"guards": [{"signal": "oxygen", "below": 20, "cap": "hold"}]}).start().until(36.25)
+    rig.vessel.set_fault("low-oxygen")
+    held = rig.setpoint
+    assert held > 15 and max(rig.until(42)) == held == pytest.approx(rig.setpoint, rel=0.1)
+
+
+def test_a_tripped_guard_stays_tripped_when_its_probe_fails(rig):
+    rig.start().vessel.set_fault("low-oxygen")
+    rig.until(2)
+    rig.vessel.faults = {"bad-status"}
+    assert set(rig.until(5)) == {10}
+
+
+def test_a_takeover_is_respected_and_the_hand_back_is_bumpless(rig):
+    rig.start().until(40)
+    rig.vessel.set_fault("takeover")
+    rig.vessel.set(SETPOINT, 16.0)
+    assert set(rig.until(43.5)) == {11} and "operator" in rig.active
+    assert set(rig.kill().start().until(44.5)) == {11} and rig.history.status == "left to the operator"
+    rig.vessel.set_fault("takeover", False)
+    assert rig.poll().setpoint == 21 and "operator" not in rig.active
+
+
+@pytest.mark.parametrize("hand_back", ["mode", "acknowledgement"])
+def test_a_set_point_typed_over_ours_is_a_takeover_too(rig, hand_back):
+    rig.start().until(40.5)
+    rig.vessel.set(SETPOINT, 16.0)
+    assert set(rig.until(42)) == {11}
+    assert acknowledge(rig.journal.path) == []
+    assert set(rig.kill().start().until(43)) == {11}
+    if hand_back == "mode":
+        rig.vessel.set(MODE, "Manual")
+        rig.poll().vessel.set(MODE, "Remote")
+    else:
+        acknowledge(rig.journal.path, ["override"])
+    assert rig.poll().setpoint == 21
+
+
+def test_stopping_does_not_take_the_pump_from_an_operator(rig):
+    rig.start().until(2)
+    rig.vessel.set_fault("takeover")
+    assert rig.wait(rig.loop.leave("on request")) == "" and rig.setpoint == 15
+
+
+def test_a_pump_switched_off_raises_an_alarm_and_the_filter_gets_the_actual_feed(rig):
+    rig.start().until(40.5)
+    before = rig.setpoint
+    rig.vessel.faults = {"pump-off", "no-assays"}
+    assert max(rig.until(48.25)) <= before and "is off" in rig.raised["pump"]
+    # Had it believed the set point, the estimate would be 7 g/L too high.
+    estimate = rig.history.state.decision.data["estimate"]["biomass"]
+    assert rig.error < -5 and estimate == pytest.approx(rig.vessel.culture.state[0], abs=1.5)
+
+
+@pytest.mark.parametrize(("fault", "alarm"), [("pump-stuck", "pump"), ("line-blocked", "no_response")])
+def test_a_feed_that_does_not_arrive_is_not_driven_to_its_maximum(rig, fault, alarm):
+    rig.start().until(26)
+    rig.vessel.set_fault(fault)
+    assert max(rig.until(50)) < 50 and alarm in rig.active
+
+
+def test_it_runs_on_the_model_through_a_night_and_then_on_the_fallback(rig):
+    rig.start().until(20)
+    rig.vessel.set_fault("no-assays")
+    rig.until(43)
+    assert rig.active == set() and abs(rig.error) < 2.5
+    assert rig.until(48.25)[-1] == pytest.approx(rig.loop.run.fallback(48), abs=1e-3) and rig.active == {"blind"}
+    rig.vessel.set_fault("no-assays", False)
+    rig.until(51)
+    assert rig.history.state.decision.data["phase"] == "control" and "blind" not in rig.active
+
+
+def test_alarms_latch_set_the_tag_and_notify_once(rig):
+    rig.notify_to_file().start().until(1)
+    for present in (True, False, True, False):
+        rig.vessel.set_fault("low-oxygen", present)
+        rig.poll()
+    rig.poll()
+    assert rig.active == set() and rig.vessel.tags[ALARM] is True
+    rig.loop.notifier.finish()
+    assert rig.poll().kill().start().poll().vessel.tags[ALARM] is True
+    assert acknowledge(rig.journal.path) == ["guard oxygen below 20"]
+    assert rig.poll().vessel.tags[ALARM] is False
+    rig.loop.notifier.finish()
+    assert rig.messages.count("has tripped") == 1
+
+
+def test_a_message_that_failed_is_sent_again(rig):
+    rig.edit({"notify": [str(rig.folder / "missing")]}).start().vessel.set_fault("takeover")
+    rig.poll().loop.notifier.finish()
+    assert "can't be run" in rig.poll().history.of_kind("notification")[0].data["error"]
+    rig.kill().notify_to_file().start().poll().loop.notifier.finish()
+    assert "left to the operator" in rig.messages
+
+
+def test_a_resumed_run_makes_the_decisions_of_an_unbroken_one(rig, tmp_path_factory, model, runner):
+    unbroken = type(rig)(tmp_path_factory.mktemp("unbroken"), model, runner)
+    expected = unbroken.start().until(26)
+    unbroken.kill()
+    feeds = rig.start().until(3.5)
+    for hour in (12, 12.25, 17.75, 21, 26):
+        feeds += rig.kill().start().until(hour)
+    assert feeds == expected
+
+
+def test_a_short_stop_returns_to_the_feed_that_it_left(rig):
+    rig.start().until(44.25)
+    before = rig.setpoint
+    rig.wait(rig.loop.leave("on request"))
+    assert rig.setpoint == 0 and rig.kill().history.status == "stopped"
+    assert abs(rig.poll().start().poll().setpoint - before) <= 10
+
+
+def test_new_limits_hold_from_the_first_poll_after_a_restart(rig):
+    rig.start().until(44.5)
+    assert rig.kill().edit({"feed.limits": [10, 20], "feed.fallback": {"0": 15}}).start().poll().setpoint == 20
+
+
+def test_a_late_start_counts_the_feed_that_it_did_not_see(rig):
+    rig.vessel.set(SETPOINT, 15 / rig.vessel.feed_per_percent)
+    rig.until(10)
+    assert rig.start().poll().history.state.pump.total == pytest.approx(150)
+
+
+def test_a_feed_profile_from_a_campaign_is_followed_without_assays(rig):
+    write_schedules(rig.folder / "plan.csv", feed={0: 12, 30: 42})
+    changes = {"control.setpoint": "plan.csv", "feed.fallback": None, "batch.control_start_h": None, "assays": None}
+    rig.edit(changes).start().until(12)  # it is not raised while the first sugar lasts
+    assert rig.until(30.25)[::4] == pytest.approx(list(range(24, 43)))
+    assert "blind" not in rig.raised
+
+
+def test_a_pump_with_coarse_steps_is_never_rounded_past_a_limit(rig):
+    pump = Pump(read_run(rig.edit({"pump.step": 4, "pump.calibration": 1.0}).path).settings)
+    assert [pump.settable(feed) for feed in (0, 10, 21, 54.9, 1e9)] == [12, 12, 20, 52, 52]
+    assert pump.settable(40, ceiling=23) == 20
+
+
+@pytest.mark.parametrize(
+    ("reading", "problem"),
+    [
+        (Reading(math.nan), "not a number"),
+        (Reading("n/a"), "not a number"),
+        (Reading(None), "not a number"),
+        (Reading(-999.0), "outside its range"),
+        (Reading(50.0, age_h=20_000), "has read exactly"),
+        (Reading(50.0, problem="its status is Uncertain"), "Uncertain"),
+        (Reading(100.0, age_h=20_000), None),  # saturated
+        (Reading(-0.5), None),
+    ],
+)
+def test_bad_stale_and_implausible_readings_are_not_used(rig, reading, problem):
+    screen = Screen(read_run(rig.path).settings)
+    data = screen.judge(1.0, {"signals.oxygen": reading})
+    assert bool(screen.absorb(1.0, data)) == (problem is None)
+    assert problem is None or problem in data["problems"]["signals.oxygen"]
+
+
+def test_the_hours_go_on_across_a_restart_with_the_clock_set_back(rig):
+    rig.edit({"twin": None}).start().until(5)
+    rig.kill().clock_error_s = -timedelta(days=400).total_seconds()
+    assert rig.start().poll().history.last_poll.time_h == pytest.approx(4.75) and "clock" in rig.raised
+
+
+@pytest.mark.parametrize("seed", [5000, 5001])
+def test_random_faults_break_no_rule(model, seed):
+    counts = soak.soak(LYSOZYME, model, seed)
+    assert counts["writes"] > 10 and [name for name in soak.VIOLATIONS if counts[name]] == []
+
+
+def test_the_soak_notices_a_loop_without_limits(model, monkeypatch):
+    monkeypatch.setattr(Pump, "settable", lambda self, feed, ceiling=0: 1.5 * feed)
+    assert soak.soak(LYSOZYME, model, 5000)["feed outside the limits"] > 0
