@@ -17,7 +17,7 @@ from fermpilot.dynamics.training import Fitted, Training
 from fermpilot.dynamics.validation import is_supported, left_out_forecasts, rmse
 from fermpilot.models.lssvm import LSSVM
 
-_CANDIDATES, _STARTS, _FINALISTS = 60, 5, 2
+_CANDIDATES, _STARTS, _FINALISTS = 60, 7, 3
 _SEARCH_BATCHES = 12  # the starts are compared on this many
 _ALTERNATIVES = 40
 
@@ -69,9 +69,7 @@ def fit_balance(first: Estimate, training: Training, seed: int, tick: Callable[[
     tick()
     corrected = _corrected(fits, seed)
     if corrected and is_supported(candidate := _left_out(corrected), forecasts):
-        notes = [
-            f"An LS-SVM corrects the mass balance. On left-out batches it cut the error by {_cut(candidate, forecasts)}."
-        ]
+        notes = [f"An LS-SVM corrects the mass balance. It cut the left-out error by {_cut(candidate, forecasts)}."]
         fits, forecasts = corrected, candidate
     else:
         notes = ["The mass balance stands alone: an LS-SVM's correction did not help on left-out batches."]

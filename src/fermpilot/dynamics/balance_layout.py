@@ -6,8 +6,8 @@ from fermpilot.dynamics.batches import MAX_INPUTS, MAX_SIGNALS
 
 # States. POOL is the unused substrate, counted in the biomass that it can make. YIELD and VIGOUR are this batch's
 # log ratios to the usual yield and growth rate, and LOSS is its extra decay rate. WORK is the integral of cell mass.
-# Each online signal's drifting offset follows from OFFSETS on.
-BIOMASS, POOL, VOLUME, YIELD, VIGOUR, LOSS, WORK, OFFSETS = range(8)
+# AGE is the time since the start. Each online signal's drifting offset follows from OFFSETS on.
+BIOMASS, POOL, VOLUME, YIELD, VIGOUR, LOSS, WORK, AGE, OFFSETS = range(9)
 FEED = 6  # the feed's column in a step's Jacobian, after the six states that act on growth
 
 MAX_MEASURED = MAX_SIGNALS + 3
@@ -17,6 +17,7 @@ MAX_FEATURES = MAX_INPUTS + 1  # the correction sees time, biomass and each inpu
 _SCALARS = (
     *("step_h", "input_count", "signal_count", "least_biomass"),
     *("inoculum", "first_pool", "growth_rate", "saturation", "maintenance", "decay", "crowding", "inhibition"),
+    *("ageing", "lag_h", "overflow", "usual_error"),
     *("inoculum_spread", "pool_spread", "volume_spread", "yield_spread", "vigour_spread", "loss_spread"),
     *("biomass_drift", "pool_drift", "volume_drift", "yield_drift", "vigour_drift", "loss_drift"),
     *("correction_share", "correction_bias", "centre_count"),

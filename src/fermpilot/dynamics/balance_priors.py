@@ -23,12 +23,15 @@ def balance_priors(batches: Sequence[Batch], columns: Columns, record: Record) -
     kinetics = {
         "inoculum": (inoculum, 1.0),
         "first_pool": (0.2 * size, 1.2),
-        "growth_rate": (15 / hours, 0.8),
+        "growth_rate": (24 / hours, 0.6),
         "saturation": (0.05, 1.2),
         "maintenance": (0.7 / hours, 1.2),
         "decay": (0.3 / hours, 1.2),
-        "crowding": (3 * size, 1.2),
-        "inhibition": (5 * size, 1.2),
+        "crowding": (9 * size, 1.2),
+        "ageing": (0.3 / (size * hours**2), 1.5),
+        "overflow": (2 / (size * hours), 2.0),
+        "lag_h": (0.025 * hours, 1.5),
+        "inhibition": (20 * size, 1.1),
     }
     noises = {
         "inoculum_spread": (0.2, 0.8),
@@ -40,6 +43,7 @@ def balance_priors(batches: Sequence[Batch], columns: Columns, record: Record) -
         "yield_drift": (0.04 / hours**0.5, 1.2),
         "vigour_drift": (0.07 / hours**0.5, 1.2),
         "loss_drift": (0.15 / hours**1.5, 1.5),
+        "usual_error": (0.06 * size, 1.5),
         "noise": (0.005 * size, 1.5),
         "relative_noise": (0.01, 1.5),
     }

@@ -1,5 +1,6 @@
 """The LS-SVM that learns what the mass balance misses, as a specific growth rate over time, biomass and conditions."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -40,7 +41,7 @@ def _gaps(known: Filter, timeline: Timeline) -> list[list[float]]:
     states = [(row, known.copy()) for row in known.follow(timeline) if is_assay[row]]
     own = np.mean([state.mean[_OWN] for _, state in states[len(states) // 3 :]], axis=0)
     rows = []
-    for (first, before), (last, after) in zip(states, states[1:], strict=False):
+    for (first, before), (last, after) in pairwise(states):
         start_h, span_h = before.time_h, after.time_h - before.time_h
         if span_h > 0:
             ahead, biomass_hours = before.copy(), 0.0

@@ -27,7 +27,8 @@ def plan_trial(
 ) -> FeedTrial:
     """Steps around the usual feed: the gentlest whose assays would surprise a model that ignores the feed."""
     feed, (_, most) = next(iter(record.input_ranges.items()))
-    low, high, max_move = _checked((0.0, most) if feed_limits is None else feed_limits, max_move, feed_limits is None)
+    low, high, max_move = checked_limits(feed_limits, max_move)
+    high = most if feed_limits is None else high
     step_h = 2 * record.step_h
     times = np.arange(record.start_h, record.duration_h, step_h)
     usual = record.typical_inputs(times + step_h / 2)
@@ -46,19 +47,19 @@ def plan_trial(
     advice = f"Assay at least every {assay_every * step_h:g} h, and add the run to the table."
     if best_gain < LEAST_GAIN:
         advice += " Within these limits the effect may stay hidden: allow a lower feed, or start with less substrate."
-    note = f"One run that steps {feed} between {best[first:, 0].min():.3g} and {best[first:, 0].max():.3g} should show its effect."
-    return FeedTrial(pd.DataFrame({"time_h": times[first:], feed: best[first:, 0]}), f"{note} {advice}")
+    feeds = best[first:, 0]
+    note = f"To show the effect of {feed}, make one run that steps it between {feeds.min():.3g} and {feeds.max():.3g}."
+    return FeedTrial(pd.DataFrame({"time_h": times[first:], feed: feeds}), f"{note} {advice}")
 
 
-def _checked(limits: tuple[float, float], max_move: float | None, by_default: bool) -> tuple[float, float, float]:
+def checked_limits(limits: tuple[float, float] | None, max_move: float | None) -> tuple[float, float, float]:
+    """The lowest and highest feed and the largest move, each unbounded unless given."""
     try:
-        low, high = map(float, limits)
+        low, high = (0.0, np.inf) if limits is None else map(float, limits)
         move = np.inf if max_move is None else float(max_move)
     except (TypeError, ValueError):
-        raise InputError(
-            f"The feed limits are two numbers and the largest move one, not {limits!r} and {max_move!r}."
-        ) from None
-    if not (by_default or 0 <= low < high < np.inf):
+        raise InputError(f"Give two feed limits and one largest move, not {limits!r} and {max_move!r}.") from None
+    if limits is not None and not 0 <= low < high < np.inf:
         raise InputError(f"The feed limits must rise from 0 or more, not {limits!r}.")
     if not move > 0:
         raise InputError(f"The largest move must be above 0, not {max_move!r}.")

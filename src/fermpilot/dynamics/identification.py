@@ -19,7 +19,7 @@ from fermpilot.dynamics.suspects import without_suspects
 from fermpilot.dynamics.training import Training
 from fermpilot.dynamics.validation import widening
 from fermpilot.errors import InputError
-from fermpilot.tables.columns import listed, source_of
+from fermpilot.tables.columns import find_column, listed, role_of, source_of
 from fermpilot.tables.files import PathLike
 from fermpilot.tables.reader import as_table
 
@@ -91,8 +91,8 @@ def _training(table: pd.DataFrame, columns: Columns) -> tuple[Training, list[str
     usable = [batch for batch in batches if _is_usable(batch)]
     if len(usable) < 2:
         raise InputError(
-            f"A model needs at least two batches with {_FEWEST_ASSAYS} or more assays of {columns.output!r}, so that it "
-            f"can be tested on a batch that it has not seen. {source} has {len(usable)}. "
+            f"A model needs at least two batches with {_FEWEST_ASSAYS} or more assays of {columns.output!r}, so "
+            f"that it can be tested on a batch that it has not seen. {source} has {len(usable)}. "
             "A column named batch says which rows belong together."
         )
     assays = np.concatenate([batch.assays.values for batch in usable])
@@ -104,6 +104,12 @@ def _training(table: pd.DataFrame, columns: Columns) -> tuple[Training, list[str
     notes = []
     if short := [batch.name for batch in batches if not _is_usable(batch)]:
         notes.append(f"Left out, with fewer than {_FEWEST_ASSAYS} assays from 0 h on: batch {listed(short)}.")
+    spare = [name for name in table if name not in columns.names and table[name].dtype.kind in "if"]
+    if spare := [name for name in spare if not role_of(name) and name != find_column(table, "time_h")]:
+        notes.append(
+            f"Not used: {listed(spare, 12)}. Name any further feed or condition as an input, "
+            "and the substrate, the volume and online signals as such."
+        )
     return Training(usable, columns, describe(usable, columns, feeds)), notes
 
 

@@ -37,20 +37,30 @@ def correct(
 ) -> float:
     """Pull the state toward one reading, in place, and return the doubt to pass with this signal's next reading.
 
-        S = h'Ph + R,   x += w Ph e / S,   P -= w Ph h'P / S,   w = 1 / (1 + (z / 4)^6),   z = e / sqrt(S)
+        S = h'Ph + R,   x += w Ph e / S,   P -= w Ph h'P / S,   w = 1 / (1 + (z / limit)^6),   z = e / sqrt(S)
 
-    A lone wild reading gets w near 0 and leaves its z behind as doubt. If the next is off to the same side, the
-    state `lead` has really jumped, and its variance grows by that jump. Both rules are smooth, for the fit's sake.
+    A lone wild reading gets w near 0 and leaves its z behind as doubt. The limit grows from 4 to 10 with the state's
+    share in S, since after a long gap the model is the likelier culprit. If the next reading is off to the same side,
+    the state `lead` has really jumped, and with it the amounts that it is correlated with: cells that appear have
+    used up substrate. Their covariance then grows by that jump. Both rules are smooth, for the fit's sake.
     """
     size = len(mean)
     z = error / np.sqrt(variance_along(covariance, gradient) + noise)
     z = min(max(z, -1e6), 1e6)
     agreement = z * z if trusted else z * doubt
-    if agreement > 0.0:
+    if agreement > 1.0:
         odds = (agreement / SURPRISE**2) ** 4
-        covariance[lead, lead] += odds / (1.0 + odds) * (error / gradient[lead]) ** 2
+        jump = np.zeros(size)
+        for i in range(size):
+            if np.isfinite(floors[i]) and covariance[lead, lead] > 0.0:
+                jump[i] = covariance[lead, i] / covariance[lead, lead]
+        jump[lead] = 1.0
+        for i in range(size):
+            for j in range(size):
+                covariance[i, j] += odds / (1.0 + odds) * (error / gradient[lead]) ** 2 * jump[i] * jump[j]
     total = variance_along(covariance, gradient) + noise
-    weight = 1.0 if trusted else 1.0 / (1.0 + min(error * error / (total * SURPRISE**2), 1e12) ** 3)
+    limit = SURPRISE * (1.0 + 1.5 * (1.0 - noise / total) ** 2)
+    weight = 1.0 if trusted else 1.0 / (1.0 + min(error * error / (total * limit**2), 1e12) ** 3)
     pull = np.zeros(size)
     for j in range(size):
         if gradient[j] != 0.0:

@@ -11,14 +11,16 @@ from fermpilot.dynamics.balance_layout import BIOMASS, FEED, PARAMETERS, POOL
 from fermpilot.dynamics.kalman import correct, crowding, variance_along
 from fermpilot.dynamics.timeline import Timeline, forecast_reach
 
-_NEXT_ASSAY_SHARE = 0.5  # of an assay's weight; the forecasts of it from further back share the rest
+# Of each of an assay's three scores. Their sum is below one because no model is exact, so errors are correlated.
+_WEIGHT = 0.25
 
 
 class Forecasts:
-    """Every forecast that the fit scores. The weights of all forecasts of one assay add up to one.
+    """Every forecast that the fit scores.
 
-    Each assay is forecast from the one before, and from several further back within the horizon.
-    The substrate assays in channel `substrate`, if there is one, are forecast from the one before.
+    Each assay is forecast from the one before, and from several further back within the horizon. The latter are
+    scored twice: by the filter's own variance, and by one usual error for all. Without that second score, the fit
+    could excuse a poor forecast by a wide interval. The assays in channel `substrate`, if any, are scored too.
     """
 
     def __init__(self, timelines: Sequence[Timeline], horizon_h: float, substrate: int = -1) -> None:
@@ -34,14 +36,11 @@ class Forecasts:
         sharing = np.bincount(far, minlength=len(readings))
         self._substrate = substrate
         sugars = np.flatnonzero(~np.isnan(readings[:, substrate]) & (substrate > 0))
-        self._starts = np.cumsum([0, len(assays), len(far), len(sugars)])
-        self.measured = np.concatenate([readings[assays, 0], readings[far, 0], readings[sugars, substrate]])
-        self.weights = np.concatenate(
-            [
-                np.where(sharing[assays] > 0, _NEXT_ASSAY_SHARE, 1.0),
-                (1 - _NEXT_ASSAY_SHARE) / sharing[far],
-                np.full(len(sugars), min(1.0, len(assays) / max(len(sugars), 1)) / 2),
-            ]
+        self._starts = np.cumsum([0, len(assays), len(far), len(far), len(sugars)])
+        self.measured = np.concatenate([readings[np.concatenate([assays, far, far]), 0], readings[sugars, substrate]])
+        shares = [np.where(sharing[assays] > 0, 1.0, 2.0), 1 / sharing[far], 1 / sharing[far]]
+        self.weights = _WEIGHT * np.concatenate(
+            [*shares, np.full(len(sugars), min(1, len(assays) / (len(sugars) + 1)))]
         )
 
     def __call__(self, vector: np.ndarray) -> np.ndarray:
@@ -75,7 +74,7 @@ def _run(
                     continue
                 value, noise = reading(p, mean, inputs[row], channel, gradient)
                 if channel == 0 or channel == substrate:
-                    part = 0 if channel == 0 else 2
+                    part = 0 if channel == 0 else 3
                     out[0, places[part]], out[1, places[part]] = value, variance_along(covariance, gradient) + noise
                     places[part] += 1
                 if channel > 0:
@@ -91,5 +90,7 @@ def _run(
                     if not np.isnan(readings[later, 0]):
                         value, noise = reading(p, ahead, inputs[later], 0, gradient)
                         out[0, places[1]], out[1, places[1]] = value, max(spread[BIOMASS, BIOMASS], 0.0) + noise
+                        out[0, places[2]], out[1, places[2]] = value, p.usual_error**2
                         places[1] += 1
+                        places[2] += 1
     return out

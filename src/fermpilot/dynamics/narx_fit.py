@@ -85,9 +85,7 @@ def fit_narx_folds(training: Training, seed: int) -> Fitted:
         [fit_narx(fold.batches, start_h=start_h, like=narx) for fold in each.split()]
         for each in (training, training.blind())
     )
-    notes = [
-        f"This is the NARX model, sampled every {narx.interval_h:.3g} h, with C = {narx.C:.3g} and σ = {narx.sigma:.3g}."
-    ]
+    notes = [f"The NARX model steps by {narx.interval_h:.3g} h, with C = {narx.C:.3g} and σ = {narx.sigma:.3g}."]
     if unused := training.columns.measured[1:]:
         notes.append(f"The NARX model has no use for {', '.join(unused)}.")
     gaps = np.concatenate([np.diff(batch.assays.times) for batch in training.batches])

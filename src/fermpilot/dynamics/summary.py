@@ -1,7 +1,10 @@
 """What an engineer should know about a model, as figures and as sentences."""
 
+import numpy as np
 import pandas as pd
 
+from fermpilot.dynamics.balance import MassBalance
+from fermpilot.dynamics.balance_layout import PARAMETERS
 from fermpilot.dynamics.model import Model
 from fermpilot.dynamics.validation import Z_95, rmse
 
@@ -27,6 +30,33 @@ def scores_by_batch(model: Model) -> pd.DataFrame:
     return pd.DataFrame([{"batch": name, **scores(model, forecasts)} for name, forecasts in groups])
 
 
+def balance_table(model: Model, balance: MassBalance) -> pd.DataFrame:
+    """The parameters that an engineer can judge, with the range that holds 90% of the plausible sets."""
+    columns = model.columns
+    biomass = columns.unit(columns.output) or "biomass units"
+    rows = [
+        ("inoculum", 0, "Biomass at the start", biomass),
+        ("first_pool", 0, "Biomass that the starting medium can make", biomass),
+        ("growth_rate", 0, "Highest growth rate", "1/h"),
+        ("lag_h", 0, "Lag until half that rate", "h"),
+        ("maintenance", 0, "Growth forgone for maintenance", "1/h"),
+        ("decay", 0, "Decay of young cells", "1/h"),
+        *(
+            ("supply", i, f"Biomass from one unit of {name} for an hour, at the starting volume", biomass)
+            for i, name in enumerate(columns.inputs)
+            if model.record.feeds[i]
+        ),
+        ("yield_spread", 0, "Spread of the yield between batches", "relative SD"),
+        ("vigour_spread", 0, "Spread of the growth rate between batches", "relative SD"),
+    ]
+    sets = np.vstack([balance.vector, balance.alternatives]).view(PARAMETERS)[:, 0]
+    table = []
+    for name, index, label, unit in rows:
+        best, *others = sets[name].reshape(len(sets), -1)[:, index]
+        table.append((label, *(float(f"{value:.3g}") for value in (best, *np.quantile(others, [0.05, 0.95]))), unit))
+    return pd.DataFrame(table, columns=["Parameter", "Estimate", "From", "To", "Unit"])
+
+
 def amount(model: Model, value: float) -> str:
     """A biomass with its unit."""
     return f"{value:.3g} {model.columns.unit(model.columns.output)}".strip()
@@ -35,14 +65,14 @@ def amount(model: Model, value: float) -> str:
 def model_notes(model: Model) -> list[str]:
     record, columns, overall = model.record, model.columns, scores(model)
     low, high = record.output_range
+    own, held, blind = (amount(model, overall[key]) for key in ("rmse", "rmse_last_assay_held", "rmse_feed_ignored"))
     notes = [
-        f"Forecasts of left-out batches, up to {record.horizon_h:.3g} h ahead, are off by {amount(model, overall['rmse'])} "
-        f"(RMSE). Holding the last assay is off by {amount(model, overall['rmse_last_assay_held'])}, and a model "
-        f"that ignores the feed by {amount(model, overall['rmse_feed_ignored'])}.",
+        f"Forecasts of left-out batches, up to {record.horizon_h:.3g} h ahead, are off by {own} (RMSE). "
+        f"Holding the last assay is off by {held}, and a model that ignores the feed by {blind}.",
         model.evidence.note(columns.inputs[0]),
     ]
-    if not model.feed_effect_proven and record.input_ranges[columns.inputs[0]][1] > 0:
-        notes.append(f"{model.feed_trial().note} The report and model.feed_trial() give the schedule.")
+    if not model.feed_effect_proven:
+        notes.append("One run with steps in the feed would show its effect. The report proposes a schedule for it.")
     if overall["rmse"] >= overall["rmse_last_assay_held"]:
         notes.append("The model forecasts no better than holding the last assay. Do not rely on it.")
     notes.append(
