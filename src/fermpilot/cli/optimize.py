@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fermpilot.cli.common import RESULTS, Json, Output, print_json, progress, say, show_notes, show_table
+from fermpilot.cli.common import RESULTS, Json, Output, print_json, progress, say, show_facts, show_notes, show_table
 from fermpilot.cli.recipe_common import (
     Minimise,
     ModelName,
@@ -64,9 +64,7 @@ def _show(outcome: "Outcome") -> None:
 
     best = answer(outcome.fit)
     say(f"\n{best.title}")
-    width = max(len(name) for name, _, _ in best.settings + best.results)
-    for name, value, detail in best.settings + best.results:
-        say(f"  {name:{width}}  {value}" + (f"  ({detail})" if detail else ""))
+    show_facts(best.settings + best.results)
     say()
     show_notes(outcome.notes)
     if outcome.comparison is not None:
