@@ -99,7 +99,10 @@ def two_rounds(second):
 
 def test_a_shift_between_rounds_is_stated():
     notes = STUDY.fit(two_rounds([(7, 2), (5, 4), (6, 5), (6, 3)])).notes
-    assert float(re.search(r"shifted by (\S+) .* in round 2", " ".join(notes))[1]) == pytest.approx(500, abs=10)
+    found = re.search(r"shifted by (\S+) \(95% interval (\S+) to (\S+)\) in round 2", " ".join(notes))
+    shift, low, high = map(float, found.groups())
+    assert shift == pytest.approx(500, rel=0.1)
+    assert low <= 500 <= high
     assert not said(notes, "share no recipe")
 
 

@@ -45,7 +45,7 @@ def notes(fit: "Fit") -> list[str]:
 
 def _nothing_learned(fit: "Fit", response: Response) -> str:
     values = fit.runs.measured[response.name].values
-    why = "these runs can't tell any factor's effect from noise"
+    why = "the runs are too few, or too noisy, to tell any factor's effect from chance"
     if np.ptp(values) == 0:
         why = f"every run gave {amount(values[0], response.unit, 6)}"
     sentence = f"Nothing was learned about {response.name}: {why}."

@@ -77,8 +77,7 @@ def _parity(fit: Fit, response: Response) -> list[Chart]:
     runs, measured, surface = fit.runs, fit.runs.measured[response.name], fit.surface(response.name)
     recipes = runs.points[measured.rows]
     fitted, (low, high) = surface.mean(recipes), surface.interval(recipes, "run")
-    shifts = fit.shifts(response.name).set_index("round")["shift"].reindex(runs.round_names or [""], fill_value=0)
-    values = measured.values - shifts.to_numpy(float)[runs.rounds[measured.rows]]
+    values = fit.levelled(response.name)
     suspect = np.isin(measured.rows, [each.row for each in fit.suspects(response.name)])
     labels = np.array([plain(runs.labels[row]) for row in measured.rows])
     ends = [min(values.min(), fitted.min()), max(values.max(), fitted.max())]
@@ -88,7 +87,7 @@ def _parity(fit: Fit, response: Response) -> list[Chart]:
         if chosen.any():
             traces.append(points(values[chosen], fitted[chosen], name, colour, text=labels[chosen], error_y=bars))
     titles = (axis_title(f"{kind} {response.name}", response.unit) for kind in ("measured", "fitted"))
-    caption = "Shifts between rounds are taken off the measured values." if shifts.any() else ""
+    caption = "Shifts between rounds are taken off the measured values." if (values != measured.values).any() else ""
     misses = points(labels, values - fitted, "", COLOURS[0])
     miss_title = axis_title("measured − fitted", response.unit)
     in_order = figure([misses], "", miss_title, xaxis={"type": "category"}, yaxis={"zeroline": True})
