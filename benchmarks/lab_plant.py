@@ -14,7 +14,7 @@ HOURS, FEED_FROM_H, INDUCED_H = 48, 10, 28
 
 
 def _rates(state, time_h, feed, booster, temperature, traits):
-    biomass, glucose, acetate, volume, base = np.maximum(state, 0)
+    biomass, glucose, acetate, volume, _, _ = np.maximum(state, 0)
     speed, growth_yield, lysis = traits
     warmth = np.exp(-(((temperature - 37) / 11) ** 2))
     induced = 1 / (1 + np.exp(-(time_h - INDUCED_H) * 2))
@@ -28,7 +28,8 @@ def _rates(state, time_h, feed, booster, temperature, traits):
         (0.5 * feed + 0.2 * booster) / volume - uptake * biomass - dilution * glucose,
         (0.6 * spilled - reused) * biomass - dilution * acetate,
         dilution * volume,
-        0.6 * uptake * biomass * volume,
+        (max(growth, 0) + 0.5 * spilled) * biomass * volume,  # base
+        (uptake - 1.2 * growth - 0.6 * spilled) * biomass * volume,  # carbon dioxide
     )
 
 
@@ -57,11 +58,11 @@ def _batch(rng, log_every_min, excitation, assay_error, further_inputs, schedule
     logged = np.arange(0, HOURS * 60 + 1, log_every_min) / 60
     times = np.unique(np.concatenate([hours, logged, drawn]).round(6))
     traits = np.exp(rng.normal(size=3) * [0.06, 0.05, 0.25]) * [1, 0.48, 1]
-    states = [np.array([0.4 * np.exp(0.15 * rng.normal()), 12, 0, 2 * np.exp(0.02 * rng.normal()), 0])]
+    states = [np.array([0.4 * np.exp(0.15 * rng.normal()), 12, 0, 2 * np.exp(0.02 * rng.normal()), 0, 0])]
     for hour, (start, end) in enumerate(pairwise(hours)):
         inputs = (feed[hour], booster[hour], temperature[hour], traits)
         states += list(odeint(_rates, states[-1], times[(times >= start) & (times <= end)], inputs, mxstep=9999)[1:])
-    biomass, glucose, _, volume, base = np.array(states).T
+    biomass, glucose, _, volume, base, exhaled = np.array(states).T
     assayed, online, hour = np.isin(times, drawn), np.isin(times, logged.round(6)), times.astype(int)
 
     def read(values, when, relative, absolute):
@@ -78,7 +79,7 @@ def _batch(rng, log_every_min, excitation, assay_error, further_inputs, schedule
             "glucose": read(glucose, assayed, 0.05, 0.05),
             "volume": read(volume, online, 0, 0.005),
             "probe": read(rng.normal(2, 0.06) * biomass / (1 + biomass / 300), online, 0.02, 0.05),
-            "co2": read(0.04 + 0.3 * np.gradient(base, times), online, 0.03, 0.01),
+            "co2": read(0.04 + 0.3 * np.gradient(exhaled, times), online, 0.03, 0.01),
             "base": read(rng.normal(1, 0.03) * base, online, 0, 0.05),
             "room_temperature": read(21 + np.sin(times / 4 + rng.uniform(0, 7)), online, 0, 0.1),
             "true": biomass,

@@ -65,9 +65,7 @@ def command(
         print_json({**facts, **trust, "by_batch": by_batch, "notes": model.notes, **files})
         return
     columns = model.columns
-    say(
-        f"A model of {columns.output} from {', '.join(columns.inputs)}: {record.batches} batches, {record.assays} assays"
-    )
+    say(f"Model of {columns.output} from {', '.join(columns.inputs)}: {record.batches} batches, {record.assays} assays")
     say("\nForecast error (RMSE) of each batch, by a model that never saw it:")
     show_table(by_batch.iloc[:, :4].set_axis(["batch", "model", "last assay held", "feed ignored"], axis=1))
     say()

@@ -106,6 +106,9 @@ def reading(p: Any, state: np.ndarray, inputs: np.ndarray, channel: int, gradien
     value = p.intercept[channel]
     for i in range(len(state)):
         value += gradient[i] * state[i]
+    value += p.per_mass[channel] * state[BIOMASS] * state[VOLUME]
+    gradient[BIOMASS] += p.per_mass[channel] * state[VOLUME]
+    gradient[VOLUME] += p.per_mass[channel] * state[BIOMASS]
     slope = p.per_uptake[channel]
     if slope != 0.0:
         rate, by_biomass, by_pool = uptake_rate(p, state, inputs)

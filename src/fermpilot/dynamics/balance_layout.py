@@ -24,7 +24,7 @@ _SCALARS = (
 )
 _PER_INPUT = ("supply", "dilution", "usual", "on_growth", "on_yield", "on_loss")
 _PER_MEASURED = (
-    *("lead", "intercept", "per_biomass", "per_pool", "per_volume", "per_uptake", "per_work"),
+    *("lead", "intercept", "per_biomass", "per_pool", "per_volume", "per_mass", "per_uptake", "per_work"),
     *("noise", "relative_noise", "offset_spread", "offset_drift"),
 )
 _PER_FEATURE = ("feature_low", "feature_high", "inverse_width")

@@ -1,19 +1,19 @@
 """An online signal as a reading of the state, with an offset that drifts and that each assay recalibrates.
 
-    signal = c0 + c1 biomass + c2 uptake rate + c3 (integral of cell mass) + offset + noise
+    signal = c0 + c1 biomass + c2 cell mass + c3 uptake rate + c4 (integral of cell mass) + offset + noise
 
-That covers a turbidity probe (c1), off-gas (c2) and a running total of base (c1 and c3).
+That covers a turbidity probe (c1), off-gas (c2 and c3) and a running total of base (c2 and c4).
 """
 
 import numpy as np
 
 from fermpilot.dynamics.balance import MassBalance
 from fermpilot.dynamics.balance_kernels import uptake_rate
-from fermpilot.dynamics.balance_layout import OFFSETS, PARAMETERS, WORK, position
+from fermpilot.dynamics.balance_layout import OFFSETS, PARAMETERS, VOLUME, WORK, position
 from fermpilot.dynamics.scoring import Prior
 from fermpilot.dynamics.training import Training
 
-_SLOPES = ("per_biomass", "per_uptake", "per_work")
+_SLOPES = ("per_biomass", "per_mass", "per_uptake", "per_work")
 _FEWEST_PAIRS = 8
 
 
@@ -41,12 +41,13 @@ def with_signal(balance: MassBalance, training: Training, name: str) -> tuple[np
     p["signal_count"] += 1
     priors = [Prior(position(key, channel), slope, 0.3) for key, slope in zip(_SLOPES, slopes, strict=True) if slope]
     priors.append(Prior(position("offset_drift", channel), drift / 2 + 1e-4 * scales[0], 1.0))
-    priors.append(Prior(position("noise", channel), jitter + 1e-3 * scales[0], 1.0))
+    priors.append(Prior(position("noise", channel), jitter / 2 + 1e-3 * scales[0], 1.2))
+    priors.append(Prior(position("relative_noise", channel), 0.01, 1.2))
     return vector, priors
 
 
 def _pairs(balance: MassBalance, training: Training, name: str) -> list[np.ndarray]:
-    """For each batch, a row per assay that has a reading close by: time, reading and the three regressors."""
+    """For each batch, a row per assay that has a reading close by: time, reading and the four regressors."""
     result = []
     for timeline in training.timelines((*balance.measured, name), balance.step_h):
         signal, rows = timeline.readings[:, -1], []
@@ -57,7 +58,8 @@ def _pairs(balance: MassBalance, training: Training, name: str) -> list[np.ndarr
                 if np.abs(times - known.time_h).min() <= 2 * balance.step_h:
                     uptake = uptake_rate(balance.parameters, known.mean, known.inputs)[0]
                     value = np.interp(known.time_h, times, signal[read])
-                    rows.append((known.time_h, value, known.biomass, uptake, known.mean[WORK]))
+                    mass = known.biomass * known.mean[VOLUME]
+                    rows.append((known.time_h, value, known.biomass, mass, uptake, known.mean[WORK]))
         result.append(np.array(rows))
     return result
 

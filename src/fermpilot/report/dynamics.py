@@ -40,6 +40,7 @@ def model_report(model: Model, trial: FeedTrial | None = None) -> Report:
 def _headline(model: Model) -> Facts:
     overall, proven = scores(model), model.feed_effect_proven
     held, blind = (amount(model, overall[key]) for key in ("rmse_last_assay_held", "rmse_feed_ignored"))
+    use = "Fit to control with" if proven else "For trimming a schedule only"
     return Facts(
         [
             (
@@ -50,7 +51,7 @@ def _headline(model: Model) -> Facts:
             (
                 "The feed's effect",
                 "Shown" if proven else "Not shown",
-                f"{'Fit to control with' if proven else 'For trimming a schedule only'}. Error with the feed ignored: {blind}",
+                f"{use}. Error with the feed ignored: {blind}",
             ),
             (
                 "One assay's error",
