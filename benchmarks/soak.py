@@ -53,7 +53,7 @@ class Soak:
 
     def __init__(self, plant, model, seed: int, folder: Path) -> None:
         self.rng, self.plant, self.vessel = np.random.default_rng(seed), plant, SimulatedVessel(plant, seed)
-        settings = read_run(write_run_files(folder, self.vessel, model, "opc.tcp://127.0.0.1:4840", 1)).settings
+        settings = read_run(write_run_files(folder, self.vessel, model, "opc.tcp://127.0.0.1:4840", speed=1e6)).settings
         # Some caps are low enough to be reached, and some batches start without feed.
         feed = settings.feed.model_copy(update={"max_total": settings.feed.max_total * self.rng.uniform(0.5, 1.1)})
         batch = settings.batch.model_copy(update={"feed_start_h": float(self.rng.choice([0, 3]))})

@@ -23,7 +23,7 @@ class Rig:
     def __init__(self, folder, model, runner):
         self.folder, self.wait = folder, runner.run
         self.vessel = self.device = SimulatedVessel(LYSOZYME, seed=3)
-        self.path = write_run_files(folder, self.vessel, model, "opc.tcp://127.0.0.1:4840", 1)
+        self.path = write_run_files(folder, self.vessel, model, "opc.tcp://127.0.0.1:4840", speed=1e6)
         self.journal = self.loop = None
         self.clock_error_s = 0.0
         self.setpoints = []  # after each poll

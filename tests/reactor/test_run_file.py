@@ -1,5 +1,6 @@
 import socket
 from datetime import date, timedelta
+from pathlib import Path
 
 import pytest
 
@@ -95,6 +96,12 @@ def test_schedules_stand_inline_or_in_a_file(rig):
     write_schedules(rig.folder / "plan.csv", biomass={12: 15, 72: 30}, feed={0: 11, 72: 44})
     run = read_run(rig.edit({"control.setpoint": "plan.csv", "feed.fallback": None}).path)
     assert (run.setpoint.points, run.fallback.points) == ({12: 15, 72: 30}, {0: 11, 72: 44})
+
+
+def test_the_documented_run_file_is_valid(rig):
+    page = (Path(__file__).parents[2] / "docs" / "formats" / "run-file.md").read_text(encoding="utf-8")
+    rig.path.write_text(page.split("```toml\n")[1].split("```")[0], encoding="utf-8")
+    assert len(read_run(rig.path).settings.guards) == 3
 
 
 def test_a_journal_is_not_resumed_for_another_batch(rig):

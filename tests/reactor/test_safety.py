@@ -184,6 +184,33 @@ def test_alarms_latch_set_the_tag_and_notify_once(rig):
     assert rig.messages.count("has tripped") == 1
 
 
+def test_an_alarm_that_comes_back_hours_later_is_sent_again(rig):
+    rig.notify_to_file().start()
+    for hour in (1, 6):
+        rig.until(hour)
+        rig.vessel.set_fault("takeover")
+        rig.poll().loop.notifier.finish()
+        rig.vessel.set_fault("takeover", False)
+        rig.poll().kill().start()
+    assert rig.messages.count("left to the operator") == 2
+
+
+def test_a_gateway_that_shows_writes_late_raises_no_alarm(rig, monkeypatch):
+    waiting, write = [], rig.vessel.write
+
+    async def later(tag, value):
+        waiting.append((tag, value))
+
+    monkeypatch.setattr(rig.vessel, "write", later)
+    rig.start()
+    while rig.vessel.time_h < 20:
+        rig.wait(rig.loop.cycle())
+        while waiting:
+            rig.wait(write(*waiting.pop(0)))
+        rig.vessel.advance(0.25)
+    assert rig.raised == {} and abs(rig.error) < 0.5
+
+
 def test_a_message_that_failed_is_sent_again(rig):
     rig.edit({"notify": [str(rig.folder / "missing")]}).start().vessel.set_fault("takeover")
     rig.poll().loop.notifier.finish()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from fermpilot.cli.common import RESULTS, Json, Output, print_json, say, show_notes, show_table
+from fermpilot.cli.common import RESULTS, Json, Output, print_json, say, show_facts, show_notes, show_table
 
 if TYPE_CHECKING:
     from fermpilot.reactor.check import Check
@@ -136,8 +136,7 @@ def status(run_file: RunOrJournal, json: Json = False) -> None:
         print_json(now | {"decision": decision and decision.data, "alarms": alarms, "assays": assays})
         return
     say(f"Batch {history.run.settings.batch.name}{', on a simulated fermenter' if history.run.simulated else ''}")
-    for label, value, detail in headline(history):
-        say(f"{label}: {value} ({detail})")
+    show_facts(headline(history))
     show_notes(remarks(history))
     if len(assays):
         show_table(assays.tail(8))

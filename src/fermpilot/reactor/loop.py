@@ -54,6 +54,7 @@ class LiveLoop:
         self.notifier = Notifier(run.settings)
         self.clock = clock or RunClock(run.settings.batch.inoculated, journal.last("start", "reading"))
         self._polls = 0
+        self._beat_sent: int | None = None
         before = recorded_run(journal)
         changed = before is None or before.to_dict() != run.to_dict()
         start = {"fermpilot": __version__, **({"run": run.to_dict()} if changed else {})}
@@ -127,10 +128,22 @@ class LiveLoop:
             supervisor.fault("write tags.alarm", "")
         # If the feed can't be set, the guards are powerless, and the vessel's own watchdog should take over.
         if tags.heartbeat and not supervisor.state.alarms.active("write pump.setpoint"):
-            self._polls += 1
-            beat = self._polls % _HEARTBEATS
-            expected = beat % 2 if isinstance(readings["tags.heartbeat"].value, bool) else beat
-            await self._write("tags.heartbeat", beat, lambda back: back == expected)
+            await self._beat(tags.heartbeat, readings["tags.heartbeat"].value)
+        else:
+            self._beat_sent = None
+
+    async def _beat(self, tag: str, shown: object) -> None:
+        """The next poll reads it back, since a gateway may take a second to show what was written."""
+        sent, error = self._beat_sent, ""
+        if sent is not None and shown != (sent % 2 if isinstance(shown, bool) else sent):
+            error = f"it reads back as {shown}, not {sent}"
+        self._polls += 1
+        self._beat_sent = beat = self._polls % _HEARTBEATS
+        try:
+            await self.device.write(tag, beat)
+        except DeviceError as failure:
+            self._beat_sent, error = None, str(failure)
+        self.supervisor.wrote("tags.heartbeat", beat, error)
 
     async def _write(self, key: str, value: float, agrees: Callable[[float], bool], feed: float | None = None) -> None:
         tag, error = self.run.settings.tag_map[key], ""
@@ -181,6 +194,7 @@ class LiveLoop:
                     await self.cycle()
                 if supervisor.finished:
                     break
+                await asyncio.sleep(min(self.run.settings.server.poll_s, 2))
         finally:
             problem = "" if supervisor.finished else "The exit feed could not be set. Set the pump by hand."
             supervisor.fault("exit", problem)
