@@ -132,11 +132,18 @@ def test_planned_runs_are_not_suggested_again(iturin):
 
 
 @pytest.mark.parametrize("failure", [0, "<LOD", "<0.5"])
-def test_no_growth_is_a_result_to_steer_away_from(iturin, failure):
-    best = iturin.best()[NAMES]
-    fit = ITURIN_STUDY.fit(pd.concat([ITURIN[[*NAMES, "titer"]], best.assign(titer=failure)]))
-    assert not fit.suspects() and fit.predict(best).titer[0] < iturin.best().titer[0] - 1500
-    assert ITURIN_STUDY.space.gaps(fit.best()[NAMES].to_numpy(), best.to_numpy()).max() > 0.15
+def test_no_growth_is_a_result_to_steer_away_from(failure):
+    runs = simulate(SQUARE, lambda r: 100 + 2 * r.a - 0.3 * (r.b - 4) ** 2, count=20)
+    fit = SQUARE.fit(runs.assign(y=runs.y.astype(object).where(runs.a < 7, failure)))
+    assert not fit.suspects() and fit.predict(runs[runs.a > 8]).y.max() < 50
+    assert 4 < fit.best().a[0] < 7 and (fit.suggest(4).a < 7.5).all()
+
+
+def test_a_lone_failure_is_not_taken_for_a_slip():
+    fit = ITURIN_STUDY.fit(ITURIN.assign(titer=ITURIN.titer.where(ITURIN.index != 5, 0)))
+    assert not fit.suspects()
+    failed = ITURIN.loc[[5], NAMES].to_numpy(float)
+    assert ITURIN_STUDY.space.gaps(proposals(fit)[NAMES].to_numpy(), failed).max(axis=2).min() > 0.15
 
 
 @pytest.mark.parametrize(("rows", "times"), [([1], 10), ([6], 10), ([3], 0.1), ([2, 8], 10)])

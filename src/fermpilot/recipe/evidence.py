@@ -72,6 +72,13 @@ class Evidence:
         ]
         return pd.DataFrame(rows, columns=["round", "shift", "low", "high"])
 
+    def levelled(self, response: Response) -> np.ndarray:
+        measured = self.runs.measured[response.name]
+        shifts = np.zeros(self.runs.rounds.max() + 1)
+        for code, draws in self._shift_draws(response).items():
+            shifts[code] = draws.mean()
+        return measured.values - shifts[self.runs.rounds[measured.rows]]
+
     def run_sd(self, response: Response, point: np.ndarray) -> float:
         return float(self._posterior(response).run_sd(self.study.space.scaled(point[None]))[0])
 
@@ -99,7 +106,7 @@ class Evidence:
         value = float(contrast @ predictor.mean(points))
         return Gain(row, value, float(min(centre - reach, value)), float(max(centre + reach, value)))
 
-    def expected_gain(self, goals: Goals, best: np.ndarray, planned: np.ndarray) -> float:
+    def expected_gain(self, best: np.ndarray, planned: np.ndarray) -> float:
         """The knowledge gradient: E max merit(μ after the round) − max merit(μ now), among `best` and its rivals.
 
         With the true means taken as jointly normal, the round moves μ by C[:, p] (C[p, p] + noise)^(−½) × N(0, I).
@@ -118,12 +125,12 @@ class Evidence:
             later.append(mean + rng.standard_normal((OUTCOMES, count)) @ np.linalg.solve(factor, covariance[:count]))
 
         def standing(means: list[np.ndarray]) -> np.ndarray:
-            return goals.merit(means) - 10 * goals.overshoot(means)
+            return self.goals.merit(means) - 10 * self.goals.overshoot(means)
 
         after = standing(later)
         main = self.study.response()
         gain = np.mean(after.max(axis=1) - after[:, standing(now).argmax()])
-        return float(gain * goals.scales[main.name] / main.weight)
+        return float(gain * self.goals.scales[main.name] / main.weight)
 
     def _posterior(self, response: Response) -> Posterior:
         return self._surfaces[response].regressor.posterior_
@@ -133,12 +140,10 @@ class Evidence:
         return {int(code): self._posterior(response).shift(block) for block, code in enumerate(codes) if block}
 
     def _sound_results(self, response: Response) -> np.ndarray:
-        """A value for each row of the table, less its round's shift; NaN where there is none or it is suspect."""
-        measured, results = self.runs.measured[response.name], np.full(len(self.runs.table), np.nan)
-        results[measured.rows] = measured.values
+        """A levelled value for each row of the table; NaN where there is none or it is suspect."""
+        results = np.full(len(self.runs.table), np.nan)
+        results[self.runs.measured[response.name].rows] = self.levelled(response)
         results[[suspect.row for suspect in self.suspects(response)]] = np.nan
-        for code, draws in self._shift_draws(response).items():
-            results[self.runs.rounds == code] -= draws.mean()
         return results
 
 

@@ -33,6 +33,7 @@ class Fit:
         self.study, self.runs, self.model = study, runs, model
         self._surfaces = [fit_surface(study, runs, response, model) for response in study.responses]
         self._rounds: dict[int, tuple[np.ndarray, list[str]]] = {}
+        self._relevance: dict[str, pd.Series] = {}
 
     def __repr__(self) -> str:
         names = ", ".join(response.name for response in self.study.responses)
@@ -83,13 +84,20 @@ class Fit:
         """How far each later round lies above the first: round, shift, low, high."""
         return self._evidence.shifts(self.study.response(response))
 
+    def levelled(self, response: str | None = None) -> np.ndarray:
+        """The values of `runs.measured[response]`, each less its round's shift."""
+        return self._evidence.levelled(self.study.response(response))
+
     def learned(self, response: str | None = None) -> bool:
         """Whether the results depend on the factors more than noise would explain."""
         return self._evidence.learned(self.study.response(response))
 
     def relevance(self, response: str | None = None) -> pd.Series:
         """Each factor's share, from 0 to 1, in how the prediction varies. Interactions count for all their factors."""
-        return total_effects(self.surface(response), self.study.seed)
+        name = self.study.response(response).name
+        if name not in self._relevance:
+            self._relevance[name] = total_effects(self.surface(name), self.study.seed)
+        return self._relevance[name].copy()
 
     def best_run(self) -> int:
         """The row of the best recipe that was run, once suspects are set aside and shifts removed."""
@@ -102,7 +110,7 @@ class Fit:
 
     def expected_gain(self, runs: int = 4) -> float:
         """By how much one more round is expected to improve on the best recipe, in the main response's unit."""
-        return self._evidence.expected_gain(self._goals, self._best, self._next_round(runs)[0])
+        return self._evidence.expected_gain(self._best, self._next_round(runs)[0])
 
     def run_sd(self, response: str | None = None) -> float:
         """The SD between flasks of the best recipe."""
