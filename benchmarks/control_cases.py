@@ -148,7 +148,7 @@ CASES = {
     "overflow-dense": Case(OVERFLOW, DENSE, (0.0264, 0.00195, 0.0317, 0.000806)),
     "overflow-sparse": Case(OVERFLOW, SPARSE, (0.0133, 0.000195, 0.0289, 0.000873)),
     "ageing-dense": Case(AGEING, DENSE, (26.1, 2.68, 31.2, 1.87)),
-    "ageing-sparse": Case(AGEING, SPARSE, (7, 0.4, 40, 1)),
+    "ageing-sparse": Case(AGEING, SPARSE, (12.8, 0.823, 23.3, 1.82)),
 }
 
 

@@ -1,8 +1,11 @@
 """Bad assays, bad pumps and sick cultures."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+from fermpilot.simulation.closed_loop import closed_loop
 from fermpilot.simulation.plants import LYSOZYME
 
 
@@ -138,6 +141,12 @@ def test_falling_biomass_with_rising_substrate_gets_no_more_feed(told, healthy):
     for k, hour in enumerate(range(40, 52), start=1):
         controller.observe(hour, healthy.biomass[39] - 0.1 * k, substrate=2.0 * k)
         assert controller.step(hour).feed <= feed
+
+
+def test_the_mediums_own_substrate_is_topped_up_before_it_runs_out(build):
+    run = closed_loop(replace(LYSOZYME, hours=16, control_from_h=2), build(setpoint={2: 5, 12: 26, 16: 36}), seed=1)
+    assert run.feeds[6] > 35
+    assert run.states[2:, 1].max() < run.states[0, 1]
 
 
 def test_estimated_substrate_stops_raises(build):

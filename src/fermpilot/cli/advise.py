@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from fermpilot.cli.common import RESULTS, Json, Output, print_json, say, show_notes, show_table
+from fermpilot.cli.common import RESULTS, Json, Output, print_json, say, show_facts, show_notes, show_table
 from fermpilot.cli.control_options import (
     FeedLimits,
     Interval,
@@ -14,7 +14,6 @@ from fermpilot.cli.control_options import (
     ScheduleFile,
     Setpoint,
     given_schedules,
-    show_facts,
 )
 from fermpilot.errors import InputError
 

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fermpilot.cli.common import say
 from fermpilot.errors import InputError
 
 if TYPE_CHECKING:
@@ -34,8 +33,3 @@ def given_schedules(
     if schedules.biomass:
         raise InputError(f"Both --setpoint and {file} give a set point. Keep one.")
     return Schedules(parse_schedule(setpoint, "The set point"), schedules.feed)
-
-
-def show_facts(facts: list[tuple[str, str, str]]) -> None:
-    for label, value, detail in facts:
-        say(f"{label}: {value}" + (f" ({detail})" if detail else ""))

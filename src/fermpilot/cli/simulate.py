@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from fermpilot.cli import rehearse
-from fermpilot.cli.common import RESULTS, Json, Output, Seed, print_json, progress, say, show_notes
+from fermpilot.cli.common import RESULTS, Json, Output, Seed, print_json, progress, say, show_facts, show_notes
 from fermpilot.cli.control_options import (
     FeedLimits,
     Interval,
@@ -13,7 +13,6 @@ from fermpilot.cli.control_options import (
     ScheduleFile,
     Setpoint,
     given_schedules,
-    show_facts,
 )
 
 

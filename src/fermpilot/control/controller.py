@@ -9,7 +9,7 @@ import numpy as np
 from fermpilot.control import reasons
 from fermpilot.control.corridor import Corridor, Rule
 from fermpilot.control.guards import Response, SubstrateAssays
-from fermpilot.control.history import History
+from fermpilot.control.history import PILED_UP_H, History
 from fermpilot.control.move import Alarm, Estimate, Limit, Move, Receipt
 from fermpilot.control.planner import Planner
 from fermpilot.control.schedule import Schedule, amount, checked_limits, finite
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from fermpilot.dynamics.filter import Filter
 
 TRIM = 0.2  # of the reference feed, while the feed's effect is unproven
-PILED_UP_H = 1.0  # unused substrate, as hours of the cells' full uptake
+NEARLY_USED = 0.1  # of a batch's length: the medium's own substrate, once it lasts less, may be topped up
 USABLE_MARGIN = 1.2  # the cells' capacity is only an estimate, and the pool takes up a little excess
 PUMP_TOLERANCE = 0.2  # of the move, and a tenth of that of the highest feed
 LONGEST_RUN = 20  # times the training batches' length
@@ -209,11 +209,15 @@ class Controller:
         alarms: list[Alarm] = []
         ceilings: Ceilings = {}
         piling, excess_h = self._substrate.warning(now), filter.excess_h
-        if piling or excess_h > PILED_UP_H:
-            ceilings["substrate"] = before
-            if not piling and before > filter.usable_feed:
-                piling = f"By the model, substrate is piling up: enough for {excess_h:.2g} h is unused."
+        if excess_h > PILED_UP_H:
+            if before > filter.usable_feed * USABLE_MARGIN:
+                piling = piling or f"By the model, substrate is piling up: enough for {excess_h:.2g} h is unused."
+            if not self._history.belief(now).first_charge or excess_h > NEARLY_USED * self.model.record.duration_h:
+                ceilings["substrate"] = before
+            elif before > filter.usable_feed or setpoint is None or self.trims_only:
+                ceilings["substrate"] = max(before, filter.usable_feed)
         if piling:
+            ceilings["substrate"] = before
             alarms.append(Alarm("substrate", piling))
         if setpoint is not None:
             ceiling, stalled = self._response.check(now, estimate, setpoint)

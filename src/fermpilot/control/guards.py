@@ -20,7 +20,8 @@ SUSPICIOUS_LAG = 3.0
 WITHHELD = 0.05  # of the feed's range, while assays keep falling short of their forecasts
 BEHIND = 0.995
 STALLED_LOSS = 0.2  # of the growth that the feed should have brought
-RECOVERED_LOSS = 0.1
+RECOVERED_LOSS = 0.12
+CLOSE = 0.05
 LOSS_SDS = 1.5
 SURPRISE_SDS = 3.5
 
@@ -53,11 +54,12 @@ class SubstrateAssays:
 
 
 class Shortfall(NamedTuple):
-    """Over the last 3, 4, 5, … assays: the share of the feed's growth that is lost, its SD, and the assays' rise."""
+    """Over the last 3, 4, 5, … assays: the share of the feed's growth that is lost, its SD, and whether
+    a small loss there can be believed."""
 
     loss: np.ndarray
     sd: np.ndarray
-    rise: np.ndarray
+    credible: np.ndarray
     surprise: float  # of the last assay, in SDs of a forecast from when the batch was last on course
 
 
@@ -79,7 +81,7 @@ class Response:
         belief = self._history.belief(now_h)
         suspicious = belief.lag > SUSPICIOUS_LAG
         if self._stalled_from_h is not None:
-            if estimate.value >= setpoint or _recovered(self._shortfall(self._stalled_from_h, now_h)):
+            if estimate.high >= setpoint or _recovered(self._shortfall(self._stalled_from_h, now_h)):
                 self._stalled_from_h = None
         # Where feedback still holds the set point, the model's errors are no stall.
         elif suspicious and estimate.high < BEHIND * setpoint and _stalled(self._shortfall(belief.on_course_h, now_h)):
@@ -111,7 +113,9 @@ class Response:
         noise = float(self._model.assay_sd(expected[0]))
         squares = np.maximum((due**2).cumsum() - due.cumsum() ** 2 / counts, (1e-3 * noise) ** 2)
         loss = ((due * missing).cumsum() - due.cumsum() * missing.cumsum() / counts) / squares
-        return Shortfall(loss[2:], noise / np.sqrt(squares[2:]), (assays[0] - assays)[2:], missing[0] / spread[0])
+        # A starved culture settles far below the model's, and then the gap stops growing though nothing is mended.
+        credible = (assays[0] > assays) | (missing[0] < CLOSE * expected[0])
+        return Shortfall(loss[2:], noise / np.sqrt(squares[2:]), credible[2:], missing[0] / spread[0])
 
 
 def _stalled(shortfall: Shortfall | None) -> bool:
@@ -123,6 +127,6 @@ def _stalled(shortfall: Shortfall | None) -> bool:
 def _recovered(shortfall: Shortfall | None) -> bool:
     if shortfall is None:
         return True
-    loss, sd, rise, surprise = shortfall
+    loss, sd, credible, surprise = shortfall
     telling = np.flatnonzero(sd < STALLED_LOSS / 3)[:1]
-    return surprise < 1 or bool(np.any((loss[telling] < RECOVERED_LOSS) & (rise[telling] > 0)))
+    return surprise < 1 or bool(np.any((loss[telling] < RECOVERED_LOSS) & credible[telling]))

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 # A running sum of low assays, in SDs, forgets this much at each assay (a one-sided CUSUM).
 LAG_ALLOWANCE = 0.25
+PILED_UP_H = 1.0  # unused substrate, as hours of the cells' full uptake
 USUAL_INPUT_STEPS = 200  # to a batch, where an input is unknown and its usual course stands in
 
 Inputs = tuple[float | None, ...]  # None where the controller has never been told
@@ -47,6 +48,7 @@ class Belief:
     receipt: Receipt | None = None  # for the newest assay
     set_aside: tuple[float, ...] = ()
     lag: float = 0.0
+    first_charge: bool = True  # the medium's own substrate has not run out yet
     on_course_h: float = -math.inf  # when the lag was last zero
 
 
@@ -147,6 +149,7 @@ class History:
         for name in others:
             if name in entry.readings:
                 belief.filter.update(name, entry.readings[name])
+        belief.first_charge = before.first_charge and belief.filter.excess_h > PILED_UP_H
         return belief
 
     def _take_assay(self, belief: Belief, entry: Entry, value: float) -> None:

@@ -36,8 +36,8 @@ NOTES = [
     "The paper does not give the settings of its untuned LS-SVM, so the two untuned models are not the same one.",
     f"Eq. 20 needs the one-step delay of Eq. 1, and a constant of {CONSTANT:.5g}. Without the constant, 35 g/L would "
     f"need a feed of {35 * A.sum() / B.sum():.3g}, above the limit of 55.",
-    "The paper gives no λ or β, nor when the set point steps up. Here β = 0, λ is 1 for Eq. 20 and 0.003 for the fermenter, "
-    "and the step comes at half time. "
+    "The paper gives no λ or β, nor when the set point steps up. Here β = 0, λ is 1 for Eq. 20 and 0.003 for "
+    "the fermenter, and the step comes at half time. "
     "The printed first move of 4.5 is the paper's starting value, and no result of its law.",
     "The rise in enzyme activity from 60% to 80% and the 30% gain in yield were measured on a real fermenter. "
     "They can't be recomputed, and fermpilot does not claim them.",
