@@ -92,7 +92,7 @@ class _Follower:
         now, chart, *rest = report.sections
         self._status.clear()
         with self._now.clear():
-            with panel(now.title):
+            with panel(now.title, ". ".join(filter(None, (report.title, report.subtitle)))):
                 show_blocks(now.blocks)
                 if any(not alarm.acknowledged for alarm in history.alarms):
                     with line():

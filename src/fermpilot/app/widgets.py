@@ -12,6 +12,7 @@ from fermpilot.app.frame import heading, link_to
 from fermpilot.app.guard import MAX_UPLOAD_MB
 from fermpilot.app.workspace import version
 from fermpilot.errors import InputError
+from fermpilot.report.charts import Figure
 from fermpilot.report.page import Block, Chart, Report, Section, block_html
 
 Result = TypeVar("Result")
@@ -179,12 +180,17 @@ def show_blocks(blocks: Iterable[Block]) -> None:
     for block in blocks:
         if isinstance(block, Chart):
             with ui.element("figure").classes("chart wide" if block.wide else "chart"):
-                ui.plotly(block.figure)
+                plot(block.figure)
                 if block.caption:
                     ui.label(block.caption).classes("caption")
         else:
             # The report's template has escaped every text in it.
             ui.html(block_html(block), sanitize=False)
+
+
+def plot(figure: Figure) -> ui.plotly:
+    """Its height is reserved, so that the page doesn't jump while Plotly draws."""
+    return ui.plotly(figure).style(f"height: {figure['layout']['height']}px")
 
 
 def download(path: Path) -> None:

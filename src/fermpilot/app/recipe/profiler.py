@@ -8,7 +8,7 @@ from nicegui import events, run, ui
 
 from fermpilot.app.recipe.folder import StudyFolder
 from fermpilot.app.recipe.results import needs_runs
-from fermpilot.app.widgets import Status, button, field, line, panel, watch
+from fermpilot.app.widgets import Status, button, field, line, panel, plot, watch
 from fermpilot.recipe.fit import Fit
 from fermpilot.recipe.slices import axis, cut
 from fermpilot.recipe.wording import amount, setting, span
@@ -59,13 +59,13 @@ class _Profiler:
         factor, stops = self._space.factors[column], self._stops[column]
         with ui.element("div"):
             self._labels[column] = ui.label().classes("setting")
-            plot = ui.plotly(figure)
+            curve = plot(figure)
             if factor.is_categorical:
                 self._controls[column] = field(ui.select(dict(enumerate(factor.categories))))
             else:
                 self._controls[column] = ui.slider(min=0, max=len(stops) - 1)
             self._controls[column].on_value_change(partial(self._moved, column))
-        return plot
+        return curve
 
     async def _moved(self, column: int, event: events.ValueChangeEventArguments) -> None:
         if event.value != self._position(column):
@@ -82,8 +82,8 @@ class _Profiler:
         if self._point is point:
             charts = await run.io_bound(curve_charts, self._fit, point, self._columns)
             if self._point is point:
-                for plot, chart in zip(self._plots, charts, strict=True):
-                    plot.update_figure(chart.figure)
+                for curve, chart in zip(self._plots, charts, strict=True):
+                    curve.update_figure(chart.figure)
 
     def _show_numbers(self) -> None:
         points, facts = self._point[None], []
