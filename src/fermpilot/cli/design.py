@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from fermpilot.cli import campaign_options as campaign
 from fermpilot.cli.common import RESULTS, Json, Output, print_json, say, show_notes, show_table
 from fermpilot.cli.recipe_common import Minimise, StudyFile, StudySeed, command_line
 
@@ -40,28 +41,39 @@ def command(
         bool | None, typer.Option("--control/--no-control", help="Run the study's control too, as is the default.")
     ] = None,
     sheet_format: Annotated[Literal["csv", "xlsx"], typer.Option("--format", help="The sheet's format.")] = "csv",
+    biomass_model: campaign.BiomassModel = None,
+    feed_limits: campaign.FeedLimits = None,
+    max_move: campaign.MaxMove = None,
+    interval: campaign.Interval = None,
+    max_total_feed: campaign.MaxTotalFeed = None,
     output: Output = RESULTS,
     seed: StudySeed = None,
     as_json: Json = False,
 ) -> None:
     """Plan the first round of runs, and write a sheet to fill in."""
+    from fermpilot.recipe.advice_profiles import profile_notes
     from fermpilot.recipe.answer import readable
     from fermpilot.recipe.pipetting import pipetting_notes
+    from fermpilot.recipe.schedule_files import schedule_folder, write_schedules_of
     from fermpilot.recipe.sheet import first_sheet
     from fermpilot.recipe.sheet_files import write_editable_study, write_first_sheet
     from fermpilot.recipe.study_source import study_for_design
 
     study_file = study_argument or study_file
     study = study_for_design(study_file, factors or [], response, minimise, seed)
+    study, reach = campaign.within_reach(study, biomass_model, feed_limits, max_move, interval, max_total_feed)
     sheet = first_sheet(study, runs, kind=kind, levels=levels, replicates=replicates, control=control)
-    notes = pipetting_notes(study, sheet)
+    notes = [*reach, *profile_notes(study), *pipetting_notes(study, sheet)]
     path = write_first_sheet(study, sheet, output, f".{sheet_format}")
-    study_file = study_file or write_editable_study(study, output / "study.toml")
+    schedules = write_schedules_of(study, sheet, schedule_folder(path))
+    if study_file is None or biomass_model:
+        study_file = write_editable_study(study, output / ("study-in-reach.toml" if biomass_model else "study.toml"))
     if as_json:
-        print_json({"runs": len(sheet), "plan": sheet, "notes": notes, "sheet": path, "study": study_file})
+        files = {"sheet": path, "study": study_file, "schedules": schedules}
+        print_json({"runs": len(sheet), "plan": sheet, "notes": notes} | files)
         return
     say(f"First round: {len(sheet)} runs of a {kind} design, in random order\n")
     show_table(readable(study, sheet.drop(columns=["round", *(each.name for each in study.responses)])))
     show_notes(notes)
-    say(f"\nRun sheet: {path}\nStudy:     {study_file}")
+    say(f"\nRun sheet: {path}\nStudy:     {study_file}" + (f"\nSchedules: {schedules}" if schedules else ""))
     say(f"\nFill in the results, then run:\n  {command_line('optimize', path, '--study', study_file)}")

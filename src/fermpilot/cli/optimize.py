@@ -1,9 +1,11 @@
 """`fermpilot optimize`."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from fermpilot.cli import campaign_options as campaign
 from fermpilot.cli.common import RESULTS, Json, Output, print_json, progress, say, show_facts, show_notes, show_table
 from fermpilot.cli.recipe_common import (
     Minimise,
@@ -30,6 +32,11 @@ def command(
         int, typer.Option(metavar="N", help="Plan the last round instead: N flasks each of the best and the control.")
     ] = 0,
     compare: Annotated[bool, typer.Option("--compare", help="Also try all four models on these runs.")] = False,
+    biomass_model: campaign.BiomassModel = None,
+    feed_limits: campaign.FeedLimits = None,
+    max_move: campaign.MaxMove = None,
+    interval: campaign.Interval = None,
+    max_total_feed: campaign.MaxTotalFeed = None,
     output: Output = RESULTS,
     seed: StudySeed = None,
     as_json: Json = False,
@@ -40,9 +47,11 @@ def command(
     from fermpilot.report.recipe_files import save_outcome
 
     study = study_for_runs(runs, study_file, response, minimise, seed)
+    study, reach = campaign.within_reach(study, biomass_model, feed_limits, max_move, interval, max_total_feed)
     with progress("Fitting all four models" if compare else "Fitting") as advance:
         fit = study.fit(runs, model)
         outcome = analyse(fit, next_runs, confirm, compare, advance)
+        outcome = replace(outcome, notes=outcome.notes + reach)
         saved = save_outcome(outcome, runs, output, study_file)
     if as_json:
         result = {"runs": len(fit.runs.used), "best": fit.best().to_dict("records")[0], "next": outcome.suggestions}
@@ -52,8 +61,9 @@ def command(
     show_columns(fit, runs, guessed=study_file is None)
     _show(outcome)
     say()
-    for label, path in (("Report", saved.report), ("Next sheet", saved.sheet), ("Study file to edit", saved.study)):
-        if path is not None:
+    labels = {"report": "Report", "sheet": "Next sheet", "schedules": "Schedules", "study": "Study file to edit"}
+    for name, label in labels.items():
+        if (path := getattr(saved, name)) is not None:
             say(f"{label}: {path}")
     if saved.sheet is not None and not confirm:
         say("For the last round, add --confirm 3: it plans 3 flasks each of the best recipe and the one to beat.")

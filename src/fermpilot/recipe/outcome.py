@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from fermpilot.recipe.advice_profiles import profile_notes
 from fermpilot.recipe.clues import PIPETTE_PREFIX
 from fermpilot.recipe.comparison import Comparison, compare_models
 from fermpilot.recipe.factors import whole
@@ -41,7 +42,7 @@ def analyse(
     elif next_runs:
         suggestions = fit.suggest(next_runs)
         new_rows = next_rows(fit, suggestions)
-    notes = [*fit.notes, *(_sheet_notes(fit, new_rows) if len(new_rows) else ())]
+    notes = [*fit.notes, *profile_notes(fit.study), *(_sheet_notes(fit, new_rows) if len(new_rows) else ())]
     comparison = compare_models(fit, progress=progress) if compare else None
     return Outcome(fit, suggestions, new_rows, notes, bool(confirm), comparison)
 

@@ -19,11 +19,12 @@ _HOW_TO_EDIT = """\
 # Edit this file, then pass it with --study. Columns that it doesn't name are ignored.
 # A factor has low and high, or categories = ["a", "b"]. It may also have unit, step, log = true or shared = true.
 # A response has goal = "max", "min", "target" (with target = 7) or "within". low and high set bounds on it.
+"""
+_HOW_TO_LIMIT = """\
 # To keep A + B at or under 10, add at the end:
 #   [[limits]]
 #   weights = { A = 1, B = 1 }
 #   high = 10
-
 """
 
 
@@ -46,7 +47,8 @@ def write_next_sheet(study: Study, source: PathLike, new_rows: pd.DataFrame, fol
 def write_editable_study(study: Study, path: PathLike) -> Path:
     def write(draft: Path) -> None:
         write_study(study, draft)
-        write_atomically(draft, _HOW_TO_EDIT + read_text(draft))
+        # Limits that are there already show their own form, which TOML won't mix with the other.
+        write_atomically(draft, f"{_HOW_TO_EDIT}{'' if study.limits else _HOW_TO_LIMIT}\n{read_text(draft)}")
 
     return _keep(Path(path), write)
 

@@ -9,6 +9,7 @@ from fermpilot.recipe.outcome import Outcome, analyse
 from fermpilot.recipe.roles import column_roles
 from fermpilot.recipe.wording import counted, goal_text, series
 from fermpilot.report.page import Block, Facts, Notes, Report, Section, Table
+from fermpilot.report.profiles import profile_section
 from fermpilot.report.recipe_checks import anova_section, comparison_section, parity_section
 from fermpilot.report.recipe_surfaces import contour_section, sensitivity_section, trade_off_section
 from fermpilot.tables.columns import source_of
@@ -23,6 +24,7 @@ def outcome_report(outcome: Outcome) -> Report:
     fit = outcome.fit
     sections = [
         answer_section(outcome),
+        profile_section(outcome),
         next_section(outcome),
         trade_off_section(fit),
         contour_section(fit),

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fermpilot.recipe.outcome import Outcome
+from fermpilot.recipe.schedule_files import write_next_schedules
 from fermpilot.recipe.sheet_files import write_editable_study, write_next_sheet
 from fermpilot.report.recipe import outcome_report
 from fermpilot.tables.files import PathLike, refuse_overwrite
@@ -11,11 +12,12 @@ from fermpilot.tables.files import PathLike, refuse_overwrite
 
 @dataclass(frozen=True)
 class Saved:
-    """`sheet` is None if no runs were planned, and `study` if the study came from a file."""
+    """`sheet` is None if no runs were planned, `study` if it came from a file, and `schedules` without a profile."""
 
     report: Path
     sheet: Path | None
     study: Path | None
+    schedules: Path | None
 
 
 def save_outcome(outcome: Outcome, runs: PathLike, folder: PathLike, study_path: PathLike | None = None) -> Saved:
@@ -24,6 +26,7 @@ def save_outcome(outcome: Outcome, runs: PathLike, folder: PathLike, study_path:
     refuse_overwrite(folder / "report.html", runs, study_path)
     return Saved(
         outcome_report(outcome).write(folder / "report.html"),
-        write_next_sheet(study, runs, outcome.new_rows, folder) if len(outcome.new_rows) else None,
+        sheet := write_next_sheet(study, runs, outcome.new_rows, folder) if len(outcome.new_rows) else None,
         write_editable_study(study, folder / "guessed-study.toml") if study_path is None else None,
+        write_next_schedules(outcome, sheet, folder),
     )
