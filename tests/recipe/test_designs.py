@@ -38,6 +38,11 @@ def test_the_quadratic_is_estimable_from_as_many_runs_as_terms(factors, runs, st
     assert quadratic_rank(study_of([Factor(f"x{i}", 0, 10, step=step) for i in range(factors)]).design(runs)) == runs
 
 
+@pytest.mark.parametrize("limits", [[], [Limit({"x0": 1, "x1": 1}, high=15)]])
+def test_one_run_is_in_the_middle(limits):
+    assert (study_of(6, limits).design(14) - 5).abs().max(axis=1).min() < 0.4
+
+
 def test_the_seed_fixes_the_plan_and_its_order_is_shuffled():
     plans = [study_of(3, seed=seed).design(kind="box-behnken") for seed in (0, 0, 1)]
     assert plans[0].equals(plans[1])

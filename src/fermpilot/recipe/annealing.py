@@ -27,13 +27,13 @@ def anneal(
 ) -> None:
     """Put into `best` the most uniform design that one cooling of `steps` swaps comes across.
 
-    `x` has the levels, factors × runs. `order` lists each factor's runs by rising level, and only runs at most `reach`
-    apart in it are swapped. `single` and `pair` are hₖᵢ and Cₖᵢⱼ of `uniform.discrepancy`, `inverse` is 1/C, and
-    `singles` and `pairs` are their products over k. All of them change as the search goes.
+    `x` has the levels, factors × runs. `order` lists the runs that may move by their level of each factor, and only
+    those at most `reach` apart in it are swapped. `single` and `pair` are hₖᵢ and Cₖᵢⱼ of `uniform.discrepancy`,
+    `inverse` is 1/C, and `singles` and `pairs` are their products over k. All change as the search goes.
 
     n² times the discrepancy is a constant plus Σ pairs − 2n Σ singles. A swap touches two rows, so it costs O(n).
     """
-    d, n = x.shape
+    (d, n), movable = x.shape, order.shape[1]
     state = np.uint64(seed)
     height, lowest, temperature = 0.0, 0.0, pairs[0, 0] / n
     for stage in range(STAGES):
@@ -41,9 +41,9 @@ def anneal(
         for _ in range(steps // STAGES):
             state = state * MULTIPLIER + INCREMENT
             k = _digit(state, 48, d)
-            p = _digit(state, 32, n - 1)
+            p = _digit(state, 32, movable - 1)
             q = p + 1 + _digit(state, 16, reach[k])
-            if q >= n or x[k, order[k, p]] == x[k, order[k, q]]:
+            if q >= movable or x[k, order[k, p]] == x[k, order[k, q]]:
                 continue
             a, b = order[k, p], order[k, q]
             change = 0.0

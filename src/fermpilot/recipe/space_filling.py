@@ -10,6 +10,7 @@ from fermpilot.recipe.space import Space
 from fermpilot.recipe.uniform import annealed_design, discrepancy, kernel
 
 POOL = 800
+FACTORS_FOR_A_CENTRE_RUN = 2
 # The least eigenvalue of FᵀF, with the quadratic's terms F orthonormal over the space. At 0.25, the worst-known
 # combination of terms adds four times one run's variance to an average prediction.
 LEAST_INFORMATION = 0.25
@@ -23,8 +24,11 @@ def spread_recipes(space: Space, count: int, levels: int | None, rng: np.random.
         return pool
     if count == 1:
         return space.centre()[None]
+    # In many factors the most uniform runs all lie far from the middle, which is the user's best guess.
+    centred = count > 3 and np.sum(~space.categorical & (space.low < space.high)) >= FACTORS_FOR_A_CENTRE_RUN
     in_box = not has_joint_limits(space) and (levels is not None or 2 * count <= space.size)
-    layout = _Box(space, count, level_counts(space, levels or count)) if in_box else _Pool(space, count, pool)
+    counts = level_counts(space, levels or count)
+    layout = _Box(space, count, counts, int(centred)) if in_box else _Pool(space, count, pool, int(centred))
     terms = _Terms(space, pool, count)
 
     def cost(design: np.ndarray) -> tuple[float, bool]:
@@ -67,17 +71,20 @@ def level_positions(space: Space, table: np.ndarray, counts: np.ndarray) -> np.n
 
 @dataclass(frozen=True)
 class _Box:
-    """A design is a table of levels, each used equally often."""
+    """A design is a table of levels, each used equally often. Its first `centres` runs, 0 or 1, stay in the middle."""
 
     space: Space
     count: int
     levels: np.ndarray
+    centres: int
 
     def starts(self, rng: np.random.Generator) -> list[np.ndarray]:
         """Quick coolings too, since slow ones keep ending in the same design, whose symmetry may alias terms."""
         slowest = min(20 * (self.count * len(self.levels)) ** 2, 300_000)
         lengths = np.geomspace(max(slowest // 40, 400), max(slowest, 400), max(2, min(40, 600 // self.count)))
-        return [annealed_design(self.count, self.levels.tolist(), int(steps), rng) for steps in lengths]
+        return [
+            annealed_design(self.count, self.levels.tolist(), int(steps), rng, bool(self.centres)) for steps in lengths
+        ]
 
     def points(self, design: np.ndarray) -> np.ndarray:
         return self.space.from_unit(level_positions(self.space, design, self.levels))
@@ -86,7 +93,8 @@ class _Box:
         return discrepancy((design - 0.5) / self.levels)
 
     def neighbour(self, design: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        rows, column = rng.choice(self.count, 2, replace=False), rng.integers(len(self.levels))
+        rows = rng.choice(np.arange(self.centres, self.count), 2, replace=False)
+        column = rng.integers(len(self.levels))
         design = design.copy()
         design[rows, column] = design[rows[::-1], column]
         return design
@@ -98,8 +106,10 @@ class _Pool:
     D² = mean K(design, design) − 2 mean K(design, pool) + mean K(pool, pool), with the centred discrepancy's kernel.
     """
 
-    def __init__(self, space: Space, count: int, pool: np.ndarray) -> None:
-        self.count, self.pool, self.unit = count, pool, space.to_unit(pool)
+    def __init__(self, space: Space, count: int, pool: np.ndarray, centres: int) -> None:
+        if centres:
+            pool = np.vstack([space.centre(), pool[(pool != space.centre()).any(axis=1)]])
+        self.count, self.centres, self.pool, self.unit = count, centres, pool, space.to_unit(pool)
         self.nearness = kernel(self.unit, self.unit[:POOL]).mean(axis=1)
         self.own = np.prod(1 + np.abs(self.unit - 0.5), axis=1)
 
@@ -114,7 +124,7 @@ class _Pool:
         return abs(within - 2 * self.nearness[design].mean() + self.nearness[:POOL].mean())
 
     def neighbour(self, design: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        row, design = rng.integers(self.count), design.copy()
+        row, design = rng.integers(self.centres, self.count), design.copy()
         distance = np.abs(self.unit - self.unit[design[row]]).sum(axis=1)
         distance[design] = np.inf
         design[row] = rng.choice(np.argsort(distance)[: max(1, (len(self.pool) - self.count) // 4)])
@@ -122,9 +132,9 @@ class _Pool:
 
     def _exchange(self, rng: np.random.Generator) -> np.ndarray:
         """From a random choice, replace each recipe in turn by the one that serves best."""
-        design = rng.choice(len(self.pool), self.count, replace=False)
+        design = np.r_[: self.centres, rng.permutation(np.arange(self.centres, len(self.pool)))][: self.count]
         crowding = kernel(self.unit[design], self.unit)
-        for row in np.tile(np.arange(self.count), 5):
+        for row in np.tile(np.arange(self.centres, self.count), 5):
             scores = self.own + 2 * (crowding.sum(axis=0) - crowding[row]) - 2 * self.count * self.nearness
             scores[np.delete(design, row)] = np.inf
             if (best := scores.argmin()) != design[row]:

@@ -33,18 +33,28 @@ def uniform_design(runs: int, factors: int, levels: int | None = None, seed: int
     return best[np.lexsort(best.T[::-1])]
 
 
-def annealed_design(runs: int, levels: Sequence[int], steps: int, rng: np.random.Generator) -> np.ndarray:
-    """One cooling from a random start. Each factor has its own number of levels."""
+def annealed_design(
+    runs: int, levels: Sequence[int], steps: int, rng: np.random.Generator, centred: bool = False
+) -> np.ndarray:
+    """One cooling from a random start. Each factor has its own number of levels.
+
+    If `centred`, the first run stays at a middle level of every factor.
+    """
     from fermpilot.recipe.annealing import anneal
 
-    counts = np.array(levels)[:, None]
-    design = rng.permuted((2 * np.arange(runs) + 1) * counts // (2 * runs), axis=1) + 1
+    counts, fixed = np.array(levels)[:, None], int(centred)
+    ranks = rng.permuted(np.tile(np.arange(runs), (len(counts), 1)), axis=1)
+    if centred:
+        middle = (runs - rng.integers(2, size=counts.shape)) // 2
+        ranks = (ranks - ranks[:, :1] + middle) % runs
+    design = (2 * ranks + 1) * counts // (2 * runs) + 1
     x = (design - 0.5) / counts
     single, pair = _single(x), _pair(x[:, :, None], x[:, None])
     # Swaps between distant levels nearly always fail, so they are not tried.
     reach = np.maximum(2 * runs // counts[:, 0], max(runs // 4, 3)).clip(max=runs - 1)
     terms = single, pair, 1 / pair, single.prod(axis=0), pair.prod(axis=0)
-    anneal(design.copy(), design.argsort(kind="stable"), reach, *terms, design, steps, int(rng.integers(2**62)))
+    order = fixed + design[:, fixed:].argsort(kind="stable")
+    anneal(design.copy(), order, reach, *terms, design, steps, int(rng.integers(2**62)))
     return design.T
 
 
