@@ -19,6 +19,7 @@ from fermpilot.models.lssvm import LSSVM
 
 _CANDIDATES, _STARTS, _FINALISTS = 60, 7, 3
 _SEARCH_BATCHES = 12  # the starts are compared on this many
+_HOPELESS = 15.0  # an optimum this much less probable, in logarithms, is dropped
 _ALTERNATIVES = 40
 
 
@@ -40,15 +41,15 @@ class Estimate:
 
     def refitted(self, steps: int = 12, **changes: object) -> "Estimate":
         changed = replace(self, **changes)  # type: ignore[arg-type]
-        return replace(changed, z=changed.posterior().descend(changed.z, steps, tolerance=0.2)[0])
+        return replace(changed, z=changed.posterior().descend(changed.z, steps, tolerance=0.1)[0])
 
     @property
     def balance(self) -> MassBalance:
         return MassBalance(place(self.fixed, self.priors, self.z), self.measured, self.training.record.start_h)
 
 
-def search(training: Training, seed: int) -> Estimate:
-    """The balance has local minima, so the best of many draws from the priors are each followed some way down."""
+def search(training: Training, seed: int) -> list[Estimate]:
+    """The balance's distinct local optima, the best first. The best of many draws from the priors lead to them."""
     fixed, priors = balance_priors(training.batches, training.columns, training.record)
     measured = tuple(name for name in training.columns.measured if name not in training.columns.signals)
     estimate = Estimate(training, measured, fixed, priors, np.zeros(len(priors)))
@@ -57,14 +58,18 @@ def search(training: Training, seed: int) -> Estimate:
     draws = np.random.default_rng(seed).normal(size=(_CANDIDATES, len(priors))) * [not p.is_noise for p in priors]
     starts = [estimate.z, *sorted(draws, key=posterior.cost)[: _STARTS - 1]]
     ends = sorted((posterior.descend(z, 7) for z in starts), key=lambda end: end[1])
-    best = min((posterior.descend(z, 40) for z, _ in ends[:_FINALISTS]), key=lambda end: end[1])
-    return replace(estimate, z=best[0])
+    ends = sorted((posterior.descend(z, 40) for z, _ in ends[:_FINALISTS]), key=lambda end: end[1])
+    rises = np.diff([cost for _, cost in ends], prepend=-np.inf)
+    rivals = [z for (z, cost), rise in zip(ends, rises, strict=True) if rise > 0.5 and cost < ends[0][1] + _HOPELESS]
+    return [replace(estimate, z=z) for z in rivals]
 
 
-def fit_balance(first: Estimate, training: Training, seed: int, tick: Callable[[], None]) -> Fitted:
-    """`first` is from `search`. `tick` is called after each of three stages."""
-    whole = first.refitted(30, training=training)
-    fits = [whole, *(whole.refitted(training=fold) for fold in training.split())]
+def fit_balance(optima: Sequence[Estimate], training: Training, seed: int, tick: Callable[[], None]) -> Fitted:
+    """`tick` is called after each of three stages. Each fold refits all `optima`, and chooses by its own batches."""
+    fits = [
+        min((each.refitted(25, training=part) for each in optima), key=lambda fit: fit.posterior().cost(fit.z))
+        for part in (training, *training.split())
+    ]
     forecasts = _left_out(fits)
     tick()
     corrected = _corrected(fits, seed)

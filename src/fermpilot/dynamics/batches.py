@@ -112,6 +112,11 @@ def read_batches(
     if table.empty:
         raise InputError(f"{source_of(table)} has no rows.")
     values = {name: _column(table, name, columns, name in optional) for name in columns.names}
+    if role_column(table, "exclude") is not None:
+        from fermpilot.recipe.runs import excluded_rows
+
+        for name in columns.measured:
+            values[name][excluded_rows(table)] = np.nan
     used = np.any([~np.isnan(column) for column in values.values()], axis=0)
     times = _times(table, used)
     feeds = find_feeds(table, columns) if feeds is None else feeds

@@ -40,8 +40,8 @@ class Evidence(Settings):
         reason = (
             "The batches do not fix how much biomass a change of it brings."
             if self.beats_blind
-            else "A model that ignores it forecasts left-out batches about as well, as happens when all batches "
-            "share one feed profile or substrate is in excess."
+            else "The model does not clearly beat one that ignores the feed. That happens when the batches share "
+            "one feed profile, or when substrate is in excess."
         )
         return f"The effect of {feed} is poorly known, so the controller will only trim a reference schedule. {reason}"
 

@@ -41,7 +41,7 @@ def plan_trial(
             break
         wanted = centre * np.take(levels, np.arange(len(centre)) * count // len(centre) % 2)
         plan = usual.copy()
-        plan[first:, 0] = _ramped(np.clip(wanted, low, high), max_move)
+        plan[first:, 0] = _ramped(np.clip([float(f"{feed:.2g}") for feed in wanted], low, high), max_move)
         if (gain := _surprise(start, plan, usual, step_h, assay_every)) > best_gain:
             best, best_gain = plan, gain
     advice = f"Assay at least every {assay_every * step_h:g} h, and add the run to the table."

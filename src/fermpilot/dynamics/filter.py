@@ -5,6 +5,7 @@ from math import isfinite, sqrt
 
 import numpy as np
 
+from fermpilot.dynamics.batches import MAX_HOURS
 from fermpilot.dynamics.kalman import correct, crowding, variance_along
 from fermpilot.dynamics.structure import Prediction, Reading, Structure
 from fermpilot.dynamics.timeline import Timeline
@@ -36,7 +37,7 @@ class Filter:
         """Hold `inputs` from now until `to_h`."""
         if to_h > self.time_h:
             held = np.array(inputs, float)
-            if held.shape != self.inputs.shape or not isfinite(to_h + sum(held.tolist())):
+            if held.shape != self.inputs.shape or to_h > 2 * MAX_HOURS or not isfinite(sum(held.tolist())):
                 raise InputError(f"Can't advance to {to_h!r} h with the inputs {inputs!r}.")
             self.structure.propagate(self.mean, self.covariance, self.time_h, to_h - self.time_h, held)
             self.time_h, self.inputs = float(to_h), held
@@ -51,13 +52,16 @@ class Filter:
         expected, sd = self.expected(name)
         return value - expected, sd
 
-    def update(self, name: str, value: float, trusted: bool = False) -> tuple[float, float]:
-        """Take in a reading made now, and return its innovation. A wild one waits for the next, unless `trusted`."""
+    def update(self, name: str, value: float, trusted: bool = False, extra_sd: float = 0.0) -> tuple[float, float]:
+        """Take in a reading made now, and return its innovation. A wild one waits for the next, unless `trusted`.
+
+        `extra_sd` is any error of this reading beyond that of the training batches' readings.
+        """
         if not isfinite(value):
             raise InputError(f"The reading of {name} is {value!r}, not a number.")
         channel = self._channel(name)
         reading = self.structure.reading(self.mean, self.inputs, channel)
-        error, sd, noise = float(value) - reading.value, self._sd(reading), reading.noise
+        error, sd, noise = float(value) - reading.value, self._sd(reading), reading.noise + extra_sd**2
         if channel > 0:
             noise *= crowding(self.time_h - self._read_h[channel], self.structure.step_h)
         self._read_h[channel] = self.time_h
@@ -100,7 +104,7 @@ class Filter:
 
     def predict(self, inputs: np.ndarray, step_h: float) -> Prediction:
         """The trajectory if each row of `inputs` holds for `step_h`, and its sensitivity to the feed."""
-        plan = np.ascontiguousarray(inputs, float)
+        plan = np.array(inputs, float, order="C")
         if plan.shape[1:] != self.inputs.shape:
             raise InputError(f"A plan has a column for each of {len(self.inputs)} inputs, not the shape {plan.shape}.")
         return self.structure.predict(self.mean, self.time_h, plan, float(step_h))

@@ -61,12 +61,14 @@ def identify(
     if structure == "narx":
         fitted = fit_narx_folds(training, seed)
     else:
-        first = search(training, seed)
+        optima = search(training, seed)
         tick()
-        training, suspects = without_suspects(first.balance, training)
-        training = replace(training, record=describe(training.batches, columns, training.record.feeds))
-        notes += suspects
-        fitted = fit_balance(first, training, seed, tick)
+        training, suspects = without_suspects(optima[0].balance, training)
+        if suspects:
+            training = replace(training, record=describe(training.batches, columns, training.record.feeds))
+            optima = search(training, seed)
+            notes += suspects
+        fitted = fit_balance(optima, training, seed, tick)
     evidence = weigh(fitted.structure, training.record, fitted.from_assays, fitted.blind, seed)
     left_out = fitted.left_out.assign(blind=fitted.blind["forecast"])
     model = Model(columns, fitted.structure, training.record, evidence, widening(left_out), left_out, [])

@@ -68,7 +68,7 @@ def describe(batches: Sequence[Batch], columns: Columns, feeds: Sequence[bool]) 
     inputs = np.array([batch.mean_inputs(edges) for batch in batches])
     biomass = np.array([np.interp(edges[:-1], *batch.assays) for batch in batches])
     running = edges[:-1] < ends[:, None]
-    schedule = np.einsum("bt,btc->tc", running / running.sum(axis=0), np.dstack([biomass, inputs]))
+    schedule = _middle_mean(np.dstack([biomass, inputs]), running)
     return Record(
         batches=len(batches),
         assays=sum(len(batch.assays.times) for batch in batches),
@@ -83,6 +83,14 @@ def describe(batches: Sequence[Batch], columns: Columns, feeds: Sequence[bool]) 
         substrate_range=_range([b.readings[columns.substrate].values for b in batches]) if columns.substrate else None,
         schedule=schedule.tolist(),
     )
+
+
+def _middle_mean(values: np.ndarray, running: np.ndarray) -> np.ndarray:
+    """Over the batches that run in each step, without the lowest and highest sixth: one odd run is not typical."""
+    ranked, counts = np.sort(np.where(running[..., None], values, np.inf), axis=0), running.sum(axis=0)
+    ranks = np.arange(len(values))[:, None]
+    kept = (ranks >= counts // 6) & (ranks < counts - counts // 6)
+    return np.mean(ranked, axis=0, where=kept[..., None])
 
 
 def _range(parts: Sequence[np.ndarray]) -> tuple[float, float]:

@@ -27,7 +27,12 @@ def scores(model: Model, forecasts: pd.DataFrame | None = None) -> dict[str, flo
 
 def scores_by_batch(model: Model) -> pd.DataFrame:
     groups = model.left_out.groupby("batch", sort=False)
-    return pd.DataFrame([{"batch": name, **scores(model, forecasts)} for name, forecasts in groups])
+    table = pd.DataFrame([{"batch": name, **scores(model, forecasts)} for name, forecasts in groups])
+    return table.map(lambda cell: _rounded(cell) if isinstance(cell, float) else cell)
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.3g}")
 
 
 def balance_table(model: Model, balance: MassBalance) -> pd.DataFrame:
@@ -53,7 +58,7 @@ def balance_table(model: Model, balance: MassBalance) -> pd.DataFrame:
     table = []
     for name, index, label, unit in rows:
         best, *others = sets[name].reshape(len(sets), -1)[:, index]
-        table.append((label, *(float(f"{value:.3g}") for value in (best, *np.quantile(others, [0.05, 0.95]))), unit))
+        table.append((label, *(_rounded(value) for value in (best, *np.quantile(others, [0.05, 0.95]))), unit))
     return pd.DataFrame(table, columns=["Parameter", "Estimate", "From", "To", "Unit"])
 
 

@@ -55,14 +55,15 @@ def _thinned(series: Series, grid: np.ndarray, step_h: float) -> Series:
 def forecast_reach(timeline: Timeline, horizon_h: float) -> np.ndarray:
     """For each step, the last step of the forecast that starts there, or 0 if none does.
 
-    Forecasts start at assays a quarter of the horizon or more apart, which keeps their cost linear in the batch.
+    Forecasts start at assays a quarter of the horizon apart, which keeps their cost linear in the batch.
+    They include a chain in which each starts where the last one ended.
     """
     rows = timeline.assay_rows
     times = timeline.times[rows]
-    reach, due_h = np.zeros(len(timeline.times), np.int64), -np.inf
-    for row, time_h, last in zip(
-        rows, times, rows[np.searchsorted(times, times + horizon_h, "right") - 1], strict=True
-    ):
-        if time_h >= due_h and last > row:
+    lasts = rows[np.searchsorted(times, times + horizon_h, "right") - 1]
+    reach, due_h, chain_end = np.zeros(len(timeline.times), np.int64), -np.inf, 0
+    for row, time_h, last in zip(rows, times, lasts, strict=True):
+        if last > row and (time_h >= due_h or row >= chain_end):
             reach[row], due_h = last, time_h + horizon_h / 4
+            chain_end = last if row >= chain_end else chain_end
     return reach

@@ -70,7 +70,7 @@ def _feed_effect(model: Model, trial: FeedTrial | None) -> list[Block]:
         plan = np.column_stack([share * usual[:, 0], usual[:, 1:]])
         biomass = model.start().predict(plan, record.step_h).biomass
         responses.append(line(times + record.step_h, biomass, name, COLOURS[colour]))
-    feeds = [line(times, usual[:, 0], "Mean of the batches", line={"shape": "hv"})]
+    feeds = [line(times, usual[:, 0], "Usual feed", line={"shape": "hv"})]
     blocks: list[Block] = []
     if not model.feed_effect_proven:
         trial = trial or model.feed_trial()
@@ -124,18 +124,12 @@ def _batch_chart(model: Model, name: str, forecasts: pd.DataFrame) -> Chart:
 
 
 def _legs(forecasts: pd.DataFrame) -> list[pd.DataFrame]:
-    """Forecasts that cover the batch end to end. Each starts at the last origin that leaves no assay out."""
-    starting = {
-        from_h: group if group["is_next"].all() else group[~group["is_next"]]
-        for from_h, group in forecasts.groupby("from_h")
-    }
-    legs, covered_h = [], forecasts["from_h"].min()
-    while covered_h < forecasts["time_h"].max():
-        options = (leg for from_h, leg in starting.items() if from_h <= covered_h)
-        legs.append(max(options, key=lambda leg: leg["time_h"].max()))
-        if legs[-1]["time_h"].max() <= covered_h:
-            legs[-1] = forecasts[forecasts["time_h"] > covered_h].nsmallest(1, "time_h")
-        covered_h = legs[-1]["time_h"].max()
+    """The chain of forecasts in which each starts where the last one ended."""
+    legs: list[pd.DataFrame] = []
+    for _, leg in forecasts.groupby("from_h"):
+        if not legs or leg["from_h"].iloc[0] >= legs[-1]["time_h"].max():
+            further = leg[leg["is_next"] == (leg["time_h"] > leg.loc[~leg["is_next"], "time_h"].max())]
+            legs.append((leg if leg["is_next"].all() else further).sort_values("time_h"))
     return legs
 
 
