@@ -254,6 +254,20 @@ def test_the_twin_waits_for_a_controller_and_a_whole_run_completes(rig, twin):
         rig.wait(session.control(run, print, print))
 
 
+def test_the_twin_command_writes_a_run_that_passes_the_check(cli, model, monkeypatch, tmp_path):
+    checks = []
+
+    async def check_once(self, *_):
+        run = read_run(tmp_path / "fermpilot-results" / "twin" / "run.toml")
+        checks.append(await session.check(run))
+        await self.server.stop()
+
+    monkeypatch.setattr("fermpilot.reactor.example.plant_model", lambda *_: model)
+    monkeypatch.setattr(Twin, "serve", check_once)
+    result = cli("twin")
+    assert "opc.tcp://127.0.0.1:" in result.out and "fermpilot control " in result.out and checks[0].problems == []
+
+
 def test_a_port_in_use_is_refused_plainly(runner, twin):
     port = int(twin.url.rpartition(":")[2])
     runner.run(twin.server.stop())

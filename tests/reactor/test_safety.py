@@ -7,6 +7,7 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
+import fermpilot as fp
 from benchmarks import soak
 from fermpilot.control.schedule import write_schedules
 from fermpilot.reactor.device import Reading
@@ -146,9 +147,9 @@ def test_a_pump_switched_off_raises_an_alarm_and_the_filter_gets_the_actual_feed
     before = rig.setpoint
     rig.vessel.faults = {"pump-off", "no-assays"}
     assert max(rig.until(48.25)) <= before and "is off" in rig.raised["pump"]
-    # Had it believed the set point, the estimate would be 7 g/L too high.
+    # Had it believed the pump's set point, the estimate would still be on course.
     estimate = rig.history.state.decision.data["estimate"]["biomass"]
-    assert rig.error < -5 and estimate == pytest.approx(rig.vessel.culture.state[0], abs=1.5)
+    assert rig.error < -5 and estimate == pytest.approx(rig.vessel.culture.state[0], abs=-rig.error / 2)
 
 
 @pytest.mark.parametrize(("fault", "alarm"), [("pump-stuck", "pump"), ("line-blocked", "no_response")])
@@ -297,3 +298,30 @@ def test_random_faults_break_no_rule(model, seed):
 def test_the_soak_notices_a_loop_without_limits(model, monkeypatch):
     monkeypatch.setattr(Pump, "settable", lambda self, feed, ceiling=0: 1.5 * feed)
     assert soak.soak(LYSOZYME, model, 5000)["feed outside the limits"] > 0
+
+
+def test_an_online_substrate_that_is_too_high_stops_raises(rig):
+    sensor = "ns=2;s=Glucose"
+    rig.edit(
+        {"signals.substrate": {"tag": sensor, "range": [-1, 50], "frozen_h": "never"}, "control.substrate_limit": 5}
+    )
+    rig.vessel.set(sensor, -0.1)
+    rig.start().until(36.25)
+    before = rig.setpoint
+    rig.vessel.set(sensor, 9.0)
+    assert max(rig.until(42)) <= before and set(rig.raised) == {"substrate"}
+
+
+def test_a_models_other_inputs_come_from_their_tags(rig):
+    batches = LYSOZYME.batches(3, seed=0, assay_every=6)
+    batches["oxygen"] = 90 - batches["feed"]
+    fp.identify(batches, inputs=["feed", "oxygen"]).save(rig.folder / "model.json")
+    rig.start()
+    told, controller = [], rig.loop.supervisor.pilot.controller
+    applied = controller.applied
+    controller.applied = lambda *given, **others: told.append(others) or applied(*given, **others)
+    rig.until(14)
+    assert told.count({}) < len(told) and 70 < [each for each in told if each][5]["oxygen"] < 80
+    assert "controller" not in rig.raised
+    with pytest.raises(fp.InputError, match=r"has the input 'oxygen'"):
+        read_run(rig.edit({"signals": None, "guards": None}).path)

@@ -37,7 +37,7 @@ async def check_before_start(run: Run, device: Device, resuming: bool = False) -
         check.problems.append(f"Can't read {settings.server.url}: {error}.")
     if not settings.notify:
         check.notes.append("There is no notify command, so an alarm reaches nobody who is away.")
-    elif failure := notify(settings, "this is a test of the alarm message."):
+    elif failure := notify(run, "this is a test of the alarm message."):
         check.problems.append(f"The notify command failed: {failure}.")
     else:
         check.notes.append("A test message was sent. See that it has arrived.")

@@ -50,7 +50,7 @@ def enter_assay(
     history = read_history(journal)
     value, conversion = _biomass(history, biomass, od, dilution)
     drawn_h = _drawn_h(history, at, hour)
-    substrate = history.run.model.columns.substrate or "substrate"
+    substrate = history.run.substrate
     others = {substrate if name == "substrate" else name: amount(each, name) for name, each in (others or {}).items()}
     moment = (history.run.settings.batch.inoculated + timedelta(hours=drawn_h)).astimezone()
     echo = f"{conversion}, drawn {moment:%Y-%m-%d %H:%M}, which is {drawn_h:.2f} h after inoculation."

@@ -51,7 +51,7 @@ class LiveLoop:
         for record in journal.records():
             self.supervisor.replay(record)
             self._seen = record.id
-        self.notifier = Notifier(run.settings)
+        self.notifier = Notifier(run)
         self.clock = clock or RunClock(run.settings.batch.inoculated, journal.last("start", "reading"))
         self._polls = 0
         self._beat_sent: int | None = None

@@ -5,17 +5,18 @@ import subprocess
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from fermpilot.reactor.alarms import Alarm
-from fermpilot.reactor.run_file import RunFile
+from fermpilot.reactor.run import Run
 
 TIMEOUT_S = 30
 _RETRY_H = 0.25
 
 
-def notify(settings: RunFile, message: str) -> str:
+def notify(run: Run, message: str) -> str:
     """Run the command with no shell, and return what went wrong or "".
 
     The message is never an argument: Windows passes a batch file's arguments through a shell.
     """
+    settings = run.settings
     text = f"fermpilot, batch {settings.batch.name}: {message}"
     environment = {name: value for name, value in os.environ.items() if name != settings.server.password_env}
     program = settings.notify[0]
@@ -25,7 +26,7 @@ def notify(settings: RunFile, message: str) -> str:
             settings.notify,
             input=f"{text}\n".encode(),
             env={**environment, "FERMPILOT_MESSAGE": text},
-            cwd=settings.journal.parent,
+            cwd=run.folder,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             timeout=TIMEOUT_S,
@@ -41,18 +42,18 @@ def notify(settings: RunFile, message: str) -> str:
 class Notifier:
     """Sends each alarm in the background, and again later if that fails, so that the loop never waits."""
 
-    def __init__(self, settings: RunFile) -> None:
-        self._settings = settings
+    def __init__(self, run: Run) -> None:
+        self._run = run
         self._workers = ThreadPoolExecutor(max_workers=2)
         self._sending: dict[str, Future[str]] = {}
         self._retry_h: dict[str, float] = {}
 
     def send(self, time_h: float, alarms: list[Alarm]) -> None:
-        for alarm in alarms if self._settings.notify else ():
+        for alarm in alarms if self._run.settings.notify else ():
             waiting = alarm.name in self._sending or time_h < self._retry_h.get(alarm.name, time_h)
             if alarm.notified_h is None and not (alarm.acknowledged or waiting):
                 message = f"alarm at {alarm.time_h:.1f} h. {alarm.message}"
-                self._sending[alarm.name] = self._workers.submit(notify, self._settings, message)
+                self._sending[alarm.name] = self._workers.submit(notify, self._run, message)
 
     def outcomes(self, time_h: float) -> dict[str, str]:
         """The error, or "", of each alarm whose command has ended since the last call."""

@@ -52,9 +52,11 @@ class Pilot:
         for time_h, signals in samples:
             if inputs := {name: signals[name] for name in model.columns.inputs[1:] if name in signals}:
                 self.controller.applied(time_h, **inputs)
-            known = (*model.measured, model.columns.substrate or "substrate")
-            if measured := {name: signals[name] for name in known if name in signals}:
-                self.controller.observe(time_h, **{name: max(value, 0.0) for name, value in measured.items()})
+            measured = {name: signals[name] for name in model.measured if name in signals}
+            if (substrate := self._state.run.substrate) in signals:
+                measured[substrate] = max(signals[substrate], 0.0)
+            if measured:
+                self.controller.observe(time_h, **measured)
 
     def _tell_assay(self, assay: dict[str, Any]) -> None:
         hour = assay["drawn_h"]

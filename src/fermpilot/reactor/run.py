@@ -26,10 +26,16 @@ CALIBRATION_DAYS = 7
 class Run:
     settings: RunFile
     model: Model
+    folder: Path | None = None  # the run file's
 
     @property
     def simulated(self) -> bool:
         return self.settings.twin is not None
+
+    @property
+    def substrate(self) -> str:
+        """The name under which the controller takes it, whether or not the model has one."""
+        return self.model.columns.substrate or "substrate"
 
     @property
     def feed_unit(self) -> str:
@@ -50,11 +56,11 @@ class Run:
     def feed_text(self, feed: float) -> str:
         """A feed in the model's unit and in the pump's."""
         pump = self.settings.pump
-        text = f"{feed:.4g} {bracketed(self.feed_unit)}".strip()
+        text = f"{feed:.4g} {_after_number(self.feed_unit)}".strip()
         return f"{text} = {feed / pump.feed_per_unit:.4g} {pump.unit}" if pump.calibration else text
 
     def biomass_text(self, biomass: float) -> str:
-        return f"{biomass:.4g} {bracketed(self.biomass_unit)}".strip()
+        return f"{biomass:.4g} {_after_number(self.biomass_unit)}".strip()
 
     def controller(self) -> Controller:
         control, feed = self.settings.control, self.settings.feed
@@ -78,7 +84,7 @@ class Run:
         return cls(validated(RunFile, data["settings"], source), model_from_dict(data["model"], source))
 
 
-def bracketed(unit: str) -> str:
+def _after_number(unit: str) -> str:
     """A unit that starts with a number would run into the value before it."""
     return f"× {unit}" if unit[:1].isdigit() else unit
 
@@ -109,7 +115,11 @@ def read_run(path: PathLike) -> Run:
             control.setdefault("reference", planned.feed.points)
     if "reference" in control:
         feed.setdefault("fallback", control["reference"])
-    return checked_run(validated(RunFile, data, path.name), model, path.name)
+    run = Run(validated(RunFile, data, path.name), model, folder)
+    if problems := [*_missing(run), *_pump_problems(run), *_signal_problems(run)]:
+        raise InputError("\n".join(f"{path.name}: {problem}" for problem in problems))
+    run.controller()  # it checks its own settings
+    return run
 
 
 def journal_of(path: PathLike) -> Path:
@@ -127,15 +137,6 @@ def _read_toml(path: Path) -> dict[str, Any]:
 def _section(data: dict[str, Any], name: str) -> dict[str, Any]:
     section = data.get(name)
     return section if isinstance(section, dict) else {}
-
-
-def checked_run(settings: RunFile, model: Model, source: str) -> Run:
-    run = Run(settings, model)
-    problems = [*_missing(run), *_pump_problems(run), *_signal_problems(run)]
-    if problems:
-        raise InputError("\n".join(f"{source}: {problem}" for problem in problems))
-    run.controller()
-    return run
 
 
 def _missing(run: Run) -> Iterator[str]:
