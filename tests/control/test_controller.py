@@ -21,6 +21,11 @@ def test_tracks_better_than_a_tuned_pi_and_raises_no_alarm(build, sampling, tune
     assert not any(move.alarms for run in runs for move in run.moves)
 
 
+def test_assays_far_noisier_than_in_training_are_not_chased(build):
+    runs = [closed_loop(LYSOZYME, build(), seed, Sampling(relative_sd=0.03)) for seed in range(4)]
+    assert np.sqrt(np.mean([run.rmse**2 for run in runs])) < 0.55  # one assay is off by 0.8
+
+
 def test_estimates_and_forecasts_hold_the_truth(healthy, told):
     truth = healthy.biomass[12:-1]
     assert np.mean([m.estimate.low <= x <= m.estimate.high for m, x in zip(healthy.moves, truth, strict=True)]) > 0.85

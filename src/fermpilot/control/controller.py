@@ -8,11 +8,12 @@ import numpy as np
 
 from fermpilot.control import reasons
 from fermpilot.control.corridor import Corridor, Rule
-from fermpilot.control.guards import Response, SubstrateAssays
 from fermpilot.control.history import PILED_UP_H, History
 from fermpilot.control.move import Alarm, Estimate, Limit, Move, Receipt
 from fermpilot.control.planner import Planner
+from fermpilot.control.response import Response
 from fermpilot.control.schedule import Schedule, amount, checked_limits, finite
+from fermpilot.control.substrate import SubstrateAssays
 from fermpilot.dynamics.model import Model
 from fermpilot.errors import InputError
 
@@ -194,7 +195,9 @@ class Controller:
         rules.append(("substrate", never, (margins * course.usable_feed).tolist()))
         corridor = Corridor(origin, (lowest, highest), planner.largest_changes, rules)
         course = planner.responsive(filter, inputs, course)
-        if solution := planner.plan(course, inputs[:, 0], targets[1:], corridor):
+        if solution := planner.plan(
+            course, inputs[:, 0], targets[1:] - self._history.belief(times[0]).bias.offset, corridor
+        ):
             return solution[0], solution[1].tolist(), corridor, True
         return corridor.nearest([origin] * planner.steps), [filter.biomass] * planner.steps, corridor, False
 
@@ -220,7 +223,7 @@ class Controller:
             ceilings["substrate"] = before
             alarms.append(Alarm("substrate", piling))
         if setpoint is not None:
-            ceiling, stalled = self._response.check(now, estimate, setpoint)
+            ceiling, stalled = self._response.check(now, before, estimate, setpoint)
             if ceiling < math.inf:
                 ceilings["no response"] = float(ceiling)
             if stalled:

@@ -13,14 +13,13 @@ import numpy as np
 
 from fermpilot.control.assays import Screen
 from fermpilot.control.move import Receipt
+from fermpilot.control.residuals import Bias, Scatter
 from fermpilot.control.schedule import Schedule
 
 if TYPE_CHECKING:
     from fermpilot.dynamics.filter import Filter
     from fermpilot.dynamics.model import Model
 
-# A running sum of low assays, in SDs, forgets this much at each assay (a one-sided CUSUM).
-LAG_ALLOWANCE = 0.25
 PILED_UP_H = 1.0  # unused substrate, as hours of the cells' full uptake
 USUAL_INPUT_STEPS = 200  # to a batch, where an input is unknown and its usual course stands in
 
@@ -47,7 +46,8 @@ class Belief:
     screen: Screen
     receipt: Receipt | None = None  # for the newest assay
     set_aside: tuple[float, ...] = ()
-    lag: float = 0.0
+    scatter: Scatter = field(default_factory=Scatter)
+    bias: Bias = field(default_factory=Bias)
     first_charge: bool = True  # the medium's own substrate has not run out yet
     on_course_h: float = -math.inf  # when the lag was last zero
 
@@ -153,18 +153,23 @@ class History:
         return belief
 
     def _take_assay(self, belief: Belief, entry: Entry, value: float) -> None:
-        output = self._model.columns.output
-        surprise, sd = belief.filter.innovation(output, value)
-        doubted = len(belief.screen.doubts)
-        belief.screen, belief.receipt, shifted = belief.screen.judge(value, surprise, sd, entry.vouched)
+        output, filter, doubted = self._model.columns.output, belief.filter, bool(belief.screen.doubts)
+        (surprise, sd), forecast = filter.innovation(output, value), filter.biomass
+        extra = belief.scatter.extra_sd(forecast)
+        whole_sd = math.hypot(sd, extra)
+        belief.screen, belief.receipt, shifted = belief.screen.judge(value, surprise, whole_sd, entry.vouched)
+        # One wild assay is a slip, but several are scatter.
+        if not shifted and (belief.receipt.accepted or belief.set_aside):
+            belief.scatter = belief.scatter.after(surprise, sd, forecast)
         if not belief.receipt.accepted:
             belief.set_aside += (entry.time_h,)
             return
         if shifted and doubted and not entry.vouched:
             belief.set_aside = belief.set_aside[:-1]
-        belief.filter.update(output, value, trusted=shifted)
-        belief.lag = max(belief.lag - surprise / sd - LAG_ALLOWANCE, 0.0)
-        if belief.lag == 0 or belief.on_course_h == -math.inf:
+        filter.update(output, value, trusted=shifted, extra_sd=extra)
+        assay_sd = math.hypot(self._model.assay_sd(forecast), extra)
+        belief.bias = belief.bias.after(surprise / whole_sd, value - filter.biomass, assay_sd)
+        if belief.bias.lag == 0 or belief.on_course_h == -math.inf:
             belief.on_course_h = entry.time_h
 
 

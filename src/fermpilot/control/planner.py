@@ -19,7 +19,7 @@ HORIZON_SHARE = 1 / 8  # of a batch
 FEWEST_STEPS, MOST_STEPS, MOST_EXPERT_STEPS = 6, 24, 200
 MOVE_WEIGHT = 0.2
 WEAK_GAIN = 0.25  # of the feed's usual effect
-RESPONSIVE_FEED = 0.6  # of what the cells can use
+RESPONSIVE_FEED = 0.6  # of what the cells can use, and of the highest feed in the training batches
 
 
 class Planner:
@@ -48,6 +48,7 @@ class Planner:
         self.offsets_h = self.step_h * np.arange(self.steps + 1)
         self.largest_changes = [max_move] + [max_move * self.step_h / interval_h] * (self.steps - 1)
         self._weight = MOVE_WEIGHT if move_weight is None else amount(move_weight, "move_weight", positive=True)
+        self._ample_feed = RESPONSIVE_FEED * record.input_ranges[model.columns.inputs[0]][1]
         self._weak_gain = WEAK_GAIN * _usual_gain_per_hour(model) * self.step_h
 
     def responsive(self, filter: "Filter", inputs: np.ndarray, course: Prediction) -> Prediction:
@@ -58,7 +59,7 @@ class Planner:
         weak = course.gain.diagonal() < self._weak_gain
         if not (weak.any() and np.isfinite(course.usable_feed).all()):
             return course
-        inputs[weak, 0] = RESPONSIVE_FEED * course.usable_feed[weak]
+        inputs[weak, 0] = np.minimum(RESPONSIVE_FEED * course.usable_feed[weak], self._ample_feed)
         return filter.predict(inputs, self.step_h)
 
     def plan(

@@ -1,0 +1,106 @@
+"""Growth that does not follow the feed: a stuck pump, a blocked line or a failing culture."""
+
+import math
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from fermpilot.control.history import History
+from fermpilot.control.move import Estimate
+
+if TYPE_CHECKING:
+    from fermpilot.dynamics.model import Model
+
+SUSPICIOUS_LAG = 3.0
+SURPRISE_SDS = 3.5
+BEHIND = 0.995  # of the set point
+
+# Shares of the growth that the feed should have brought.
+RECOVERED_LOSS, STALLED_LOSS, SEVERE_LOSS = 0.12, 0.2, 0.5
+LOSS_SDS = 1.5
+TELLING_SD = 0.07
+
+# The share of the feed's range that may be used under suspicion, and under an alarm.
+WARY_RANGE, ALARMED_RANGE = 0.95, 0.8
+ALARMED_MARGIN = 1.2  # over the feed of a healthy batch
+
+
+class Shortfall(NamedTuple):
+    """The share of growth that is lost over the last 3, 4, 5, … assays, and its SD."""
+
+    loss: np.ndarray
+    sd: np.ndarray
+    surprise: float  # of the last assay, in SDs of a forecast from when the batch was last on course
+
+    @property
+    def stalled(self) -> bool:
+        return self.surprise > SURPRISE_SDS and bool(np.any(self.loss > STALLED_LOSS + LOSS_SDS * self.sd))
+
+    @property
+    def recent_loss(self) -> float:
+        """Over the fewest assays that can tell, or else over all."""
+        return float(self.loss[min(np.sum(self.sd > TELLING_SD), len(self.sd) - 1)])
+
+
+class Response:
+    """Compares the assays with what the batch would have done, had it stayed as it was when last on course.
+
+    The filter can't do this: it explains a stuck pump as a lower yield, and the controller would answer with more feed.
+    From that moment the model runs without assays, and D adds up the growth that the feed brings it. The slope of
+    the missing biomass against D is the share of that growth that is lost. A mere shift of level has no slope.
+    """
+
+    def __init__(self, model: "Model", history: History, feed_limits: tuple[float, float]) -> None:
+        self._model, self._history, (lowest, highest) = model, history, feed_limits
+        self._wary_feed, self._alarmed_feed = (
+            lowest + share * (highest - lowest) for share in (WARY_RANGE, ALARMED_RANGE)
+        )
+        self._stalled_from_h: float | None = None
+
+    def check(self, now_h: float, before: float, estimate: Estimate, setpoint: float) -> tuple[float, str | None]:
+        """The highest feed that the response justifies, and a warning that stays until growth is seen again."""
+        belief, shortfall = self._history.belief(now_h), None
+        suspicious = belief.bias.lag > SUSPICIOUS_LAG
+        # Where feedback still holds the set point, the model's errors are no stall.
+        if self._stalled_from_h is not None:
+            shortfall = self._shortfall(self._stalled_from_h, now_h) if estimate.high < setpoint else None
+            if not shortfall or shortfall.surprise < 1 or shortfall.recent_loss < RECOVERED_LOSS:
+                self._stalled_from_h = None
+        elif suspicious and estimate.high < BEHIND * setpoint:
+            shortfall = self._shortfall(belief.on_course_h, now_h)
+            if shortfall and shortfall.stalled and shortfall.recent_loss >= RECOVERED_LOSS:
+                self._stalled_from_h = belief.on_course_h
+        if self._stalled_from_h is None or shortfall is None:
+            return max(self._wary_feed, before) if suspicious else math.inf, None
+        healthy = max(self._history.feed_before_move(self._stalled_from_h), self._history.usual_feed(now_h))
+        ceiling = min(ALARMED_MARGIN * healthy, self._alarmed_feed)
+        return min(ceiling, before) if shortfall.recent_loss > SEVERE_LOSS else ceiling, (
+            f"Since {self._stalled_from_h:.4g} h the biomass has grown much less than its feed should make it. "
+            "Check the pump, the feed line and the culture."
+        )
+
+    def _shortfall(self, from_h: float, now_h: float) -> Shortfall | None:
+        history, output = self._history, self._model.columns.output
+        start, latest = history.belief(from_h), history.belief(now_h)
+        fed, starved, inputs = start.filter.copy(), start.filter.copy(), start.inputs
+        rows = []
+        for entry in history.entries(from_h, now_h):
+            history.advanced(fed, entry.time_h, inputs)
+            history.advanced(starved, entry.time_h, (0.0, *inputs[1:]))
+            inputs = history.belief(entry.time_h).inputs
+            if output in entry.readings and entry.time_h not in latest.set_aside:
+                rows.append((entry.readings[output], *fed.expected(output), starved.biomass))
+                starved = fed.copy()
+        if len(rows) < 3:
+            return None
+        assays, expected, spread, unfed = np.array(rows).T
+        # Each interval starts from its assay, since fewer cells also lose less to decay.
+        brought, kept = (expected - unfed)[1:], unfed[1:] / np.maximum(expected[:-1], spread[:-1])
+        lost = kept * assays[:-1] + brought - assays[1:]
+        due, missing = (np.append(0, steps[::-1].cumsum()) for steps in (brought, lost))
+        counts, extra = np.arange(1, len(rows) + 1), latest.scatter.extra_sd(expected[-1])
+        noise = math.hypot(self._model.assay_sd(expected[-1]), extra)
+        squares = np.maximum((due**2).cumsum() - due.cumsum() ** 2 / counts, (1e-3 * noise) ** 2)
+        loss = ((due * missing).cumsum() - due.cumsum() * missing.cumsum() / counts) / squares
+        surprise = (expected[-1] - assays[-1]) / math.hypot(spread[-1], extra)
+        return Shortfall(loss[2:], noise / np.sqrt(squares[2:]), surprise)
