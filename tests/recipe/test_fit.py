@@ -181,7 +181,7 @@ def test_a_shift_between_rounds_is_estimated_and_removed(shift):
     second = pd.concat([second, first[:1]])
     fit = SQUARE.fit(pd.concat([first.assign(round=1), second.assign(round=2, y=second.y + shift)]))
     found, best = fit.shifts().iloc[0], fit.best().iloc[0]
-    assert found["round"] == "2" and found["shift"] == pytest.approx(shift, rel=0.05) and not fit.suspects()
+    assert found["round"] == "2" and found["shift"] == pytest.approx(shift, abs=2) and not fit.suspects()
     assert [best.a, best.b, best.y] == pytest.approx([6, 4, 100], abs=1)
 
 
@@ -236,6 +236,11 @@ def test_several_responses_with_bounds_and_their_trade_off():
     cheap = fp.Study(SQUARE.factors, [Y, fp.Response("cost", goal="min", weight=0.5)]).fit(runs).best().iloc[0]
     price = 0.5 * np.ptp(runs.y) / np.ptp(runs.cost)
     assert cheap.b == pytest.approx(4 - price / 1.4, abs=0.4)
+
+
+def test_a_bound_out_of_reach_is_approached():
+    study = fp.Study(SQUARE.factors, [Y, fp.Response("pH", goal="within", low=100)])
+    assert study.fit(simulate(SQUARE, dome).assign(pH=lambda r: r.b)).best().b[0] == 10
 
 
 def test_knowing_that_knots_are_neighbours_predicts_a_profile_better():

@@ -53,6 +53,13 @@ def test_continuous_factors_take_the_digits_that_an_equality_needs():
     points = space.from_unit(np.random.default_rng(0).random((50, 3)))
     assert points @ [0.46, 0.21, 1 / 3] == pytest.approx(3, abs=1e-8)
     assert space.in_range(points).all() and not (points[:, 0] % 1).any()
+    assert (space.repair(points) == points).all()
+
+
+def test_a_mixture_with_a_log_scaled_part_needs_no_extra_digits():
+    factors = [fp.Factor("a", 0.01, 10, log=True), fp.Factor("b", 0, 10), fp.Factor("c", 0, 10)]
+    points = Space(factors, [fp.Limit(dict.fromkeys("abc", 1), 10, 10)]).sample(100, np.random.default_rng(0))
+    assert {sum(point) for point in printed(points)} == {10} and (points == points.round(5)).all()
 
 
 def test_fine_steps_print_as_typed():

@@ -51,7 +51,7 @@ class GaussianProcess(Regressor):
     ) -> Self:
         """A row is the mean of `sample_weight` flasks, whose SD is `replicate_sd` (NaN if unknown).
 
-        Predictions are at the level of the first of the sorted `blocks`. The rows listed in `trusted` are never suspects.
+        Predictions are at the level of the first of the sorted `blocks`. Rows listed in `trusted` are never suspects.
         """
         X, y = self._training_data(X, y)
         rows = Samples.of(X, y, sample_weight, blocks, replicate_sd)

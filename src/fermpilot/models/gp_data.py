@@ -6,6 +6,7 @@ import numpy as np
 
 from fermpilot.models.samples import Samples
 
+MOST_FREEDOM = 50  # so that one recipe's replicates can't dictate the noise of all
 FARTHEST = 50  # in half-ranges; beyond this the trend's squares would swamp the arithmetic
 
 
@@ -43,13 +44,16 @@ class Pooled:
         first, means = np.unique(samples.recipe, return_index=True)[1], samples.recipe_means
         self.coding, self.entry = coding, samples.recipe
         self.coded, self.blocks, self.counts = coding(samples.X[first]), samples.block[first], samples.recipe_weights
-        squares = samples.within_rows + samples.weights * (samples.y - means[self.entry]) ** 2
-        self.freedom = np.bincount(self.entry, samples.flasks) - 1
+        squares = np.bincount(self.entry, samples.within_rows + samples.weights * (samples.y - means[self.entry]) ** 2)
+        freedom = np.bincount(self.entry, samples.flasks) - 1
+        # Replicates that agree exactly were rounded or all failed, so they say nothing about the noise.
+        self.freedom = np.minimum(freedom, MOST_FREEDOM) * (squares > (1e-12 * means) ** 2)
+        squares *= self.freedom / np.maximum(freedom, 1)
         scatter = np.sqrt(squares.sum() / max(self.freedom.sum(), 1))
         self.origin, self.is_flat = means.min(), bool(np.ptp(means) <= 1e-12 * np.abs(means).max())
         self.width = max(0 if self.is_flat else np.ptp(means), scatter) or 1e-9 * (abs(self.origin) or 1)
         self.t = np.zeros(len(means)) if self.is_flat else (means - self.origin) / self.width
-        self.squares = np.bincount(self.entry, squares) / self.width**2
+        self.squares = squares / self.width**2
         self.spread = max(self.t.std(), 0.5 * scatter / self.width) or 1.0
         self.typical = np.sqrt(np.mean(self.raw(self.t) ** 2)) or 1.0
         later = self.blocks > 0

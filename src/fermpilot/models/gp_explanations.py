@@ -1,55 +1,21 @@
-"""The prior over explanations of the data, as a function of standard normal draws z."""
+"""The prior over explanations of the data, as a function of standard normal draws z.
+
+docs/methods/gaussian-process.md has the same numbers as a table.
+"""
 
 import numpy as np
 
 from fermpilot.models.gp_data import Pooled
 
 SHARED_DRAWS = 18
-LINEAR_BELOW, QUADRATIC_BELOW = -1.28, -0.39  # 10% of explanations are plain linear, and 25% plain quadratic
-WARP_REACH = 3.0  # the warp is a straight line beyond this many ranges from the data
+LINEAR_BELOW, QUADRATIC_BELOW = -1.28, -0.25  # 10% of explanations are plain linear, and 30% plain quadratic
 LEVEL_VARIANCE = 10.0
-STEEPEST_NOISE = 0.15
-TUNE = dict(
-    dome=1.5,
-    domesd=0.5,
-    noise=-2.0,
-    nlow=1.0,
-    nhigh=0.9,
-    amp=-0.3,
-    alow=1.2,
-    length=0.8,
-    lsd=0.5,
-    rlow=1.2,
-    rhigh=0.45,
-    bend=0.5,
-    c=0.2,
-    inter=0.0,
-    isd=0.8,
-    quad=-0.39,
-    lin=-1.28,
-    q=-0.1,
-    qsd=0.7,
-    rplain=1.0,
-    norm=1.0,
-    pdome=0.5,
-    pq=0.1,
-    pinter=0.3,
-    sq=0.0,
-    pwarp=0.52,
-    fwarp=-0.84,
-    steep=0.15,
-    flat=-9,
-    sparse=0.4,
-    cubic=0.0,
-)
+WARP_REACH = 3.0  # the warp is a straight line beyond this many ranges from the data
+STEEPEST_ERROR = 0.15
 
 
 def draws_needed(data: Pooled) -> int:
     return SHARED_DRAWS + 2 * data.coding.factors
-
-
-def _skewed(z: np.ndarray, below: float | np.ndarray, above: float) -> np.ndarray:
-    return np.exp(z * np.where(z < 0, below, above))
 
 
 class Explanations:
@@ -62,58 +28,56 @@ class Explanations:
 
     def __init__(self, z: np.ndarray, data: Pooled, dome: float, blank: np.ndarray | bool = False) -> None:
         self.data, self.coding = data, data.coding
-        T = TUNE
-        d = self.coding.factors
-        kind, turn, offset, bent, size, squares, pairs, peak, rough, length, *errors = z.T[:SHARED_DRAWS, :, None]
-        noise, growth, nugget, shifted, shift, scaling, smoothing, sparse = errors
-        relevance, bend = np.split(z[:, SHARED_DRAWS:], 2, axis=1)
         active = ~np.reshape(blank, (-1, 1))
-        curved, flexible = active & (kind > T["lin"]), active & (kind > T["quad"])
+        kind, *shared = z.T[:SHARED_DRAWS, :, None]
+        curved, flexible = active & (kind > LINEAR_BELOW), active & (kind > QUADRATIC_BELOW)
+        self._draw_factors(z[:, SHARED_DRAWS:], shared[:3], flexible)
+        self._draw_surface(shared[3:9], active, curved, flexible, dome)
+        self._draw_warp(shared[9:11], flexible)
+        self._draw_errors(shared[11:], active)
 
-        relevance = _skewed(
-            relevance * np.exp(T["sparse"] * sparse), np.where(flexible, T["rlow"], T["rplain"]), T["rhigh"]
-        )
-        self.relevance = (relevance / np.mean(relevance**2, axis=1, keepdims=True) ** (T["norm"] / 2))[
-            :, self.coding.owner
-        ]
-        self.bend = np.where(flexible & (bent > -0.67), T["bend"] * bend, 0)[:, self.coding.owner] * self.coding.numeric
+    def _draw_factors(self, own: np.ndarray, z: list[np.ndarray], flexible: np.ndarray) -> None:
+        (sparse, bent, smoothing), d, owner = z, self.coding.factors, self.coding.owner
+        relevance = _skewed(own[:, :d] * np.exp(0.4 * sparse), np.where(flexible, 1.2, 1.0), 0.45)
+        self.relevance = (relevance / np.sqrt(_total(relevance**2) / d)[:, None])[:, owner]
+        self.bend = np.where(flexible & (bent > -0.67), 0.5 * own[:, d:], 0)[:, owner] * self.coding.numeric
         self.smoothing = 0.7 / (1 + np.exp(-1.7 * smoothing))
-        self.linear = active * np.exp(np.where(flexible, T["q"], T["pq"]) + T["qsd"] * size) / np.sqrt(d)
-        self.squares = curved * self.linear * np.exp(T["sq"] + 0.5 * squares)
-        self.pairs = (
-            curved * self.linear * np.exp(np.where(flexible, T["inter"], T["pinter"]) + T["isd"] * pairs) / np.sqrt(d)
-        )
-        self.dome = (
-            -dome
-            * curved
-            * self.linear
-            * T["dome"]
-            * np.maximum(np.where(flexible, 1, T["pdome"]) + T["domesd"] * peak, 0)
-            * (peak > T["flat"])
-        )
-        self.residual = flexible * np.exp(T["amp"]) * _skewed(rough, T["alow"], 0.6)
-        self.length = T["length"] * np.sqrt(d) * np.exp(T["lsd"] * length)
 
-        direction = np.where(turn > np.where(flexible, T["fwarp"], T["pwarp"]), 1, np.where(turn < -1.5, -1, 1e-6))
-        self._curl = direction / (0.02 + np.exp(T["c"] + 1.5 * offset))
+    def _draw_surface(
+        self, z: list[np.ndarray], active: np.ndarray, curved: np.ndarray, flexible: np.ndarray, dome: float
+    ) -> None:
+        (size, squares, pairs, peak, rough, length), root = z, np.sqrt(self.coding.factors)
+        self.linear = active * np.exp(np.where(flexible, -0.1, 0.1) + 0.7 * size) / root
+        self.squares = curved * self.linear * np.exp(0.5 * squares)
+        self.pairs = curved * self.linear * np.exp(np.where(flexible, 0, 0.3) + 0.8 * pairs) / root
+        self.dome = -1.5 * dome * curved * self.linear * np.maximum(np.where(flexible, 1, 0.25) + 0.5 * peak, 0)
+        self.residual = flexible * np.exp(-0.3) * _skewed(rough, 1.2, 0.6)
+        self.length = 0.8 * root * np.exp(0.5 * length)
+
+    def _draw_warp(self, z: list[np.ndarray], flexible: np.ndarray) -> None:
+        (turn, offset), data = z, self.data
+        direction = np.where(turn > np.where(flexible, -0.84, 0.84), 1, np.where(turn < -1.5, -1, 1e-6))
+        logarithm = (turn > 1.28) & (data.origin > 1e-9 * data.width)
+        self._curl = direction / np.where(logarithm, data.origin / data.width, 0.02 + np.exp(0.2 + 1.5 * offset))
         self._pivot = (direction < 0).astype(float)
         curled = np.log1p(self._curl * (data.t - self._pivot)) / self._curl
         self._centre = curled.mean(axis=1, keepdims=True)
-        self._scale = curled.std(axis=1, keepdims=True) * (data.spread / data.t.std()) if data.t.any() else data.spread
+        self._scale = data.spread if data.is_flat else curled.std(axis=1, keepdims=True) * (data.spread / data.t.std())
         self.latent = (curled - self._centre) / self._scale
+        self._ends = self.latent.min(axis=1, keepdims=True) - 0.5, self.latent.max(axis=1, keepdims=True) + 0.5
 
-        # How the logarithm of an error's latent size changes with the latent value, if it adds to y or scales it.
-        middle = self.unwarp(np.zeros_like(size))
-        self.stretch = 1 / self.slope(middle)
-        adding = -self._curl * self._scale
-        scaled = adding + data.width * self.stretch * data.raw(middle) / data.typical**2
-        size = np.where(active, np.exp(T["noise"]) * _skewed(noise, T["nlow"], T["nhigh"]), np.exp(0.3 * noise))
+    def _draw_errors(self, z: list[np.ndarray], active: np.ndarray) -> None:
+        (noise, growth, nugget, shifted, shift, scaling), data = z, self.data
+        size = np.where(active, np.exp(-2) * _skewed(noise, 1.0, 0.9), np.exp(0.3 * noise))
         self.noise = (1e-3 + size) / np.sqrt(np.mean(1 / data.counts))
         self.nugget = np.exp(-3.7 + nugget)
         self.shift = (shifted > 0) * np.exp(-1.2 + 0.8 * shift)
-        self._noise_growth = _gentle(adding + np.clip(2 * growth, 0, 1) * (scaled - adding), size * 0.15 / T["steep"])
+        # How the logarithm of an error's latent size changes with the latent value, if it adds to y or scales it.
+        middle = self.unwarp(np.zeros_like(size))
+        adding = -self._curl * self._scale
+        scaled = adding + data.width / self.slope(middle) * data.raw(middle) / data.typical**2
+        self._noise_growth = _gentle(adding + np.clip(2 * growth, 0, 1) * (scaled - adding), size)
         self._shift_growth = _gentle(np.where(scaling > 0.25, scaled, adding), self.shift / 2)
-        self._ends = self.latent.min(axis=1, keepdims=True) - 0.5, self.latent.max(axis=1, keepdims=True) + 0.5
 
     def warp(self, t: np.ndarray) -> np.ndarray:
         """ln(1 + κ(t − t₀)) / κ, standardised: log-like for κ > 0, its mirror image for κ < 0. NaN past its end."""
@@ -181,9 +145,13 @@ class Explanations:
         return total
 
 
+def _skewed(z: np.ndarray, below: float | np.ndarray, above: float) -> np.ndarray:
+    return np.exp(z * np.where(z < 0, below, above))
+
+
 def _gentle(growth: np.ndarray, size: np.ndarray) -> np.ndarray:
     """An error's size is taken at the measured value, not the true one, which is sound only if it changes slowly."""
-    most = 1 / np.maximum(size / STEEPEST_NOISE, 1)
+    most = 1 / np.maximum(size / STEEPEST_ERROR, 1)
     return np.clip(growth, -most, most)
 
 

@@ -14,7 +14,8 @@ from fermpilot.models.tempering import temper
 BLANK_PRIOR = 0.1
 DRAWS_EACH = 32
 CACHED_NUMBERS = 50_000  # work in pieces that stay in the processor's cache
-EFFORT = dict(particles=64, moves=8, luck=1.0, inoise=0.02)
+MOST_PARTICLES, FEWEST_PARTICLES, MOVES = 64, 16, 8
+IMAGINED_NOISE = 0.02  # of a run's variance: enough to keep the arithmetic sound for a repeat
 
 
 def _observed_covariance(explanations: Explanations, features: np.ndarray) -> np.ndarray:
@@ -50,13 +51,13 @@ def log_likelihood(explanations: Explanations) -> np.ndarray:
 def infer(data: Pooled, dome: float, rng: np.random.Generator) -> "Posterior":
     """Sample the explanations in which factors matter, and weigh them against those in which none does."""
     n, dimensions = len(data.t), draws_needed(data)
-    particles = int(np.clip(4000 // n, 16, EFFORT["particles"]))
+    particles = int(np.clip(4000 // n, FEWEST_PARTICLES, MOST_PARTICLES))
 
     def score(z: np.ndarray, blank: bool = False) -> np.ndarray:
         parts = np.array_split(z, min(len(z), 1 + len(z) * n * n // (2 * CACHED_NUMBERS)))
         return np.concatenate([log_likelihood(Explanations(part, data, dome, blank)) for part in parts])
 
-    z, evidence = temper(score, dimensions, particles, EFFORT["moves"], rng)
+    z, evidence = temper(score, dimensions, particles, MOVES, rng)
     blank_z, blank_evidence = temper(lambda z: score(z, True), dimensions, particles, 1, rng)
     log_odds = -np.inf if data.is_flat else evidence - blank_evidence
     chance_blank = np.exp(-np.logaddexp(0, log_odds + np.log(1 / BLANK_PRIOR - 1)))
@@ -135,18 +136,19 @@ class Posterior:
         return values.mean(axis=0), np.mean(stretch[:, :, None] * within * stretch[:, None], axis=0) + between
 
     def shift(self, block: int) -> np.ndarray:
-        """Draws of how much higher a typical result is in this block than in the first."""
+        """Draws of how much higher this block's results are, on average, than they would have been in the first."""
         blocks = self.data.blocks
         mean, sd, _ = self._shift((blocks > 0) * (1.0 + (blocks == block)), 2)
-        size = self.explanations.shift * self.explanations.stretch
-        return (self.data.width * size * (mean + sd * _scores(self.particles)[0])).ravel()
+        seen = self.explanations.latent[:, blocks == block] if block in blocks else np.zeros((self.particles, 1))
+        shift = self.explanations.shift_sd(seen) * (mean + sd * _scores(self.particles)[0])
+        return (self._value(seen) - self._value(seen - shift)).mean(axis=2).ravel()
 
     def surprises(self) -> np.ndarray:
         """For each pooled entry, by how many SDs it misses what the others predict."""
         return (self._weights / np.linalg.norm(self._whitener, axis=2)).mean(axis=0)
 
     def density(self, x: np.ndarray, values: np.ndarray, block: int) -> np.ndarray:
-        """How likely one new run at x is to give each of `values`. Its tails are Student's, with 5 degrees of freedom."""
+        """How likely one new run at x is to give each of `values`, with the heavy tails of Student's t₅."""
         explanations = self.explanations
         mean, sd, _ = self._latent(x[None])
         sd = np.sqrt(sd**2 + self._run_variance(mean) + 2 * (block > 0) * explanations.shift_sd(mean) ** 2)
@@ -155,18 +157,18 @@ class Posterior:
         return np.nan_to_num(each).mean(axis=0) / self.data.width
 
     def imagine(self, x: np.ndarray, rng: np.random.Generator) -> "Posterior":
-        """The posterior after a run at x whose result each explanation draws for itself.
+        """The posterior once the true value at x is known, which each explanation draws for itself.
 
         Good for `mean`, `moments` and further imagining. The inverse Cholesky factor gains one row.
         """
         explanations = self.explanations
         mean, sd, white = self._latent(x[None])
-        total = np.sqrt(sd**2 + EFFORT["inoise"] * self._run_variance(mean))
+        total = np.sqrt(sd**2 + IMAGINED_NOISE * self._run_variance(mean))
         after = copy.copy(self)
         after._features = np.concatenate([self._features, explanations.features(self.data.coding(x[None]))], axis=2)
         after._whitener = np.pad(self._whitener, ((0, 0), (0, 1), (0, 1)))
         after._whitener[:, :, -1] = np.c_[-np.matvec(self._whitener, white[:, 0]), np.ones(self.particles)] / total
-        after._white = np.c_[self._white, EFFORT["luck"] * rng.standard_normal(self.particles)]
+        after._white = np.c_[self._white, rng.standard_normal(self.particles)]
         after._weights = np.matvec(after._whitener, after._white)
         return after
 

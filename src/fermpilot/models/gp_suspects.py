@@ -33,7 +33,7 @@ def fit_without_suspects(
         return posterior, np.array([], int)
     rest = infer(_keep(rows, ~nominated))
     suspect = np.zeros(len(rows.y), bool)
-    for row in np.flatnonzero(nominated):
+    for row in np.flatnonzero(nominated).tolist():
         suspect[row] = _odds_of_error(rest, rows, row, dome, repeated[row]) > SUSPECT_ODDS
     if suspect.any():
         posterior = rest if (suspect == nominated).all() else infer(_keep(rows, ~suspect))

@@ -1,4 +1,4 @@
-"""What the default model makes of the data: suspects, shifts between rounds, gains, and whether anything was learned."""
+"""What the default model makes of the data: suspects, shifts between rounds, gains, and whether it learned."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

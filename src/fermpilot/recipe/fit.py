@@ -23,8 +23,8 @@ MAX_SUGGESTIONS = 100
 class Fit:
     """A model of each response. Predictions are at the level of the first round.
 
-    Whichever model predicts, the default one judges the data: suspects, shifts, gains, and whether anything was learned.
-    Methods that take a response's name default to the study's main response.
+    Whichever model predicts, the default one judges the data: suspects, shifts, gains, and whether anything was
+    learned. Methods that take a response's name default to the study's main response.
     """
 
     def __init__(self, study: Study, runs: Runs, model: str = "auto") -> None:
@@ -172,10 +172,10 @@ class Fit:
         return np.array(points), notes
 
     def _frame(self, points: np.ndarray, interval: IntervalKind = "mean") -> pd.DataFrame:
-        columns = {}
+        columns: dict[str, np.ndarray] = {}
         for response, surface in zip(self.study.responses, self._surfaces, strict=True):
             values = (surface.mean(points), *surface.interval(points, interval)) if len(points) else np.empty((3, 0))
             columns |= {response.name + end: each for end, each in zip(("", "_low", "_high"), values, strict=True)}
-        frame = pd.concat([self.study.space.to_frame(points), pd.DataFrame(columns)], axis=1)
+        frame = self.study.space.to_frame(points).join(pd.DataFrame(columns))
         frame.attrs["units"] = self.study.units
         return frame

@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import log_ndtr, ndtr
+from scipy.special import ndtr
 
 from fermpilot.recipe.factors import Response
+
+HOPELESS = 1e-6
 
 
 @dataclass(frozen=True)
@@ -33,11 +35,7 @@ class Goals:
 
     def overshoot(self, values: Sequence[np.ndarray]) -> np.ndarray:
         """How far the values lie beyond their bounds, in scales."""
-        parts = [
-            np.abs(y - np.clip(y, *response.bounds)) / self.scales[response.name]
-            for response, y in zip(self.responses, values, strict=True)
-        ]
-        return np.sum(parts, axis=0)
+        return np.sum([self._beyond(*each) for each in zip(self.responses, values, strict=True)], axis=0)
 
     def outlook(self, moments: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For normal responses: the merit's mean and SD, and the log of the chance that every bound holds."""
@@ -48,7 +46,10 @@ class Goals:
             sd = np.maximum(sd, 1e-12 * self.scales[response.name])
             if response.is_bounded:
                 low, high = response.bounds
-                log_chance += _log_chance_between((low - mean) / sd, (high - mean) / sd)
+                chance = ndtr((high - mean) / sd) - ndtr((low - mean) / sd)
+                # Where the bounds are out of reach, nearer is still better.
+                hopeless = np.log(HOPELESS) - self._beyond(response, mean)
+                log_chance += np.where(chance < HOPELESS, hopeless, np.log(np.maximum(chance, HOPELESS)))
             if response.target is None:
                 value, spread = response.sign * mean, (response.sign * sd) ** 2
             else:
@@ -58,6 +59,9 @@ class Goals:
             merit += self._worth(response) * value
             variance += self._worth(response) ** 2 * spread
         return merit, np.sqrt(variance), log_chance
+
+    def _beyond(self, response: Response, y: np.ndarray) -> np.ndarray:
+        return np.abs(y - np.clip(y, *response.bounds)) / self.scales[response.name]
 
     def _worth(self, response: Response) -> float:
         return response.weight / self.scales[response.name]
@@ -73,9 +77,3 @@ def log_mean(log_values: np.ndarray) -> np.ndarray:
     """The log of the mean over explanations, without underflow."""
     top = log_values.max(axis=0)
     return top + np.log(np.exp(log_values - top).mean(axis=0))
-
-
-def _log_chance_between(low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """ln(Φ(high) − Φ(low)), taken in the lower tail so that a hopeless recipe still has a slope toward the bounds."""
-    near, far = log_ndtr(np.minimum(high, -low)), log_ndtr(np.minimum(low, -high))
-    return near + np.log(np.maximum(-np.expm1(far - near), 1e-300))

@@ -13,7 +13,7 @@ from fermpilot.recipe.surface import Belief
 NEAR = 0.02  # recipes that differ by less than this share of every range are one recipe to a bench
 SAMPLED, CARRIED = 200, 80
 REACHES = np.array([0.2, 0.1, 0.05])
-XI = dict(sd=1.0, xi=0.0, nei=4)
+CONTENDERS = 4
 
 
 class Round:
@@ -27,14 +27,14 @@ class Round:
         self._known = np.unique(tried, axis=0)
         self._rng = np.random.default_rng([seed, len(tried), len(avoided)])
         self._carried = np.empty((0, tried.shape[1]))
-        if XI["nei"]:
-            merit = goals.outlook([belief.moments(self._known) for belief in self.beliefs])[0].mean(axis=0)
-            for point in self._known[np.argsort(-merit)[: XI["nei"]]]:
-                self.beliefs = [belief.imagine(point, self._rng) for belief in self.beliefs]
+        # A run must beat the true values of the best runs so far, which noise hides.
+        merit, _, log_chance = self._outlook(self._known)
+        for point in self._known[np.argsort(-(merit + log_chance).mean(axis=0), kind="stable")[:CONTENDERS]]:
+            self._imagine(point)
 
     def expect(self, point: np.ndarray) -> None:
         """Count on a result at this recipe, which is already planned."""
-        self.beliefs = [belief.imagine(point, self._rng) for belief in self.beliefs]
+        self._imagine(point)
         self._known = np.vstack([self._known, point])
 
     def add(self, point: np.ndarray) -> None:
@@ -52,16 +52,22 @@ class Round:
     def propose(self) -> np.ndarray:
         space, rng = self.space, self._rng
         known = self._whole_space.repair(self._known)
-        merit, _, log_chance = self.goals.outlook([belief.moments(known) for belief in self.beliefs])
+        merit, _, log_chance = self._outlook(known)
         # Until some run meets the responses' bounds, meeting them is an improvement.
         incumbent = np.where(log_chance > np.log(0.5), merit, merit.min() - 1).max(axis=1, keepdims=True)
         count = SAMPLED // 4 if len(self._carried) else SAMPLED
-        leaders = np.argsort(-(merit + log_chance).mean(axis=0), kind="stable")[:4]
+        leaders = np.argsort(-(merit + log_chance).mean(axis=0), kind="stable")[:CONTENDERS]
         nearby = space.from_unit(scatter(space, space.to_unit(known[rng.choice(leaders, count // 2)]), 0.2, rng))
         starts = np.vstack([self._carried, nearby, space.sample(count, rng)])
         ranked = climb(partial(self._promise, incumbent), space, starts, REACHES, rng)
         self._carried = ranked[: 3 * CARRIED : 3]
         return ranked[0]
+
+    def _imagine(self, point: np.ndarray) -> None:
+        self.beliefs = [belief.imagine(point, self._rng) for belief in self.beliefs]
+
+    def _outlook(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self.goals.outlook([belief.moments(points) for belief in self.beliefs])
 
     def _promise(self, incumbent: np.ndarray, points: np.ndarray) -> np.ndarray:
         """ln of expected improvement × the chance that the bounds hold, averaged over the explanations.
@@ -69,10 +75,9 @@ class Round:
         A new recipe comes before one near an old one, that before a repeat, and that before an avoided recipe.
         Where the models see no difference, the emptiest place wins.
         """
-        merit, sd, log_chance = self.goals.outlook([belief.moments(points) for belief in self.beliefs])
-        improvement = expected_excess(merit - incumbent - XI["xi"], XI["sd"] * sd + 1e-300)
-        promise = log_mean(np.log(improvement + 1e-300) + log_chance)
-        promise = np.where(promise < -30, -30 - np.log(np.maximum(-promise / 30, 1)), promise)
+        merit, sd, log_chance = self._outlook(points)
+        improvement = expected_excess(merit - incumbent, sd + 1e-30)
+        promise = log_mean(np.log(improvement + 1e-12) + log_chance)
         gaps = self._whole_space.gaps(points, np.vstack([self._known, self._avoided])).max(axis=2)
         nearest, avoided = gaps.min(axis=1), (gaps[:, len(self._known) :] < 1e-9).any(axis=1)
         repeats = (gaps < 1e-9).sum(axis=1)

@@ -78,8 +78,8 @@ def trade_offs(space: Space, goals: Goals, surfaces: Sequence[Surface], starts: 
 
 def _spread_front(merits: np.ndarray, most: int) -> np.ndarray:
     """Up to `most` rows that no other beats on every column: the extremes, then always the farthest from the rest."""
-    others, own = merits[None], merits[:, None]
-    front = np.flatnonzero(~((others >= own).all(axis=2) & (others > own).any(axis=2)).any(axis=1))
+    lead = merits - merits[:, None]
+    front = np.flatnonzero(~np.any((lead.min(axis=2) >= 0) & (lead.max(axis=2) > 0), axis=1))
     scaled = merits[front] / np.maximum(np.ptp(merits[front], axis=0), 1e-300)
     distances = np.linalg.norm(scaled[:, None] - scaled, axis=2)
     chosen = list(dict.fromkeys(scaled.argmax(axis=0)))

@@ -52,6 +52,10 @@ class Region:
     def repair(self, points: np.ndarray) -> np.ndarray:
         """Near points that meet every limit as rounded. All NaN if there is none."""
         repaired = self.round(points)
+        # An earlier repair may have needed more digits than the usual rounding keeps.
+        printable = (repaired == points) | (~self.stepped & (tidy(points) == np.clip(points, self.low, self.high)))
+        finished = ~self.meets_limits(repaired) & printable.all(axis=1) & self.meets_limits(points)
+        repaired[finished] = tidy(points[finished]).clip(self.low, self.high)
         broken = np.flatnonzero(~self.meets_limits(repaired))
         if broken.size:
             targets = np.array([self._project(point, self.low, self.high) for point in points[broken]])
@@ -97,13 +101,17 @@ class Region:
         return np.clip(point + move * self.span, low, high) if status > 0 else point
 
     def _nudge(self, points: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """Undo what rounding broke, by moving one factor at a time in whichever way helps most."""
+        """Undo what rounding broke, by moving one factor at a time: by a step, or by what a limit lacks."""
         for _ in range(2 + len(self.low)):
             rows = np.flatnonzero(~self.meets_limits(points))
             if not rows.size:
                 break
             here, sums = points[rows], points[rows] @ self.weights.T
-            moved = np.stack([self.round(here - self.step), self.round(here + self.step)], axis=1)
+            excess = sums - np.clip(sums, self.lower, self.upper)
+            worst = np.abs(excess).argmax(axis=1)
+            leverage = np.where(self.weights[worst] == 0, np.inf, self.weights[worst])
+            cure = excess[np.arange(len(rows)), worst, None] / leverage
+            moved = self.round(np.stack([here - self.step, here + self.step, here - cure], axis=1))
             left = self._shortfall(sums[:, None, None] + (moved - here[:, None])[..., None] * self.weights.T)
             distance = (np.abs(moved - targets[rows, None]) - np.abs(here - targets[rows])[:, None]) / self.span
             cost = np.where(left < self._shortfall(sums)[:, None, None] - TOLERANCE, left + 1e-6 * distance, np.inf)

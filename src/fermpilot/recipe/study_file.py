@@ -120,4 +120,4 @@ def _factor(name: str, entry: dict[str, Any]) -> Factor | Profile:
         raise InputError(f"The knots of {name} must be named by their hours, not {list(entry['knots'])}.") from None
     if len(knots) < len(entry["knots"]):
         raise InputError(f"An hour stands twice among the knots of {name}: {list(entry['knots'])}.")
-    return Profile(name, **entry | {"knots": knots})
+    return Profile(name, knots, **{key: value for key, value in entry.items() if key != "knots"})
