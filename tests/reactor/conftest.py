@@ -4,8 +4,9 @@ import tomllib
 
 import pytest
 
+from fermpilot.dynamics.identification import identify
 from fermpilot.reactor.clock import RunClock
-from fermpilot.reactor.example import plant_model, write_run_files
+from fermpilot.reactor.example import write_run_files
 from fermpilot.reactor.history import read_history
 from fermpilot.reactor.journal import Journal
 from fermpilot.reactor.loop import LiveLoop
@@ -15,6 +16,7 @@ from fermpilot.simulation.plants import LYSOZYME
 from fermpilot.tables.settings import write_settings
 
 POLL_H = 0.25
+UNITS = {"feed": "feed (10 mL/h)", "biomass": "biomass (g/L)"}
 
 
 class Rig:
@@ -107,7 +109,7 @@ class Rig:
 
 @pytest.fixture(scope="session")
 def model():
-    return plant_model(LYSOZYME)
+    return identify(LYSOZYME.batches(5, seed=0).rename(columns=UNITS))
 
 
 @pytest.fixture(scope="module")

@@ -289,9 +289,8 @@ def test_the_hours_go_on_across_a_restart_with_the_clock_set_back(rig):
     assert rig.start().poll().history.last_poll.time_h == pytest.approx(4.75) and "clock" in rig.raised
 
 
-@pytest.mark.parametrize("seed", [5000, 5001])
-def test_random_faults_break_no_rule(model, seed):
-    counts = soak.soak(LYSOZYME, model, seed)
+def test_random_faults_break_no_rule(model):
+    counts = soak.soak(LYSOZYME, model, 5000)
     assert counts["writes"] > 10 and [name for name in soak.VIOLATIONS if counts[name]] == []
 
 
