@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from fermpilot.dynamics.balance import MassBalance
-from fermpilot.dynamics.balance_layout import position
 from fermpilot.dynamics.balance_priors import balance_priors
 from fermpilot.dynamics.correction import learn, missed_rates, with_correction
 from fermpilot.dynamics.likelihood import Forecasts
@@ -20,6 +19,7 @@ from fermpilot.models.lssvm import LSSVM
 _CANDIDATES, _STARTS, _FINALISTS = 60, 7, 3
 _SEARCH_BATCHES = 12  # the starts are compared on this many
 _HOPELESS = 15.0  # an optimum this much less probable, in logarithms, is dropped
+_FEWEST_GAPS = 16  # between assays, for a correction
 _ALTERNATIVES = 40
 
 
@@ -110,24 +110,20 @@ def _cut(better: pd.DataFrame, worse: pd.DataFrame) -> str:
 
 
 def _corrected(fits: Sequence[Estimate], seed: int) -> list[Estimate] | None:
-    """Each fit with its own correction, whose size is then fitted together with the balance."""
+    """Each fit with its own correction. None if it hardly helps even on the batches that it was fitted to."""
     tuned: LSSVM | None = None
     result: list[Estimate] = []
     for fit in fits:
         missed = missed_rates(fit.balance, fit.training)
-        if len(missed.rates) < 8:
+        if len(missed.rates) < _FEWEST_GAPS:
             return None
         machine = learn(missed, seed, like=tuned)
-        if (
-            tuned is None
-            and missed.weights @ (missed.rates - machine.left_out_) ** 2 >= missed.weights @ missed.rates**2
-        ):
+        fixed, priors = with_correction(fit.fixed, machine, missed)
+        result.append(fit.refitted(4, fixed=fixed, priors=[*fit.priors, *priors], z=np.pad(fit.z, (0, len(priors)))))
+        before, after = (each.balance.parameters["usual_error"] for each in (fit, result[-1]))
+        if tuned is None and after > 0.95 * before:
             return None
         tuned = tuned or machine
-        priors = [*fit.priors, Prior(position("correction_share"), 1.0, 0.6)]
-        result.append(
-            fit.refitted(8, fixed=with_correction(fit.fixed, machine, missed), priors=priors, z=np.append(fit.z, 0))
-        )
     return result
 
 

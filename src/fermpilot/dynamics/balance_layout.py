@@ -20,7 +20,7 @@ _SCALARS = (
     *("ageing", "lag_h", "overflow", "usual_error"),
     *("inoculum_spread", "pool_spread", "volume_spread", "yield_spread", "vigour_spread", "loss_spread"),
     *("biomass_drift", "pool_drift", "volume_drift", "yield_drift", "vigour_drift", "loss_drift"),
-    *("correction_share", "correction_bias", "centre_count"),
+    *("correction_bias", "centre_count"),
 )
 _PER_INPUT = ("supply", "dilution", "usual", "on_growth", "on_yield", "on_loss")
 _PER_MEASURED = (

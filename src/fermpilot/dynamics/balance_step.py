@@ -44,7 +44,7 @@ def correction(p: Any, time_h: float, biomass: float, inputs: np.ndarray) -> tup
         term = p.weights[i] * np.exp(-distance)
         value += term
         slope -= 2.0 * term * (biomass - p.centres[i, 1]) * p.inverse_width[1] ** 2
-    share = p.correction_share * np.exp(-outside)
+    share = np.exp(-outside)
     return share * value, share * (slope - value * outside_slope)
 
 
@@ -77,7 +77,7 @@ def step(p: Any, state: np.ndarray, time_h: float, h: float, inputs: np.ndarray,
     flow, loss_by_x = 0.0, 0.0
     for i in range(int(p.input_count)):
         flow += p.dilution[i] * max(inputs[i], 0.0)
-    if p.correction_share != 0.0:
+    if p.centre_count > 0:
         missed, slope = correction(p, time_h + h / 2, x, inputs)
         loss, loss_by_x = loss - missed, -slope
     loss = min(max(loss, -0.5 / p.step_h), 1.0 / p.step_h)

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fermpilot.dynamics.balance import MassBalance
-from fermpilot.dynamics.balance_layout import LOSS, MAX_CENTRES, PARAMETERS, YIELD
+from fermpilot.dynamics.balance_layout import LOSS, MAX_CENTRES, PARAMETERS, YIELD, position
 from fermpilot.dynamics.filter import Filter
+from fermpilot.dynamics.scoring import Prior
 from fermpilot.dynamics.timeline import Timeline
 from fermpilot.dynamics.training import Training
 from fermpilot.models.lssvm import LSSVM
@@ -64,13 +65,19 @@ def learn(missed: MissedRates, seed: int, like: LSSVM | None = None) -> LSSVM:
     return machine.fit(missed.features, missed.rates, missed.weights, groups=groups)
 
 
-def with_correction(vector: np.ndarray, machine: LSSVM, missed: MissedRates) -> np.ndarray:
-    """The balance's parameters with the machine's expansion written into them."""
+def with_correction(vector: np.ndarray, machine: LSSVM, missed: MissedRates) -> tuple[np.ndarray, list[Prior]]:
+    """The balance's parameters with the machine's expansion written into them, and priors around its weights.
+
+    The balance has bent to soak up part of what it misses, so the weights are then refined together with it.
+    """
     vector, expansion = vector.copy(), machine.expansion_
     p, (centres, features) = vector.view(PARAMETERS)[0], expansion.centres.shape
-    p["correction_share"], p["correction_bias"], p["centre_count"] = 1.0, expansion.bias, centres
+    p["correction_bias"], p["centre_count"] = expansion.bias, centres
     p["centres"][:centres, :features] = expansion.offset + expansion.scale * expansion.centres
     p["inverse_width"][:features] = expansion.inverse_width / expansion.scale * (np.ptp(missed.features, axis=0) > 0)
     p["weights"][:centres] = expansion.weights
     p["feature_low"][:features], p["feature_high"][:features] = missed.features.min(axis=0), missed.features.max(axis=0)
-    return vector
+    sd = 0.8 / max(np.ptp(missed.features[:, 0]), p["step_h"])
+    return vector, [
+        Prior(position("weights", i), weight, sd, signed=True) for i, weight in enumerate(expansion.weights)
+    ]

@@ -61,9 +61,9 @@ def gains(better: pd.DataFrame, worse: pd.DataFrame) -> np.ndarray:
 
 
 def is_supported(candidate: pd.DataFrame, plain: pd.DataFrame) -> bool:
-    """Whether an addition earns its place: a smaller error, and a gain above its standard error over batches."""
+    """Whether an addition earns its place: 2% less error, and a gain above its standard error over batches."""
     gain = gains(candidate, plain)
-    return rmse(candidate) < rmse(plain) and gain.sum() > max(gain.std(ddof=1) * len(gain) ** 0.5, 1.0)
+    return rmse(candidate) < 0.98 * rmse(plain) and gain.sum() > max(gain.std(ddof=1) * len(gain) ** 0.5, 1.0)
 
 
 def widening(forecasts: pd.DataFrame) -> float:
