@@ -1,6 +1,7 @@
 """CPU time of one control step, beside do-mpc on the same simulated lysozyme plant and horizon.
 
-Ours includes taking in the assay. do-mpc gets the true equations and the true state, and its time is the solve alone.
+do-mpc gets the true equations and the true state, so it has no estimator to run. Ours is timed both without and with
+the filter's work on the assay.
 """
 
 import time
@@ -18,12 +19,13 @@ SEEDS = range(1000, 1005)
 
 class Timed:
     def __init__(self, controller):
-        self.controller, self.seconds, self.applied = controller, 0.0, controller.applied
+        self.controller, self.applied = controller, controller.applied
+        self.seconds = self.filter_seconds = 0.0
 
     def observe(self, time_h, biomass):
         start = time.process_time()
         self.controller.observe(time_h, biomass)
-        self.seconds += (time.process_time() - start) * (time_h >= PLANT.control_from_h)
+        self.filter_seconds += (time.process_time() - start) * (time_h >= PLANT.control_from_h)
 
     def step(self, time_h):
         start = time.process_time()
@@ -33,9 +35,9 @@ class Timed:
 
 
 def peer(horizon):
-    with warnings.catch_warnings(action="ignore"):
-        import casadi
-        import do_mpc
+    warnings.simplefilter("ignore")  # both announce optional features and coming changes
+    import casadi
+    import do_mpc
 
     model = do_mpc.model.Model("continuous")
     x, s, p, v = (model.set_variable("_x", name) for name in "xspv")
@@ -87,10 +89,12 @@ def main():
         timed = Timed(fp.Controller(model, PLANT.setpoint, PLANT.feed_limits, PLANT.max_move, PLANT.interval_h))
         moves = closed_loop(PLANT, timed, seed).moves
         horizon = len(moves[0].plan) - 1
-        ours.append(timed.seconds / len(moves))
+        ours.append(np.array([timed.seconds, timed.seconds + timed.filter_seconds]) / len(moves))
         theirs.append(peer_seconds(horizon, seed))
-    our_ms, their_ms = 1e3 * np.mean(ours[1:]), 1e3 * np.mean(theirs[1:])
-    print(f"Horizon {horizon}: {our_ms:.3f} ms a step, do-mpc {their_ms:.1f} ms ({their_ms / our_ms:.0f}x)")
+    their_ms = 1e3 * np.mean(theirs[1:])
+    print(f"Horizon {horizon}: do-mpc takes {their_ms:.1f} ms a step")
+    for name, our_ms in zip(("step", "step and assay"), 1e3 * np.mean(ours[1:], axis=0), strict=True):
+        print(f"  {name}: {our_ms:.3f} ms ({their_ms / our_ms:.0f}x)")
 
 
 if __name__ == "__main__":

@@ -33,6 +33,7 @@ def test_advice_is_the_controllers_move_and_a_plan_until_the_next_assay(cli, fol
     plan = pd.DataFrame(advice["plan"])
     assert advice["feed"] == pytest.approx(healthy.feeds[40], abs=0.05)
     assert advice["biomass"]["low"] < healthy.biomass[40] < advice["biomass"]["high"]
+    assert advice["steady_feed"] == pytest.approx(plan.feed[:-1].mean())
     assert plan.time_h.tolist() == list(range(40, 57))
     assert plan.biomass.tolist() == pytest.approx(plan.setpoint.tolist(), abs=0.2)
     assert (plan.biomass_high - plan.biomass_low).is_monotonic_increasing

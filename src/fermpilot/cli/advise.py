@@ -74,7 +74,7 @@ def command(
     )
     advice_report(advice).write(report)
     if as_json:
-        fields = ("time_h", "feed", "reason", "limit", "alarms", "notes", "plan", "set_aside")
+        fields = ("time_h", "feed", "steady_feed", "reason", "limit", "alarms", "notes", "plan", "set_aside")
         result = {name: getattr(advice, name) for name in fields}
         print_json(result | {"biomass": asdict(advice.estimate), "report": report})
         return

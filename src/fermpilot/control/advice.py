@@ -27,6 +27,7 @@ class Advice:
     time_h: float
     estimate: Estimate
     feed: float
+    steady_feed: float  # gives the same amount as the plan, for hours in which nobody can change the feed
     reason: str
     limit: str | None
     alarms: list[str]
@@ -73,14 +74,14 @@ def advise(
     queries = replay(controller, run, now, trust)
     times = now + interval * np.arange(math.ceil((until - now) / interval - 1e-9) + 1)
     starts_h = controller.setpoint.hours[0] if controller.setpoint else -math.inf
-    rows, moves = [], []
+    before, rows, moves = float(run.inputs[0].held(np.array(now))), [], []
     for time in times.tolist():
         estimate = controller.estimate(time)
         if time >= starts_h:
             moves.append(controller.step(time))
             feed = moves[-1].feed
         else:
-            feed = float(controller.reference(time) if controller.reference else run.inputs[0].held(np.array(now)))
+            feed = float(controller.reference(time) if controller.reference else before)
             controller.applied(time, feed)
         target = controller.setpoint(time) if controller.setpoint and time >= starts_h else math.nan
         rows.append((time, feed, estimate.value, estimate.low, estimate.high, target))
@@ -95,6 +96,9 @@ def advise(
         time_h=now,
         estimate=controller.estimate(now),
         feed=float(plan.feed[0]),
+        steady_feed=float(
+            np.clip(plan.feed[:-1].mean(), min(before - largest, plan.feed[0]), max(before + largest, plan.feed[0]))
+        ),
         reason=first.reason if first else waiting,
         limit=first.limit if first else None,
         alarms=[

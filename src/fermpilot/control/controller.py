@@ -9,11 +9,10 @@ import numpy as np
 from fermpilot.control import reasons
 from fermpilot.control.corridor import Corridor, Rule
 from fermpilot.control.history import PILED_UP_H, History
-from fermpilot.control.move import Alarm, Estimate, Limit, Move, Receipt
+from fermpilot.control.move import Alarm, Estimate, Move, Receipt
 from fermpilot.control.planner import Planner
-from fermpilot.control.response import Response
 from fermpilot.control.schedule import Schedule, amount, checked_limits, finite
-from fermpilot.control.substrate import SubstrateAssays
+from fermpilot.control.watch import USABLE_MARGIN, Ceilings, Watch
 from fermpilot.dynamics.model import Model
 from fermpilot.errors import InputError
 
@@ -21,13 +20,8 @@ if TYPE_CHECKING:
     from fermpilot.dynamics.filter import Filter
 
 TRIM = 0.2  # of the reference feed, while the feed's effect is unproven
-NEARLY_USED = 0.1  # of a batch's length: the medium's own substrate, once it lasts less, may be topped up
-USABLE_MARGIN = 1.2  # the cells' capacity is only an estimate, and the pool takes up a little excess
-PUMP_TOLERANCE = 0.2  # of the move, and a tenth of that of the highest feed
 LONGEST_RUN = 20  # times the training batches' length
 WRONG_UNIT = 1e6  # a value this many times the highest known is no measurement
-
-Ceilings = dict[Limit, float]
 
 
 class Controller:
@@ -67,35 +61,35 @@ class Controller:
         self.trims_only = not model.feed_effect_proven
         self._planner = Planner(model, self.feed_limits, self.max_move, self.interval_h, horizon, move_weight)
         self._history = History(model, self.reference)
-        self._response = Response(model, self._history, self.feed_limits)
         limit = None if substrate_limit is None else amount(substrate_limit, "substrate_limit")
-        self._substrate = SubstrateAssays(limit, (model.record.substrate_range or (0.0, 0.0))[1])
+        self._watch = Watch(model, self._history, self.feed_limits, limit)
+        aliases = {"biomass": model.columns.output, "substrate": model.columns.substrate or "substrate"}
+        self._readings = aliases | {name: name for name in model.columns.measured}
         self._cap, self._cap_reason = math.inf, ""
         self._lowest_cap = math.inf  # since the last step
         self._last: Move | None = None
 
     def observe(self, time_h: float, biomass: float | None = None, **others: float | None) -> Receipt:
         """Take readings of a sample drawn at `time_h`, however late. A second reading replaces the first."""
-        columns, time_h = self.model.columns, self._time(time_h)
-        substrate = columns.substrate or "substrate"
-        names = {name: name for name in (columns.output, substrate, columns.volume, *columns.signals) if name}
-        readings = _named({"biomass": biomass} | others, {"biomass": columns.output, "substrate": substrate} | names)
-        if columns.output in readings:
-            _plausible(readings[columns.output], columns.output, self.model.record.output_range[1])
+        time_h, output, substrate = self._time(time_h), self.model.columns.output, self._readings["substrate"]
+        readings = _named({"biomass": biomass} | others, self._readings)
+        if output in readings:
+            _plausible(readings[output], output, self.model.record.output_range[1])
         if substrate in readings:
-            self._substrate.values[time_h] = amount(readings[substrate], substrate)
+            self._watch.substrate.values[time_h] = amount(readings[substrate], substrate)
         if readings:
-            self._history.edit(time_h).readings.update(readings)
-        if columns.output not in readings:
+            entry = self._history.edit(time_h)
+            entry.readings.update(readings)
+            entry.vouched &= output not in readings
+        if output not in readings:
             return Receipt(True)
-        self._history.edit(time_h).vouched = False
         return self._history.belief(time_h).receipt or Receipt(True)
 
     def retract(self, time_h: float) -> None:
         """Forget every reading of the sample drawn at `time_h`."""
         time_h = self._sample_time(time_h)
         self._history.edit(time_h).readings.clear()
-        self._substrate.values.pop(time_h, None)
+        self._watch.substrate.values.pop(time_h, None)
 
     def confirm(self, time_h: float) -> None:
         """Act on the assay drawn at `time_h`, though it was queried."""
@@ -141,7 +135,9 @@ class Controller:
         targets = None if self.setpoint is None else self.setpoint(times)
         setpoint = None if targets is None else float(targets[0])
         behind = setpoint is not None and estimate.value < setpoint
-        alarms, ceilings = self._alarms(now, filter, before, estimate, setpoint)
+        alarms, ceilings = self._watch.check(now, filter, before, estimate, setpoint)
+        if self._last:
+            alarms += self._watch.pump(self._last, now, before, self._lowest_cap)
 
         plan, forecast, corridor, solved = self._plan(filter, times, targets, before, ceilings)
         if not solved:
@@ -149,13 +145,13 @@ class Controller:
         feed, limit = plan[0], corridor.binding(plan[0], wants_more=behind or targets is None)
         if feed >= self._cap:
             limit = "cap"
-        elif behind and "substrate" in ceilings and limit != "no response":
+        elif behind and "substrate" in ceilings and limit in (None, "minimum feed"):
             limit = "substrate"
         sentences = [reasons.situation(estimate, setpoint), reasons.action(before, feed, limit, self._cap_reason)]
         if not solved:
             sentences.append(alarms[-1].message)
         elif targets is not None:
-            sentences.append(reasons.outlook(times, forecast, targets[-1]))
+            sentences.append(reasons.outlook(float(times[-1]), forecast[-1], float(targets[-1])))
         self._last = Move(
             time_h=now,
             feed=feed,
@@ -195,50 +191,14 @@ class Controller:
         rules.append(("substrate", never, (margins * course.usable_feed).tolist()))
         corridor = Corridor(origin, (lowest, highest), planner.largest_changes, rules)
         course = planner.responsive(filter, inputs, course)
-        if solution := planner.plan(
-            course, inputs[:, 0], targets[1:] - self._history.belief(times[0]).bias.offset, corridor
-        ):
+        offset = self._history.belief(float(times[0])).bias.offset
+        if solution := planner.plan(course, inputs[:, 0], targets[1:] - offset, corridor):
             return solution[0], solution[1].tolist(), corridor, True
         return corridor.nearest([origin] * planner.steps), [filter.biomass] * planner.steps, corridor, False
 
     def _inputs(self, times: np.ndarray) -> np.ndarray:
         """A row for each step between `times`, whose feed is still to be filled in."""
-        return self._history.inputs_at(times[:-1], (0.0, *self._history.belief(times[0]).inputs[1:]))
-
-    def _alarms(
-        self, now: float, filter: "Filter", before: float, estimate: Estimate, setpoint: float | None
-    ) -> tuple[list[Alarm], Ceilings]:
-        """The alarms, and the ceilings that their causes put on the feed."""
-        alarms: list[Alarm] = []
-        ceilings: Ceilings = {}
-        piling, excess_h = self._substrate.warning(now), filter.excess_h
-        if excess_h > PILED_UP_H:
-            if before > filter.usable_feed * USABLE_MARGIN:
-                piling = piling or f"By the model, substrate is piling up: enough for {excess_h:.2g} h is unused."
-            if not self._history.belief(now).first_charge or excess_h > NEARLY_USED * self.model.record.duration_h:
-                ceilings["substrate"] = before
-            elif before > filter.usable_feed or setpoint is None or self.trims_only:
-                ceilings["substrate"] = max(before, filter.usable_feed)
-        if piling:
-            ceilings["substrate"] = before
-            alarms.append(Alarm("substrate", piling))
-        if setpoint is not None:
-            ceiling, stalled = self._response.check(now, before, estimate, setpoint)
-            if ceiling < math.inf:
-                ceilings["no response"] = float(ceiling)
-            if stalled:
-                alarms.append(Alarm("no_response", stalled))
-        if self._last and now > self._last.time_h:
-            asked, slack = self._last.feed, PUMP_TOLERANCE * max(self._last.feed, self.feed_limits[1] / 10)
-            for actual in (self._history.mean_feed(self._last.time_h, now), before):
-                if not min(asked, self._lowest_cap) - slack <= actual <= asked + slack:
-                    alarms.append(Alarm("pump", f"The feed was {actual:.4g}, though {asked:.4g} was asked for."))
-                    break
-        belief = self._history.belief(now)
-        if belief.receipt and not belief.receipt.accepted:
-            query = f"The assay at {belief.set_aside[-1]:.4g} h is not acted on: {belief.receipt.reason}"
-            alarms.append(Alarm("assay", query))
-        return alarms, ceilings
+        return self._history.inputs_at(times[:-1], (0.0, *self._history.belief(float(times[0])).inputs[1:]))
 
     def _time(self, time_h: float) -> float:
         time_h, longest = finite(time_h, "time_h"), LONGEST_RUN * self.model.record.duration_h
@@ -259,7 +219,7 @@ def _named(values: Mapping[str, Any], names: Mapping[str, str]) -> dict[str, flo
     for name, value in values.items():
         if name not in names:
             raise InputError(f"The model has no {name!r}. It takes {', '.join(map(repr, names))}.")
-        if value is not None and not (isinstance(value, float | np.floating) and math.isnan(value)):
+        if value is not None and not (isinstance(value, (float, np.floating)) and math.isnan(value)):
             present[names[name]] = finite(value, name)
     return present
 

@@ -51,6 +51,13 @@ class Belief:
     first_charge: bool = True  # the medium's own substrate has not run out yet
     on_course_h: float = -math.inf  # when the lag was last zero
 
+    def changed_by(self, entry: Entry) -> "Belief":
+        """A copy, with the inputs that `entry` sets."""
+        belief = Belief(**vars(self))
+        if changes := entry.applied if entry.move is None else entry.applied | {0: entry.move}:
+            belief.inputs = tuple(changes.get(column, value) for column, value in enumerate(self.inputs))
+        return belief
+
 
 class History:
     def __init__(self, model: "Model", reference: Schedule | None) -> None:
@@ -78,7 +85,7 @@ class History:
         if move is not None or 0 in applied:
             entry.move = move
         for belief in known:
-            self._beliefs.append(Belief(**vars(belief) | {"inputs": _changed(belief.inputs, entry)}))
+            self._beliefs.append(belief.changed_by(entry))
 
     def entries(self, from_h: float, to_h: float) -> list[Entry]:
         return self._entries[bisect_left(self._times, from_h) : bisect_right(self._times, to_h)]
@@ -86,8 +93,8 @@ class History:
     def belief(self, time_h: float) -> Belief:
         """The belief after the last entry up to `time_h`."""
         count = bisect_right(self._times, time_h)
-        for entry in self._entries[len(self._beliefs) : count]:
-            self._beliefs.append(self._after(self._beliefs[-1] if self._beliefs else self._start, entry))
+        while (done := len(self._beliefs)) < count:
+            self._beliefs.append(self._after(self._beliefs[-1] if done else self._start, self._entries[done]))
         return self._beliefs[count - 1] if count else self._start
 
     def filter(self, time_h: float) -> "Filter":
@@ -120,7 +127,7 @@ class History:
     def inputs_at(self, times_h: np.ndarray, inputs: Inputs) -> np.ndarray:
         """A row for each time: the inputs that are known hold, and the others follow their usual course."""
         if None not in inputs:
-            return np.full((len(times_h), len(inputs)), inputs)
+            return np.array([inputs]).repeat(len(times_h), axis=0)
         table = self._model.record.typical_inputs(times_h).copy()
         table[:, 0] = self.usual_feed(times_h)
         for column, value in enumerate(inputs):
@@ -140,9 +147,8 @@ class History:
         return filter
 
     def _after(self, before: Belief, entry: Entry) -> Belief:
-        belief = Belief(**vars(before))
+        belief = before.changed_by(entry)
         belief.filter = self.advanced(before.filter.copy(), entry.time_h, before.inputs)
-        belief.inputs = _changed(before.inputs, entry)
         output, *others = self._model.measured
         if output in entry.readings:
             self._take_assay(belief, entry, entry.readings[output])
@@ -171,8 +177,3 @@ class History:
         belief.bias = belief.bias.after(surprise / whole_sd, value - filter.biomass, assay_sd)
         if belief.bias.lag == 0 or belief.on_course_h == -math.inf:
             belief.on_course_h = entry.time_h
-
-
-def _changed(inputs: Inputs, entry: Entry) -> Inputs:
-    changes = entry.applied if entry.move is None else entry.applied | {0: entry.move}
-    return tuple(changes.get(column, value) for column, value in enumerate(inputs)) if changes else inputs

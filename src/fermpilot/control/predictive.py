@@ -1,5 +1,6 @@
 """The predictor and the quadratic program that every control law here shares (Zhu & Zhu 2018, Eq. 12 and 16)."""
 
+import math
 from dataclasses import dataclass
 from functools import cache
 
@@ -58,9 +59,9 @@ def best_changes(predictor: Predictor, W: np.ndarray, weight: float, bounds: Bou
     hessian.flat[:: moves + 1] += weight
     size = float(hessian.trace())
     # daqp reports success on NaN.
-    if not (0 < size < np.inf and np.isfinite(slope.sum())):
+    if not (0 < size < np.inf and math.isfinite(slope @ slope)):
         return None
     changes, _, status, _ = daqp.solve(
         hessian / size, slope / (size * unit), running_sum(moves, moves), upper, lower, primal_tol=1e-9
     )
-    return changes * unit if status == 1 and np.isfinite(changes.sum()) else None
+    return changes * unit if status == 1 and math.isfinite(changes @ changes) else None

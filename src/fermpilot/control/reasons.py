@@ -1,7 +1,5 @@
 """A move's reason, in words."""
 
-from collections.abc import Sequence
-
 from fermpilot.control.move import Estimate, Limit
 
 _LIMITS: dict[Limit, str] = {
@@ -29,5 +27,5 @@ def action(before: float, feed: float, limit: Limit | None, cap_reason: str) -> 
     return f"The feed {change}." + (f" {_LIMITS[limit]}" if limit else "")
 
 
-def outlook(times_h: Sequence[float], forecast: Sequence[float], target: float) -> str:
-    return f"The plan gives {forecast[-1]:.4g} at {times_h[-1]:.4g} h, where {target:.4g} is wanted."
+def outlook(time_h: float, forecast: float, target: float) -> str:
+    return f"The plan gives {forecast:.4g} at {time_h:.4g} h, where {target:.4g} is wanted."

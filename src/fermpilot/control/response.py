@@ -39,7 +39,7 @@ class Shortfall(NamedTuple):
     @property
     def recent_loss(self) -> float:
         """Over the fewest assays that can tell, or else over all."""
-        return float(self.loss[min(np.sum(self.sd > TELLING_SD), len(self.sd) - 1)])
+        return float(self.loss[min(int(np.sum(self.sd > TELLING_SD)), len(self.sd) - 1)])
 
 
 class Response:

@@ -22,7 +22,7 @@ def amount(value: object, name: str, *, positive: bool = False) -> float:
 
 def finite(value: object, name: str) -> float:
     """`value` as a finite float."""
-    if isinstance(value, bool) or not isinstance(value, float | Real) or not math.isfinite(value):
+    if isinstance(value, bool) or not isinstance(value, (float, Real)) or not math.isfinite(value):
         raise InputError(f"{name} must be a finite number, not {value!r}.")
     return float(value)
 

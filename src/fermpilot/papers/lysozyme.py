@@ -86,7 +86,7 @@ def _models(tuned: Narx, untuned: Narx, tenth: pd.DataFrame) -> Part:
 def simulate_equation_20() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The set point, biomass and feed at each step, with Eq. 20 as both plant and model."""
     setpoint = np.repeat(LEVELS, STEPS // 2)
-    schedule = dict(enumerate(setpoint.tolist(), start=1))
+    schedule = {k + 1.0: level for k, level in enumerate(setpoint.tolist())}
     law = PublishedController(lambda *_: (A, B), 2, schedule, FEED_LIMITS, MAX_MOVE, 1, Tuning())
     law.applied(-1, REST_FEED)
     biomass, feeds = [REST_BIOMASS], [REST_FEED]

@@ -77,14 +77,19 @@ def simulation_report(simulation: "Simulation") -> Report:
 
 def advice_facts(advice: "Advice") -> list[tuple[str, str, str]]:
     columns, estimate = advice.controller.model.columns, advice.estimate
-    unit = columns.unit(columns.inputs[0])
+    unit = (name := columns.unit(columns.inputs[0])) and f"in units of {name}"
     return [
         (
             f"Biomass at {advice.time_h:.4g} h",
             f"{estimate.value:.4g} {columns.unit(columns.output)}".strip(),
             f"95% interval {estimate.low:.4g} to {estimate.high:.4g}",
         ),
-        ("Set the feed to", f"{advice.feed:.4g}", unit and f"in units of {unit}"),
+        ("Set the feed to", f"{advice.feed:.4g}", f"{unit}, then as planned".lstrip(", ")),
+        (
+            "Or, if nobody can change it",
+            f"{advice.steady_feed:.4g}",
+            f"{unit}, until {advice.plan.time_h.iloc[-1]:.4g} h".lstrip(", "),
+        ),
     ]
 
 

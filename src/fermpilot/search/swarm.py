@@ -39,7 +39,7 @@ def minimise(
     """
     lower, upper = np.atleast_1d(np.asarray(low, float)), np.atleast_1d(np.asarray(high, float))
     if lower.shape != upper.shape or not np.all(np.isfinite(upper - lower) & (lower <= upper)):
-        raise InputError(f"The swarm needs finite ranges from low to high, not {low} to {high}.")
+        raise InputError(f"The swarm needs finite ranges from low to high, not {lower} to {upper}.")
     if particles < 1 or iterations < 1:
         raise InputError(f"The swarm needs particles and iterations, not {particles} and {iterations}.")
     rng, shape, fastest = np.random.default_rng(seed), (particles, len(lower)), SPEED_LIMIT * (upper - lower)
