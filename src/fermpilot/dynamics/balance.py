@@ -28,10 +28,22 @@ class MassBalance:
     name = NAME
 
     @cached_property
-    def parameters(self) -> Any:
-        return self.vector.view(PARAMETERS)[0]
+    def _packed(self) -> np.ndarray:
+        return self.vector.view(PARAMETERS)
+
+    @cached_property
+    def _leads(self) -> list[int]:
+        return [int(lead) for lead in self.parameters["lead"]]
+
+    @cached_property
+    def _assay_noises(self) -> tuple[float, float]:
+        return float(self.parameters["noise"][0]), float(self.parameters["relative_noise"][0])
 
     @property
+    def parameters(self) -> Any:
+        return self._packed[0]
+
+    @cached_property
     def step_h(self) -> float:
         return float(self.parameters["step_h"])
 
@@ -40,26 +52,27 @@ class MassBalance:
         return int(self.parameters["input_count"])
 
     def start(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return kernels.start(self.parameters, len(self.measured))
+        return kernels.start(self._packed, len(self.measured))
 
     def propagate(
         self, mean: np.ndarray, covariance: np.ndarray, time_h: float, span_h: float, inputs: np.ndarray
     ) -> None:
-        kernels.propagate(self.parameters, mean, covariance, time_h, span_h, inputs)
+        kernels.propagate(self._packed, mean, covariance, time_h, span_h, inputs)
 
     def reading(self, mean: np.ndarray, inputs: np.ndarray, channel: int) -> Reading:
-        gradient, p = np.empty(len(mean)), self.parameters
-        value, noise = kernels.reading(p, mean, inputs, channel, gradient)
-        return Reading(value, noise, gradient, int(p["lead"][channel]))
+        gradient = np.empty(len(mean))
+        value, noise = kernels.reading(self._packed, mean, inputs, channel, gradient)
+        return Reading(value, noise, gradient, self._leads[channel])
 
     def assay_sd(self, biomass: Any) -> Any:
-        return np.hypot(self.parameters["noise"][0], self.parameters["relative_noise"][0] * biomass)
+        absolute, relative = self._assay_noises
+        return (absolute**2 + (relative * biomass) ** 2) ** 0.5
 
     def appetite(self, mean: np.ndarray, inputs: np.ndarray) -> tuple[float, float]:
-        return kernels.appetite(self.parameters, mean, inputs)
+        return kernels.appetite(self._packed, mean, inputs)
 
     def predict(self, mean: np.ndarray, time_h: float, inputs: np.ndarray, step_h: float) -> Prediction:
-        return Prediction(*kernels.predict(self.parameters, mean, time_h, inputs, step_h))
+        return Prediction(*kernels.predict(self._packed, mean, time_h, inputs, step_h))
 
     def draw(self, rng: np.random.Generator) -> "MassBalance":
         return MassBalance(self.alternatives[rng.integers(len(self.alternatives))], self.measured, self.start_h)

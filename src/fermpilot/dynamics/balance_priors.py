@@ -56,7 +56,8 @@ def balance_priors(batches: Sequence[Batch], columns: Columns, record: Record) -
             total = totals[i] or hours
             priors.append(Prior(position("supply", i), 2 * size / (total * sum(record.feeds)), 1.2))
             if columns.volume is None:
-                priors.append(Prior(position("dilution", i), 0.3 / (total * sum(record.feeds)), 1.0))
+                # A feed can make several times the broth's biomass in its own volume, or it would be no use.
+                priors.append(Prior(position("dilution", i), 0.15 / size, 0.7, per=position("supply", i)))
         elif (spread := inputs[:, i].std()) > 1e-9 * np.abs(inputs[:, i]).max():
             p["usual"][i] = inputs[:, i].mean()
             effects = {"on_growth": 0.2, "on_yield": 0.1, "on_loss": 0.3 / hours}

@@ -6,10 +6,13 @@ import pandas as pd
 from fermpilot.dynamics.filter import Filter
 from fermpilot.dynamics.record import Record
 from fermpilot.dynamics.structure import Structure
-from fermpilot.dynamics.validation import gains, rmse
+from fermpilot.dynamics.validation import consistency, gains, rmse
 from fermpilot.tables.settings import Settings
 
-LEAST_GAIN = 10.0  # natural logarithms: the feed makes the left-out assays 20,000 times as probable
+# In natural logarithms. The lesser gain counts only if most batches share in it: one or two may have differed in
+# other ways too. The decisive one can come from a single run with steps in the feed.
+_LEAST_GAIN, DECISIVE_GAIN = 10.0, 40.0
+_LEAST_CONSISTENCY = 2.5
 _LEAST_CUT = 0.1
 _LARGEST_DOUBT = 0.3
 _DRAWS = 20
@@ -19,13 +22,15 @@ class Evidence(Settings):
     """A good forecast proves nothing: where all batches share one feed profile, the clock forecasts as well."""
 
     gain: float  # log likelihood ratio of left-out assays, over a model that ignores the feed
+    consistency: float  # that gain over its standard error between batches
     error_cut: float  # the share by which their RMSE is smaller
     response: float  # the biomass lost on average over a batch if the usual feed is cut by a fifth
     response_sd: float
 
     @property
     def beats_blind(self) -> bool:
-        return self.gain >= LEAST_GAIN and self.error_cut >= _LEAST_CUT
+        shared = self.gain >= _LEAST_GAIN and self.consistency >= _LEAST_CONSISTENCY
+        return (shared or self.gain >= DECISIVE_GAIN) and self.error_cut >= _LEAST_CUT
 
     @property
     def proven(self) -> bool:
@@ -49,8 +54,10 @@ class Evidence(Settings):
 def weigh(structure: Structure, record: Record, forecasts: pd.DataFrame, blind: pd.DataFrame, seed: int) -> Evidence:
     rng = np.random.default_rng(seed)
     responses = [_response(structure.draw(rng), record) for _ in range(_DRAWS)]
+    gain = gains(forecasts, blind)
     return Evidence(
-        gain=gains(forecasts, blind).sum(),
+        gain=gain.sum(),
+        consistency=consistency(gain),
         error_cut=1 - rmse(forecasts) / max(rmse(blind), 1e-300),
         response=_response(structure, record),
         response_sd=float(np.std(responses)),

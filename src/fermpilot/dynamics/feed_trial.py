@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fermpilot.dynamics.evidence import LEAST_GAIN
+from fermpilot.dynamics.evidence import DECISIVE_GAIN
 from fermpilot.dynamics.filter import Filter
 from fermpilot.dynamics.record import Record
 from fermpilot.errors import InputError
@@ -14,7 +14,7 @@ from fermpilot.errors import InputError
 # Shares of the usual feed, the gentlest first. They go further down than up: only hungry cells show a feed's effect.
 _LEVELS = ((0.7, 1.3), (0.5, 1.4), (0.25, 1.4), (0.0, 1.4), (0.0, 0.5))
 _STEP_COUNTS = (8, 6, 4, 3)
-_ENOUGH = 5 * LEAST_GAIN  # the model that plans the run is unproven, and so is its forecast of the gain
+_ENOUGH = 2.5 * DECISIVE_GAIN  # the model that plans the run is unproven, and so is its forecast of the gain
 
 
 class FeedTrial(NamedTuple):
@@ -45,7 +45,7 @@ def plan_trial(
         if (gain := _surprise(start, plan, usual, step_h, assay_every)) > best_gain:
             best, best_gain = plan, gain
     advice = f"Assay at least every {assay_every * step_h:g} h, and add the run to the table."
-    if best_gain < LEAST_GAIN:
+    if best_gain < DECISIVE_GAIN:
         advice += " Within these limits the effect may stay hidden: allow a lower feed, or start with less substrate."
     feeds = best[first:, 0]
     note = f"To show the effect of {feed}, make one run that steps it between {feeds.min():.3g} and {feeds.max():.3g}."

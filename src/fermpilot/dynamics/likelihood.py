@@ -1,7 +1,6 @@
 """How well a set of the mass balance's parameters forecasts the batches: the filter run over all of them, compiled."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -45,13 +44,12 @@ class Forecasts:
 
     def __call__(self, vector: np.ndarray) -> np.ndarray:
         """The forecasts' means and variances, as two rows."""
-        p = vector.view(PARAMETERS)[0]
-        return _run(p, *self._steps, self._firsts, self._reach, self._substrate, self._starts)
+        return _run(vector.view(PARAMETERS), *self._steps, self._firsts, self._reach, self._substrate, self._starts)
 
 
 @compiled
 def _run(
-    p: Any,
+    packed: np.ndarray,
     times: np.ndarray,
     inputs: np.ndarray,
     readings: np.ndarray,
@@ -61,9 +59,9 @@ def _run(
     starts: np.ndarray,
 ) -> np.ndarray:
     out, places, channels = np.empty((2, starts[-1])), starts.copy(), readings.shape[1]
-    jacobian = np.empty((POOL + 1, FEED + 1))
+    p, jacobian = packed[0], np.empty((POOL + 1, FEED + 1))
     for batch in range(len(firsts) - 1):
-        mean, covariance, floors = start(p, channels)
+        mean, covariance, floors = start(packed, channels)
         gradient, doubt, read_h = np.empty(len(mean)), np.zeros(channels), np.full(channels, -np.inf)
         for row in range(firsts[batch], firsts[batch + 1]):
             h = times[row] - times[max(row - 1, firsts[batch])]
@@ -72,7 +70,7 @@ def _run(
             for channel in range(channels - 1, -1, -1):
                 if np.isnan(readings[row, channel]):
                     continue
-                value, noise = reading(p, mean, inputs[row], channel, gradient)
+                value, noise = reading(packed, mean, inputs[row], channel, gradient)
                 if channel == 0 or channel == substrate:
                     part = 0 if channel == 0 else 3
                     out[0, places[part]], out[1, places[part]] = value, variance_along(covariance, gradient) + noise
@@ -88,7 +86,7 @@ def _run(
                     if h > 0.0:
                         propagate_step(p, ahead, spread, times[later - 1], h, inputs[later], jacobian)
                     if not np.isnan(readings[later, 0]):
-                        value, noise = reading(p, ahead, inputs[later], 0, gradient)
+                        value, noise = reading(packed, ahead, inputs[later], 0, gradient)
                         out[0, places[1]], out[1, places[1]] = value, max(spread[BIOMASS, BIOMASS], 0.0) + noise
                         out[0, places[2]], out[1, places[2]] = value, p.usual_error**2
                         places[1] += 1

@@ -21,13 +21,16 @@ class Prior(NamedTuple):
     sd: float
     signed: bool = False
     is_noise: bool = False
+    per: int | None = None  # the position of an earlier parameter by which this one is multiplied
 
 
 def place(fixed: np.ndarray, priors: Sequence[Prior], z: np.ndarray) -> np.ndarray:
     """All parameters: `fixed`, with each of those that have a prior set from its z."""
     vector = fixed.copy()
-    for (position, centre, sd, signed, _), value in zip(priors, z.tolist(), strict=True):
+    for (position, centre, sd, signed, _, per), value in zip(priors, z.tolist(), strict=True):
         vector[position] = centre + sd * value if signed else centre * np.e ** (sd * value)
+        if per is not None:
+            vector[position] *= vector[per]
     return vector
 
 

@@ -60,10 +60,15 @@ def gains(better: pd.DataFrame, worse: pd.DataFrame) -> np.ndarray:
     return each.groupby(["batch", "time_h"])["gain"].mean().groupby("batch").sum().to_numpy()
 
 
+def consistency(gain: np.ndarray) -> float:
+    """The batches' total gain over its standard error."""
+    return float(gain.sum() / (gain.std(ddof=1) * len(gain) ** 0.5 + 1e-9))
+
+
 def is_supported(candidate: pd.DataFrame, plain: pd.DataFrame) -> bool:
     """Whether an addition earns its place: 2% less error, and a gain above its standard error over batches."""
     gain = gains(candidate, plain)
-    return rmse(candidate) < 0.98 * rmse(plain) and gain.sum() > max(gain.std(ddof=1) * len(gain) ** 0.5, 1.0)
+    return rmse(candidate) < 0.98 * rmse(plain) and gain.sum() > 1 and consistency(gain) > 1
 
 
 def widening(forecasts: pd.DataFrame) -> float:
