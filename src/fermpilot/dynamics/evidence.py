@@ -11,9 +11,9 @@ from fermpilot.tables.settings import Settings
 
 # In natural logarithms. The lesser gain counts only if most batches share in it: one or two may have differed in
 # other ways too. The decisive one can come from a single run with steps in the feed.
-_LEAST_GAIN, DECISIVE_GAIN = 10.0, 40.0
-_LEAST_CONSISTENCY = 2.5
-_LEAST_CUT = 0.1
+_LEAST_GAIN, DECISIVE_GAIN = 10.0, 50.0
+_LEAST_CONSISTENCY = 1.7
+_LEAST_CUT = 0.05
 _LARGEST_DOUBT = 0.3
 _DRAWS = 20
 

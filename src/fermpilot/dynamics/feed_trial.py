@@ -14,7 +14,7 @@ from fermpilot.errors import InputError
 # Shares of the usual feed, the gentlest first. They go further down than up: only hungry cells show a feed's effect.
 _LEVELS = ((0.7, 1.3), (0.5, 1.4), (0.25, 1.4), (0.0, 1.4), (0.0, 0.5))
 _STEP_COUNTS = (8, 6, 4, 3)
-_ENOUGH = 2.5 * DECISIVE_GAIN  # the model that plans the run is unproven, and so is its forecast of the gain
+_ENOUGH = 2 * DECISIVE_GAIN  # the model that plans the run is unproven, and so is its forecast of the gain
 
 
 class FeedTrial(NamedTuple):
