@@ -29,6 +29,7 @@ def on_cluster(task: Callable[[Item], Result], items: Sequence[Item], address: s
     """The scheduler gives a lost worker's chunks to another. Workers that join on the way are used."""
     require_extra("cluster", "distributed")
     from distributed import Client, KilledWorker
+    from distributed.protocol.pickle import dumps
 
     if not isinstance(address, str) or not address.strip():
         raise InputError(f"A cluster is named by its scheduler's address, as in tcp://127.0.0.1:8786, not {address!r}.")
@@ -37,7 +38,7 @@ def on_cluster(task: Callable[[Item], Result], items: Sequence[Item], address: s
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"Can't reach a Dask scheduler at {address!r}: {error}") from None
     try:
-        yield from _results(client, pickle.dumps(task), items, address)
+        yield from _results(client, dumps(task), items, address)
     except KilledWorker as error:
         raise InputError(f"The workers at {address} keep dying on this job. Their logs should say why.") from error
     except (CancelledError, OSError) as error:

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from fermpilot.recipe.wording import amount, span
 from fermpilot.report.charts import COLOURS, GREY, axis_title, band, figure, line
 from fermpilot.report.control import DASHED, STAIRS, TIME, limits_trace
-from fermpilot.report.page import Chart, Facts, Notes, Report, Section, Table
-from fermpilot.simulation.rehearsal_notes import percent
+from fermpilot.report.page import Block, Chart, Facts, Notes, Report, Section, Table
+from fermpilot.simulation.rehearsal_notes import percent, run_notes, sampling_notes
 from fermpilot.tables.units import join_unit
 
 if TYPE_CHECKING:
@@ -20,13 +21,17 @@ PERCENT_AXIS = {"tickformat": ".0%", "rangemode": "tozero"}
 def rehearsal_report(rehearsal: "Rehearsal") -> Report:
     setup = rehearsal.setup
     sections = [
-        Section("Result", [Facts(rehearsal_facts(rehearsal)), Notes(rehearsal.notes)]),
-        Section("Biomass and feed", _band_charts(rehearsal)),
+        Section(
+            f"With assays every {rehearsal.assay_every_h:g} h",
+            [Facts(rehearsal_facts(rehearsal)), *_band_charts(rehearsal)],
+        ),
     ]
     if setup.tracks:
         caption = "Each interval ran the same batches. The RMSE is the median batch's."
-        blocks = [*_interval_charts(rehearsal), Table(interval_table(rehearsal), caption)]
-        sections.append(Section("How often to sample", blocks))  # type: ignore[arg-type]
+        table = Table(interval_table(rehearsal), caption)
+        blocks: list[Block] = [Notes(sampling_notes(rehearsal)), table, *_interval_charts(rehearsal)]
+        sections.append(Section("How often to sample", blocks))
+    sections.append(Section("What was simulated", [Notes(run_notes(rehearsal))]))
     law = "the published law" if setup.model is None else "fermpilot's controller"
     return Report(
         f"A rehearsal of {rehearsal.main.batches:,} simulated batches of {setup.scenario.name}",
@@ -42,14 +47,14 @@ def rehearsal_facts(rehearsal: "Rehearsal") -> list[tuple[str, str, str]]:
         low, high = found.chance_interval(event)
         return label, percent(found.chance(event)), f"of batches; 95% interval {low:.1%} to {high:.1%}"
 
-    def spread(label: str, values: np.ndarray, unit: str) -> tuple[str, str, str]:
-        low, median, high = (f"{float(f'{value:.3g}'):g}" for value in values)
-        return label, f"{median} {unit}".strip(), f"90% of batches: {low} to {high}"
+    def spread(label: str, values: np.ndarray, unit: str, aside: str = "") -> tuple[str, str, str]:
+        low, median, high = values
+        return label, amount(median, unit, 3), f"{aside}90% of batches: {span(low, high, 3)}"
 
     facts = [
         chance("Meet a feed limit", "limit"),
         spread("Final biomass", found.quantiles["biomass"][:, -1], plant.biomass_unit),
-        spread("Total feed", found.quantiles["total_feed"], f"h × {plant.feed_unit or 'feed'}"),
+        spread("Total feed", found.quantiles["total_feed"], "", f"{join_unit('feed', plant.feed_unit)} × hours; "),
     ]
     if not rehearsal.setup.tracks:
         return facts

@@ -12,7 +12,7 @@ from fermpilot.dynamics.model import Model
 from fermpilot.errors import InputError
 from fermpilot.recipe.factors import Limit
 from fermpilot.recipe.profile import Profile
-from fermpilot.recipe.region import significant
+from fermpilot.recipe.region import significant, tidy
 from fermpilot.recipe.study import Study
 from fermpilot.simulation.reach import Pump
 from fermpilot.tables.columns import name_key
@@ -119,7 +119,9 @@ class _Survey:
         weights = _rounded(np.linalg.lstsq(levels - levels.mean(axis=0), totals - totals.mean(), rcond=1e-6)[0], 3)
         weights[np.ptp(levels, axis=0) < 1e-9 * self.slack] = 0
         room = cap - (totals - levels @ weights).max()
-        limit = self.profile.limit(dict(zip(self.hours, weights.tolist(), strict=True)), high=float(_rounded(room, 5)))
+        limit = self.profile.limit(
+            dict(zip(self.hours, weights.tolist(), strict=True)), high=_rounded_down(room, cap / 1000)
+        )
         if totals.min() > cap or (limit is None and totals.max() > cap):
             raise InputError(f"These set points take a total feed of at least {totals.min():.4g}, not {cap:g}.")
         return limit
@@ -154,7 +156,7 @@ def _lines_under(x: np.ndarray, y: np.ndarray, slack: float) -> list[tuple[float
 
     def under(part: np.ndarray) -> tuple[float, float]:
         slope = float(_rounded(np.polyfit(x[part], y[part], 1)[0], 2)) if np.ptp(x[part]) > slack / 10 else 0.0
-        return slope, float(_rounded((y - slope * x)[part].min(), 4))
+        return slope, _rounded_down((y - slope * x)[part].min(), slack / 10)
 
     def loss(lines: list[tuple[float, float]]) -> float:
         return float(np.max(y - np.min([slope * x + bound for slope, bound in lines], axis=0)))
@@ -220,3 +222,9 @@ def _binds(limit: Limit, study: Study) -> bool:
 def _rounded(values: np.ndarray | float, digits: int) -> np.ndarray:
     """Limits are read by people, in a study file."""
     return significant(np.asarray(values), digits)
+
+
+def _rounded_down(value: float, fineness: float) -> float:
+    """To the last decimal place that `fineness` reaches."""
+    step = 10.0 ** np.floor(np.log10(fineness))
+    return float(tidy(np.floor(value / step) * step))

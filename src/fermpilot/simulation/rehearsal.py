@@ -14,6 +14,7 @@ from fermpilot.parallel import Progress, repeat
 from fermpilot.recipe.factors import whole
 from fermpilot.simulation.model_plant import ModelPlant
 from fermpilot.simulation.plants import Plant
+from fermpilot.simulation.rehearsal_notes import run_notes, sampling_notes
 from fermpilot.simulation.scenario import Scenario
 from fermpilot.simulation.setup import Setup, whole_intervals
 from fermpilot.simulation.tally import Digest, Tally, digest, tally
@@ -87,9 +88,7 @@ class Rehearsal:
 
     @property
     def notes(self) -> list[str]:
-        from fermpilot.simulation.rehearsal_notes import notes
-
-        return notes(self)
+        return [*sampling_notes(self), *run_notes(self)]
 
     def _row(self, hours: float) -> dict[str, float]:
         found, plant = self.tallies[hours], self.setup.scenario

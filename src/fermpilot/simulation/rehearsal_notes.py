@@ -21,9 +21,12 @@ def percent(share: float) -> str:
     return "under 1%" if 0 < share < 0.01 else "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
-def notes(rehearsal: "Rehearsal") -> list[str]:
-    tracking = [_sampling(rehearsal), *_out_of_reach(rehearsal)] if rehearsal.setup.tracks else []
-    return [*tracking, *_events(rehearsal), *_origin(rehearsal), *rehearsal.setup.notes]
+def sampling_notes(rehearsal: "Rehearsal") -> list[str]:
+    return [_sampling(rehearsal), *_out_of_reach(rehearsal)] if rehearsal.setup.tracks else []
+
+
+def run_notes(rehearsal: "Rehearsal") -> list[str]:
+    return [*_origin(rehearsal), *rehearsal.setup.notes, *_events(rehearsal)]
 
 
 def _sampling(rehearsal: "Rehearsal") -> str:
@@ -38,10 +41,12 @@ def _sampling(rehearsal: "Rehearsal") -> str:
             return f"{text} No longer interval was tried."
         return f"{text} At {hours[passed]:g} h, {percent(1 - tallies[hours[passed]].chance('left'))} did."
     densest = tallies[hours[0]]
-    text = f"With assays every {hours[0]:g} h, {percent(1 - densest.chance('left'))} of batches stayed within {within}."
+    shortest = ", the shortest interval tried" if len(hours) > 1 else ""
+    stayed = percent(1 - densest.chance("left"))
+    text = f"With assays every {hours[0]:g} h{shortest}, {stayed} of batches stayed within {within}."
     if densest.chance_interval("left")[0] <= ACCEPTABLE:
         return f"{text} It takes more than {densest.batches} batches to be sure of 9 in 10."
-    return f"{text} 19 in 20 stayed within ±{densest.quantiles['largest_error'][2]:.2g} {unit}".strip() + "."
+    return f"{text} The best 95% stayed within ±{densest.quantiles['largest_error'][2]:.3g} {unit}".strip() + "."
 
 
 def _out_of_reach(rehearsal: "Rehearsal") -> list[str]:
