@@ -12,7 +12,6 @@ FEED = 6  # the feed's column in a step's Jacobian, after the six states that ac
 
 MAX_MEASURED = MAX_SIGNALS + 3
 MAX_CENTRES = 16
-MAX_FEATURES = MAX_INPUTS + 1  # the correction sees time, biomass and each input but the first
 
 _SCALARS = (
     *("step_h", "input_count", "signal_count", "least_biomass"),
@@ -27,6 +26,7 @@ _PER_MEASURED = (
     *("lead", "intercept", "per_biomass", "per_pool", "per_volume", "per_mass", "per_uptake", "per_work"),
     *("noise", "relative_noise", "offset_spread", "offset_drift"),
 )
+# The correction sees the time, then each input but the first.
 _PER_FEATURE = ("feature_low", "feature_high", "inverse_width")
 
 PARAMETERS = np.dtype(
@@ -34,9 +34,9 @@ PARAMETERS = np.dtype(
         *((name, float) for name in _SCALARS),
         *((name, float, (MAX_INPUTS,)) for name in _PER_INPUT),
         *((name, float, (MAX_MEASURED,)) for name in _PER_MEASURED),
-        *((name, float, (MAX_FEATURES,)) for name in _PER_FEATURE),
+        *((name, float, (MAX_INPUTS,)) for name in _PER_FEATURE),
         ("weights", float, (MAX_CENTRES,)),
-        ("centres", float, (MAX_CENTRES, MAX_FEATURES)),
+        ("centres", float, (MAX_CENTRES, MAX_INPUTS)),
     ]
 )
 

@@ -24,28 +24,21 @@ _FADE = 0.2  # the correction fades over this share of a feature's range beyond 
 
 
 @compiled
-def correction(p: Any, time_h: float, biomass: float, inputs: np.ndarray) -> tuple[float, float]:
-    """The specific growth rate that the balance misses, and its derivative by the biomass."""
-    count, outside, outside_slope = int(p.input_count) + 1, 0.0, 0.0
+def correction(p: Any, time_h: float, inputs: np.ndarray) -> float:
+    """The specific growth rate that the balance misses. Time stands where the controlled feed would."""
+    count, outside = int(p.input_count), 0.0
     for j in range(count):
-        x = time_h if j == 0 else biomass if j == 1 else inputs[j - 1]
+        x = time_h if j == 0 else inputs[j]
         width = _FADE * (p.feature_high[j] - p.feature_low[j])
         if width > 0.0:
-            beyond = (x - min(max(x, p.feature_low[j]), p.feature_high[j])) / width
-            outside += beyond * beyond
-            if j == 1:
-                outside_slope = 2.0 * beyond / width
-    value, slope = p.correction_bias, 0.0
+            outside += ((x - min(max(x, p.feature_low[j]), p.feature_high[j])) / width) ** 2
+    value = p.correction_bias
     for i in range(int(p.centre_count)):
         distance = 0.0
         for j in range(count):
-            x = time_h if j == 0 else biomass if j == 1 else inputs[j - 1]
-            distance += ((x - p.centres[i, j]) * p.inverse_width[j]) ** 2
-        term = p.weights[i] * np.exp(-distance)
-        value += term
-        slope -= 2.0 * term * (biomass - p.centres[i, 1]) * p.inverse_width[1] ** 2
-    share = np.exp(-outside)
-    return share * value, share * (slope - value * outside_slope)
+            distance += (((time_h if j == 0 else inputs[j]) - p.centres[i, j]) * p.inverse_width[j]) ** 2
+        value += p.weights[i] * np.exp(-distance)
+    return value * np.exp(-outside)
 
 
 @compiled
@@ -74,12 +67,11 @@ def step(p: Any, state: np.ndarray, time_h: float, h: float, inputs: np.ndarray,
     """
     x, pool, volume = state[BIOMASS], state[POOL], state[VOLUME]
     growth, yield_factor, loss, supply = rates(p, state, inputs)
-    flow, loss_by_x = 0.0, 0.0
+    flow = 0.0
     for i in range(int(p.input_count)):
         flow += p.dilution[i] * max(inputs[i], 0.0)
     if p.centre_count > 0:
-        missed, slope = correction(p, time_h + h / 2, x, inputs)
-        loss, loss_by_x = loss - missed, -slope
+        loss -= correction(p, time_h + h / 2, inputs)
     loss = min(max(loss, -0.5 / p.step_h), 1.0 / p.step_h)
 
     fed = yield_factor * supply * h / volume
@@ -108,7 +100,7 @@ def step(p: Any, state: np.ndarray, time_h: float, h: float, inputs: np.ndarray,
     for j in range(FEED + 1):
         d_x = d_offer = d_growth = d_loss = d_kept = 0.0
         if j == BIOMASS:
-            d_x, d_growth, d_loss = 1.0, -2.0 * growth * x / (p.crowding**2 + x * x), loss_by_x
+            d_x, d_growth = 1.0, -2.0 * growth * x / (p.crowding**2 + x * x)
         elif j == POOL:
             d_offer, d_growth = 1.0, -growth / (p.inhibition + pool)
         elif j == VOLUME:

@@ -1,4 +1,4 @@
-"""The LS-SVM that learns what the mass balance misses, as a specific growth rate over time, biomass and conditions."""
+"""The LS-SVM that learns what the mass balance misses, as a specific growth rate over time and conditions."""
 
 from itertools import pairwise
 from typing import NamedTuple
@@ -14,10 +14,11 @@ from fermpilot.dynamics.training import Training
 from fermpilot.models.lssvm import LSSVM
 
 _OWN = slice(YIELD, LOSS + 1)
+_WIDTHS = (0.35, 1.0)  # narrower kernels leave gaps between so few centres, and wider ones can't be told apart
 
 
 class MissedRates(NamedTuple):
-    features: np.ndarray  # time, biomass and the inputs after the first: the feed's gain can't be learned wrongly
+    features: np.ndarray  # time and the inputs after the first: the feed's gain can't be learned wrongly
     rates: np.ndarray
     weights: np.ndarray
     batches: np.ndarray
@@ -53,16 +54,21 @@ def _gaps(known: Filter, timeline: Timeline) -> list[list[float]]:
                 biomass_hours += (biomass + ahead.biomass) / 2 * (ahead.time_h - time_h)
             others = timeline.inputs[first + 1 : last + 1, 1:].mean(axis=0)
             rate, sd = (after.biomass - ahead.biomass) / biomass_hours, ahead.expected(known.structure.measured[0])[1]
-            rows.append([start_h + span_h / 2, biomass_hours / span_h, *others, rate, (biomass_hours / sd) ** 2])
+            rows.append([start_h + span_h / 2, *others, rate, (biomass_hours / sd) ** 2])
     return rows
 
 
 def learn(missed: MissedRates, seed: int, like: LSSVM | None = None) -> LSSVM:
     """Tuned by the swarm on left-out batches, or with the settings of `like`."""
-    C, sigma = (None, None) if like is None else (like.C_, like.sigma_)
     groups = missed.batches if len(np.unique(missed.batches)) > 1 else None
-    machine = LSSVM(C, sigma, max_centres=MAX_CENTRES, seed=seed)
-    return machine.fit(missed.features, missed.rates, missed.weights, groups=groups)
+    centres = min(6 + 4 * missed.features.shape[1], MAX_CENTRES)
+
+    def fitted(C: float | None, sigma: float | None) -> LSSVM:
+        machine = LSSVM(C, sigma, max_centres=centres, seed=seed)
+        return machine.fit(missed.features, missed.rates, missed.weights, groups=groups)
+
+    like = like or fitted(None, None)
+    return fitted(like.C_, float(np.clip(like.sigma_, *_WIDTHS)))
 
 
 def with_correction(vector: np.ndarray, machine: LSSVM, missed: MissedRates) -> tuple[np.ndarray, list[Prior]]:

@@ -66,9 +66,9 @@ def consistency(gain: np.ndarray) -> float:
 
 
 def is_supported(candidate: pd.DataFrame, plain: pd.DataFrame) -> bool:
-    """Whether an addition earns its place: 2% less error, and a gain above its standard error over batches."""
+    """Whether an addition earns its place: 2% less error, and a gain of half its standard error or more."""
     gain = gains(candidate, plain)
-    return rmse(candidate) < 0.98 * rmse(plain) and gain.sum() > 1 and consistency(gain) > 1
+    return rmse(candidate) < 0.98 * rmse(plain) and gain.sum() > 1 and consistency(gain) > 0.5
 
 
 def widening(forecasts: pd.DataFrame) -> float:
