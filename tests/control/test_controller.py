@@ -215,6 +215,15 @@ def test_a_refused_call_changes_nothing(told, call):
     assert controller.step(20) == told(20).step(20)
 
 
+def test_noise_just_under_zero_counts_as_zero(build):
+    noisy, exact = build(), build()
+    for controller, reading in ((noisy, -0.05), (exact, 0)):
+        controller.applied(0, reading)
+        controller.observe(0, reading, substrate=15)
+        controller.observe(9, substrate=reading)
+    assert noisy.step(9) == exact.step(9)
+
+
 def test_time_does_not_run_backwards(told):
     (controller := told(20)).step(20)
     with pytest.raises(fp.InputError, match="19"):

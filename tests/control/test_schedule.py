@@ -26,6 +26,8 @@ def test_a_file_gives_back_what_was_written(tmp_path, suffix):
     biomass, feed = parse_schedule("12:14.5, 22:20"), Schedule({0: 0, 15.5: 1e-3})
     write_schedules(path := tmp_path / f"run.{suffix}", biomass, feed, units={"biomass": "g/L"})
     assert read_schedules(path) == Schedules(biomass, feed)
+    with pytest.raises(InputError, match="mg/L"):
+        read_schedules(path, units={"biomass": "mg/L"})
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,7 @@ def command(
     report = output / "advice.html"
     refuse_overwrite(report, model_file, table, schedule)
     model = load_model(model_file)
-    schedules = given_schedules(setpoint, schedule, model.columns.output, model.columns.inputs[0])
+    schedules = given_schedules(setpoint, schedule, model.columns)
     advice = advise(
         model,
         table,

@@ -9,6 +9,7 @@ from fermpilot.errors import InputError
 
 if TYPE_CHECKING:
     from fermpilot.control.schedule import Schedules
+    from fermpilot.dynamics.batches import Columns
 
 Setpoint = Annotated[
     str | None, typer.Option(metavar="H:X,...", help="Biomass at hours since inoculation, as in 12:14.5,22:20,60:35.")
@@ -22,12 +23,10 @@ MaxMove = Annotated[float | None, typer.Option(metavar="FEED", help="Largest cha
 Interval = Annotated[float | None, typer.Option(metavar="HOURS", help="Time between changes of feed.")]
 
 
-def given_schedules(
-    setpoint: str | None, file: Path | None, output: str = "biomass", feed: str = "feed"
-) -> "Schedules":
+def given_schedules(setpoint: str | None, file: Path | None, columns: "Columns") -> "Schedules":
     from fermpilot.control.schedule import Schedules, parse_schedule, read_schedules
 
-    schedules = Schedules() if file is None else read_schedules(file, output, feed)
+    schedules = Schedules() if file is None else read_schedules(file, columns.output, columns.inputs[0], columns.units)
     if setpoint is None:
         return schedules
     if schedules.biomass:

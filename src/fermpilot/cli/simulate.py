@@ -48,6 +48,7 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Rehearse the controller on a simulated fermenter, or on your own model."""
+    from fermpilot.dynamics.batches import Columns
     from fermpilot.dynamics.model import Model
     from fermpilot.report.control import simulation_facts, simulation_report
     from fermpilot.simulation.setup import open_source, prepare
@@ -60,8 +61,8 @@ def command(
     for path in (report, table) if batches == 1 else rehearse.rehearsal_files(output):
         refuse_overwrite(path, source, schedule)
     opened = open_source(source)
-    names = (opened.columns.output, opened.columns.inputs[0]) if isinstance(opened, Model) else ()
-    schedules = given_schedules(setpoint, schedule, *names)
+    columns = opened.columns if isinstance(opened, Model) else Columns(units=opened.units)
+    schedules = given_schedules(setpoint, schedule, columns)
     with progress("Preparing the simulated fermenter") as advance:
         setup = prepare(
             opened,

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 TRIM = 0.2  # of the reference feed, while the feed's effect is unproven
 LONGEST_RUN = 20  # times the training batches' length
+NEGATIVE_NOISE = 0.015  # of the highest value known
 WRONG_UNIT = 1e6  # a value this many times the highest known is no measurement
 
 
@@ -74,9 +75,10 @@ class Controller:
         time_h, output, substrate = self._time(time_h), self.model.columns.output, self._readings["substrate"]
         readings = _named({"biomass": biomass} | others, self._readings)
         if output in readings:
-            _plausible(readings[output], output, self.model.record.output_range[1])
+            readings[output] = _plausible(readings[output], output, self.model.record.output_range[1])
         if substrate in readings:
-            self._watch.substrate.values[time_h] = amount(readings[substrate], substrate)
+            assays = self._watch.substrate
+            assays.values[time_h] = readings[substrate] = _rounded_up(readings[substrate], substrate, assays.highest)
         if readings:
             entry = self._history.edit(time_h)
             entry.readings.update(readings)
@@ -100,7 +102,7 @@ class Controller:
         inputs, time_h = self.model.columns.inputs, self._time(time_h)
         values = _named({"feed": feed} | others, {"feed": inputs[0]} | {name: name for name in inputs})
         if inputs[0] in values:
-            _plausible(values[inputs[0]], inputs[0], self.feed_limits[1])
+            values[inputs[0]] = _plausible(values[inputs[0]], inputs[0], self.feed_limits[1])
         if values:
             self._history.set_inputs(time_h, {inputs.index(name): value for name, value in values.items()})
 
@@ -224,6 +226,12 @@ def _named(values: Mapping[str, Any], names: Mapping[str, str]) -> dict[str, flo
     return present
 
 
-def _plausible(value: float, name: str, highest: float) -> None:
-    if amount(value, name) > WRONG_UNIT * highest:
+def _rounded_up(value: float, name: str, highest: float) -> float:
+    """A blank-corrected assay or a balance's rate may dip just under zero."""
+    return 0.0 if -NEGATIVE_NOISE * highest <= value < 0 else amount(value, name)
+
+
+def _plausible(value: float, name: str, highest: float) -> float:
+    if value > WRONG_UNIT * highest:
         raise InputError(f"{name} is {value:g}, but the model knows nothing above {highest:g}. Check its unit.")
+    return _rounded_up(value, name, highest)

@@ -78,9 +78,11 @@ class Schedules:
     feed: Schedule | None = None
 
 
-def read_schedules(path: str | Path, output: str = "biomass", feed: str = "feed") -> Schedules:
-    """Read a table of `time_h` with a set point, a feed or both. `output` and `feed` are a model's own names."""
-    from fermpilot.tables.columns import find_column, numbers, require_column, where
+def read_schedules(
+    path: str | Path, output: str = "biomass", feed: str = "feed", units: Mapping[str, str] | None = None
+) -> Schedules:
+    """Read a table of `time_h` with a set point, a feed or both. The other arguments are a model's names and units."""
+    from fermpilot.tables.columns import find_column, name_key, numbers, require_column, unit_of, where
     from fermpilot.tables.reader import read_table
 
     table = read_table(path)
@@ -91,6 +93,9 @@ def read_schedules(path: str | Path, output: str = "biomass", feed: str = "feed"
         name = find_column(table, *names)
         if name is None:
             return None
+        unit, expected = unit_of(table, name), (units or {}).get(names[0])
+        if unit and expected and name_key(unit) != name_key(expected):
+            raise InputError(f"{path} gives {name!r} in {unit!r}, but the model has it in {expected!r}.")
         points: dict[float, float] = {}
         for row, hour, value in zip(table.index, hours, numbers(table, name), strict=True):
             if math.isnan(value):

@@ -14,6 +14,10 @@ class SubstrateAssays:
         self._limit, self._highest = limit, highest
         self.values: dict[float, float] = {}
 
+    @property
+    def highest(self) -> float:
+        return max([self._highest, *self.values.values()])
+
     def warning(self, now_h: float) -> str | None:
         assays = sorted(assay for assay in self.values.items() if assay[0] <= now_h)
         if not assays or now_h - assays[-1][0] > RISE_HOLDS_H:

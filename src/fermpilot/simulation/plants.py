@@ -70,7 +70,7 @@ class Plant(Scenario):
         table = self.batches(count, seed)
         error = sampling.relative_sd * np.random.default_rng([seed, 2]).normal(size=len(table))
         table["biomass"] = (table.biomass * (1 + error)).clip(lower=0).where(np.tile(sampling.drawn(self.times), count))
-        table.attrs["units"] = {"biomass": self.biomass_unit, "feed": self.feed_unit}
+        table.attrs["units"] = self.units
         return table
 
 

@@ -63,6 +63,10 @@ class Scenario(ABC):
     def times(self) -> np.ndarray:
         return np.arange(round(self.hours / self.interval_h) + 1) * self.interval_h
 
+    @property
+    def units(self) -> dict[str, str]:
+        return {"biomass": self.biomass_unit, "feed": self.feed_unit}
+
     def along(self, schedule: Mapping[float, float]) -> np.ndarray:
         return Schedule(schedule)(self.times)
 

@@ -25,8 +25,7 @@ class Simulation:
     @property
     def units(self) -> dict[str, str]:
         plant = self.setup.scenario
-        biomass = dict.fromkeys(("biomass", "setpoint", "simulated_true_biomass"), plant.biomass_unit)
-        return biomass | {"feed": plant.feed_unit}
+        return plant.units | dict.fromkeys(("setpoint", "simulated_true_biomass"), plant.biomass_unit)
 
     @property
     def summary(self) -> dict[str, Any]:
