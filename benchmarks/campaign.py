@@ -74,8 +74,9 @@ if __name__ == "__main__":
         print(f"  campaign {seed}:", *(f"{each[0]:.0f}" for each in found.values()), found[KINDS[0]][2], flush=True)
     for kind in KINDS:
         enzyme, held, _ = zip(*(found[kind] for found in results), strict=True)
+        error = np.std(enzyme, ddof=1) / len(enzyme) ** 0.5
         print(
-            f"Campaign over the {kind}: {np.mean(enzyme):.0f} ± {np.std(enzyme, ddof=1) / len(enzyme) ** 0.5:.0f} (SE), "
+            f"Campaign over the {kind}: {np.mean(enzyme):.0f} ± {error:.0f} (SE), "
             f"{min(enzyme):.0f} to {max(enzyme):.0f}; its 95% interval held that in {sum(held)} of {len(held)}"
         )
     print(f"Standard recipe: {open_loop(LYSOZYME.recipe, scored):.0f}")

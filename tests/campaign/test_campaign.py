@@ -177,3 +177,9 @@ def test_the_example_campaign_beats_the_standard_recipe(model):
     (_, found, _), (_, standard, _), _ = report.sections[0].blocks[0].items
     assert float(found) > 1.35 * float(standard)
     assert "simulated" in report.title
+
+
+def test_a_limit_of_reach_is_not_offered_for_editing():
+    study = study_of(fp.Profile("biomass", {2: 3, 12: (12, 28)})).limited(fp.Limit({"biomass@12h": 1}, high=20))
+    notes = " ".join(study.fit(pd.DataFrame({"biomass@12h": [12, 14, 16, 18, 20], "enzyme": [1, 2, 3.1, 4, 5]})).notes)
+    assert "wider feed limits" in notes and "easing that limit" not in notes

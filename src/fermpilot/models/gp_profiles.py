@@ -39,7 +39,7 @@ class Exposure:
         self._low, self._range = min(ends), np.ptp(ends)
         self._periods = _smooth_basis(moments, PERIODS, TIME_LENGTH)
 
-        sample = np.random.default_rng(0).uniform(*bounds.T, (SAMPLED, len(bounds)))
+        sample = np.random.default_rng(0).uniform(bounds[:, 0], bounds[:, 1], (SAMPLED, len(bounds)))
         times = self._times(sample)
         self._centre = times.mean(axis=0)
         variances, axes = np.linalg.eigh(np.cov(times.T))

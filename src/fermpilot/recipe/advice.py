@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fermpilot.recipe import advice_design, advice_runs
+from fermpilot.recipe.advice_profiles import limit_notes
 from fermpilot.recipe.confirmation import Confirmation, confirmation
 from fermpilot.recipe.extrapolation import extrapolations
 from fermpilot.recipe.factors import Response
@@ -168,12 +169,14 @@ def _edges(fit: "Fit", best: np.ndarray) -> Iterator[str]:
             f"widen {'it' if count == 1 else 'them'} in the study if you can."
             + (f" If 0 means none at all, leave out {series(absent)}." if absent else "")
         )
+    met = []
     for limit in space.limits:
         weights = np.array([limit.weights.get(name, 0) for name in space.names])
         slack = min(abs(weights @ best - end) for end in (limit.low, limit.high) if end is not None)
         reach = np.abs(weights) @ [np.ptp(factor.bounds) for factor in space.factors]
         if limit.low != limit.high and slack <= NEAR_BOUND * reach / 2:
-            yield f"The best recipe is at the limit {limit}, so easing that limit may do better still."
+            met.append(limit)
+    yield from limit_notes(fit.study, met)
 
 
 def _another_round(fit: "Fit", response: Response) -> str:
@@ -183,16 +186,17 @@ def _another_round(fit: "Fit", response: Response) -> str:
     doubt = (so_far.high - so_far.low) / 2
     size = "next to nothing" if gain < scatter / 20 else f"about {amount(gain, response.unit, 2)}"
     outlook = f"{ROUND_SIZE} more runs should improve {response.name} by {size}"
-    noise = f"flasks of one recipe scatter by about {amount(scatter, response.unit, 2)}"
+    flasks = "batches" if fit.study.profiles else "flasks"
+    noise = f"{flasks} of one recipe scatter by about {amount(scatter, response.unit, 2)}"
     if gain > max(WORTH_GAINING * scatter, least):
-        return f"Another round is worth its flasks: {outlook}, and {noise}."
+        return f"Another round is worth its {flasks}: {outlook}, and {noise}."
     if doubt > max(WORTH_SETTLING * scatter, least):
         return (
-            f"Another round is worth its flasks: the gain is still uncertain by ±{amount(doubt, response.unit, 2)}, "
+            f"Another round is worth its {flasks}: the gain is still uncertain by ±{amount(doubt, response.unit, 2)}, "
             f"while {noise}."
         )
     return (
-        f"Another round within these ranges is probably not worth its flasks: {outlook}, and {noise}. "
+        f"Another round within these ranges is probably not worth its {flasks}: {outlook}, and {noise}. "
         "Confirm the best recipe."
     )
 

@@ -1,14 +1,31 @@
-"""What a campaign's user should know when a study file has lost something that the first round had."""
+"""What a campaign's user should know about the limits on its profiles."""
 
 import re
+from collections.abc import Iterator, Sequence
 
+from fermpilot.recipe.factors import Limit
 from fermpilot.recipe.study import Study
 from fermpilot.tables.columns import name_key
 
 SETPOINT_NAMES = ("biomass", "setpoint")
 
 
+def limit_notes(study: Study, met: Sequence[Limit]) -> Iterator[str]:
+    """On the limits that the best recipe stands at. Those that stand for the feed's reach can't be eased by editing."""
+    for profile in study.profiles:
+        knots = {knot.name for knot in profile.factors}
+        if edges := [limit for limit in met if limit in study.limits and knots.issuperset(limit.weights)]:
+            met = [limit for limit in met if limit not in edges]
+            yield (
+                f"The best {profile.name} profile is at the edge of what is allowed: {'; '.join(map(str, edges))}. "
+                "Limits from a biomass model are eased only by giving it wider feed limits, if the vessel allows them."
+            )
+    for limit in met:
+        yield f"The best recipe is at the limit {limit}, so easing that limit may do better still."
+
+
 def profile_notes(study: Study) -> list[str]:
+    """What the study has lost, or never had, of a campaign's description."""
     if not study.profiles:
         knots = [name for name in study.space.names if re.fullmatch(r".+@[\d.]+h", name)]
         return [

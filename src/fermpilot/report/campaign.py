@@ -1,5 +1,7 @@
 """A simulated campaign from start to finish, as one page."""
 
+from statistics import fmean
+
 import numpy as np
 
 from fermpilot.dynamics.model import Model
@@ -26,8 +28,8 @@ def example_campaign_report(model: Model | None = None, seed: int = 0, progress:
     study, fermenter = lysozyme_study(model, seed), Fermenter(LYSOZYME, model)
     fit = run_campaign(study, fermenter, FIRST, ROUNDS, RUNS, progress)
     fresh = [np.random.SeedSequence([seed, 6, number]) for number in range(CHECKS)]
-    found = np.mean([harvest(fermenter.run(study, fit.best(), each)) for each in fresh])
-    standard = np.mean([harvest(closed_loop(LYSOZYME, None, each)) for each in fresh])
+    found = fmean(harvest(fermenter.run(study, fit.best(), each)) for each in fresh)
+    standard = fmean(harvest(closed_loop(LYSOZYME, None, each)) for each in fresh)
     facts = [
         ("Enzyme with the recommended set point", amount(found), f"mean of {CHECKS} fresh simulated batches"),
         ("With the standard feed recipe", amount(standard), "the same batches"),

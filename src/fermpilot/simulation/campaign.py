@@ -17,7 +17,7 @@ from fermpilot.simulation.reachable import reachable
 from fermpilot.simulation.scenario import Sampling
 from fermpilot.simulation.setup import Setup
 
-LYSOZYME_KNOTS = {2: 3, 12: (12, 28), 24: (18, 40), 42: (22, 42), 72: (25, 44)}
+LYSOZYME_KNOTS: dict[float, object] = {2: 3, 12: (12, 28), 24: (18, 40), 42: (22, 42), 72: (25, 44)}
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,7 @@ class Rehearsal:
         plant = self.setup.scenario
         return {
             column: plant.feed_unit if column.startswith("feed") else plant.biomass_unit
-            for column in self.bands()
+            for column in self.bands().columns
             if column.startswith((*BANDED, "setpoint"))
         }
 
@@ -130,7 +130,7 @@ def rehearse(
     else:
         tolerance = amount(tolerance, "The tolerance", positive=True)
     settled_h = max(plant.scored_from_h, plant.control_from_h + SETTLING_SHARE * plant.hours)
-    judged_from_h = float(plant.times[min(np.searchsorted(plant.times, settled_h), len(plant.times) - 1)])
+    judged_from_h = float(plant.times[np.searchsorted(plant.times[:-1], settled_h)])
 
     plausible = replace(setup, scenario=_plausible(setup))
     checks = 0 if plausible.scenario is plant else min(batches, MOST_CHECKS)

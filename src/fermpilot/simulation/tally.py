@@ -63,7 +63,8 @@ def digest(run: Run, tolerance: float, judged_from_h: float) -> Digest:
 def tally(digests: Iterator[Digest], batches: int) -> Tally:
     """Takes the next `batches` digests. Beyond BLOCK of them, a quantile is the mean of equal blocks' quantiles.
 
-    Quantile p of n values is taken at rank p(n + 1), so that on average a share p of new batches lies below it.
+    A band's quantile p of n values is taken at rank p(n + 1), so that on average a share p of new batches lies below
+    it. One of a whole batch's figures is taken as counted, so that it agrees with the chances beside it.
     """
     quantiles: dict[str, np.ndarray] = {}
     outside: np.ndarray = np.zeros(1)
@@ -71,7 +72,8 @@ def tally(digests: Iterator[Digest], batches: int) -> Tally:
     for size in np.diff(np.linspace(0, batches, math.ceil(batches / BLOCK) + 1).round().astype(int)).tolist():
         block = list(islice(digests, size))
         for name in block[0].values:
-            found = np.quantile([each.values[name] for each in block], LEVELS, axis=0, method="weibull")
+            values = np.array([each.values[name] for each in block])
+            found = np.quantile(values, LEVELS, axis=0, method="weibull" if values.ndim > 1 else "inverted_cdf")
             quantiles[name] = quantiles.get(name, 0) + found * (size / batches)
         outside = outside + np.sum([each.outside for each in block], axis=0)
         counts.update(event for each in block for event in each.events)
