@@ -183,3 +183,9 @@ def test_a_limit_of_reach_is_not_offered_for_editing():
     study = study_of(fp.Profile("biomass", {2: 3, 12: (12, 28)})).limited(fp.Limit({"biomass@12h": 1}, high=20))
     notes = " ".join(study.fit(pd.DataFrame({"biomass@12h": [12, 14, 16, 18, 20], "enzyme": [1, 2, 3.1, 4, 5]})).notes)
     assert "wider feed limits" in notes and "easing that limit" not in notes
+
+
+def test_close_knots_leave_room_and_a_wrong_start_is_queried(model):
+    found = reachable(study_of(fp.Profile("biomass", {2: 30, 12: (12, 28), 12.01: (12, 28)})), model)
+    assert np.abs(np.diff(corners(found.study, 4))).max() < 1
+    assert any("starts at 30" in note for note in found.notes)

@@ -19,7 +19,7 @@ from fermpilot.tables.columns import name_key
 
 COURSES = 48
 PIECES = 3  # of a bound that one straight line would cut too far inside
-NEAR_ENOUGH = 0.02  # of the highest biomass
+NEAR_ENOUGH, FAR_OFF = 0.02, 0.1  # of the highest biomass
 LONGEST_RUN = 3  # times the training batches' length
 
 
@@ -93,17 +93,19 @@ class _Survey:
         self._start = self.courses[0].state.biomass
         rng = np.random.default_rng(0)
         for early, late in pairwise(self.hours):
-            # A third of the batches aim beyond each end of what they can reach, and so stay on that end.
+            # A sixth of the batches aim beyond each end of what they can reach, and so stay on that end.
             self._advance(early, late, np.clip(rng.permutation(np.linspace(-0.25, 1.25, COURSES)), 0, 1))
 
     @property
     def notes(self) -> list[str]:
         name, record, (start_h, *_, end_h) = self.profile.name, self.pump.model.record, self.hours
         notes = [
-            f"Control starts at {start_h:g} h, when the {name} is about {self._start:.3g}. Within the study's ranges, "
+            f"Control starts at {start_h:g} h, with {name} at about {self._start:.3g}. Within the study's ranges, "
             f"a typical batch can reach {'; '.join(self._spans)}. Each knot is also kept within reach of the one "
             "before. A slow batch may fall behind, and so may any on a steep climb between two knots."
         ]
+        if abs((first := self.profile.knots[start_h][0]) - self._start) > FAR_OFF * record.output_range[1]:
+            notes.append(f"The set point starts at {first:g}, which no batch fed as usual will have. Check that value.")
         if max(levels.max() for levels in self.levels) > record.output_range[1] + self.slack:
             notes.append(f"The model has seen no {name} above {record.output_range[1]:.3g}. Beyond that it guesses.")
         if end_h > 1.05 * record.duration_h:
@@ -130,8 +132,8 @@ class _Survey:
         profile, pump, before = self.profile, self.pump, self.levels[-1]
         low, high = profile.knots[late]
         ends = np.array([pump.ends(course, late) for course in self.courses])
-        # A fixed knot can't give way, so near enough counts as reached.
-        give = self.slack if low == high else 0.0
+        # Near enough counts as reached where there is no room to give way: at a fixed knot, or a very close one.
+        give = self.slack if low == high else np.maximum(self.slack - np.ptp(ends, axis=1), 0) / 2
         least, most = ends.min(axis=1) - give, ends.max(axis=1) + give
         floor, ceiling = np.maximum(least, np.maximum(low, before if profile.rising else 0)), np.minimum(most, high)
         if not len(able := np.flatnonzero(floor <= ceiling)):
