@@ -10,6 +10,7 @@ from fermpilot.errors import InputError
 from fermpilot.models.base import IntervalKind, Regressor
 from fermpilot.models.gp_data import Columns, Pooled
 from fermpilot.models.gp_posterior import Posterior, infer
+from fermpilot.models.gp_profiles import Chain
 from fermpilot.models.gp_suspects import fit_without_suspects
 from fermpilot.models.samples import Samples
 
@@ -20,8 +21,8 @@ class GaussianProcess(Regressor):
     """Averages over explanations of the data instead of picking one, so there is nothing to tune.
 
     `bounds` has the (low, high) of each column; by default those of the data. `categorical` lists the columns that
-    hold whole-numbered categories. Each of `chains` lists columns that are neighbours in time, such as a profile's
-    knots. `dome` is +1 if a peak is expected within the bounds, −1 for a trough, and 0 for neither.
+    hold whole-numbered categories. Each of `chains` says which columns are a profile's knots, and at
+    which hours. `dome` is +1 if a peak is expected within the bounds, −1 for a trough, and 0 for neither.
 
     After `fit`, `suspects_` has the rows that were left out as mistyped, and `posterior_` has the rest.
     """
@@ -30,7 +31,7 @@ class GaussianProcess(Regressor):
         self,
         bounds: ArrayLike | None = None,
         categorical: Sequence[int] = (),
-        chains: Sequence[Sequence[int]] = (),
+        chains: Sequence[Chain] = (),
         dome: float = 1,
         seed: int = 0,
     ) -> None:

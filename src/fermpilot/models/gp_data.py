@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from fermpilot.models.gp_profiles import KEPT, Chain, Exposure
 from fermpilot.models.samples import Samples
 
 MOST_FREEDOM = 50  # so that one recipe's replicates can't dictate the noise of all
@@ -11,9 +12,12 @@ FARTHEST = 50  # in half-ranges; beyond this the trend's squares would swamp the
 
 
 class Columns:
-    """A numeric factor is one column from −1 to 1. A category is one centred column for each of its levels."""
+    """A numeric factor is one column from −1 to 1. A category is one centred column for each of its levels.
 
-    def __init__(self, bounds: np.ndarray, categorical: Sequence[int], chains: Sequence[Sequence[int]]) -> None:
+    A profile adds its exposure columns at the end. Their `knots_summed` is its number of free knots.
+    """
+
+    def __init__(self, bounds: np.ndarray, categorical: Sequence[int], chains: Sequence[Chain]) -> None:
         low, high = bounds.T
         self.factors = len(low)
         is_category = np.isin(np.arange(self.factors), categorical)
@@ -23,14 +27,18 @@ class Columns:
         self._level = np.concatenate([start + np.arange(width) for start, width in zip(low, widths, strict=True)])
         self._share = 1 / widths[self.owner]
         self._middle, self._half = (low + high) / 2, np.where(high > low, (high - low) / 2, 1)
-        linked = np.zeros((self.factors, self.factors))
-        for chain in chains:
-            linked[list(chain[:-1]), list(chain[1:])] = 1
-        self.neighbours = (linked + linked.T)[np.ix_(self.owner, self.owner)]
+        self._own, self._is_number = self.owner, self.numeric
+        self._exposures = [Exposure(chain, bounds) for chain in chains]
+        knots = [list(chain.columns.values()) for chain in chains]
+        self.owner = np.r_[self._own, np.repeat([each[0] for each in knots], KEPT)].astype(int)
+        self.knots_summed = np.r_[np.zeros(len(self._own)), np.repeat([len(each) for each in knots], KEPT)]
+        self.numeric = np.pad(self._is_number, (0, KEPT * len(chains)))
+        self.is_knot = np.isin(self.owner, [column for each in knots for column in each]) & self.numeric
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         coded = np.clip((X - self._middle) / self._half, -FARTHEST, FARTHEST)
-        return np.where(self.numeric, coded[:, self.owner], (X[:, self.owner] == self._level) - self._share)
+        own = np.where(self._is_number, coded[:, self._own], (X[:, self._own] == self._level) - self._share)
+        return np.hstack([own, *(exposure(X) for exposure in self._exposures)])
 
 
 class Pooled:

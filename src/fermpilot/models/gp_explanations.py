@@ -9,9 +9,10 @@ from fermpilot.models.gp_data import Pooled
 
 SHARED_DRAWS = 18
 LINEAR_BELOW, QUADRATIC_BELOW = -1.28, -0.25  # 10% of explanations are plain linear, and 30% plain quadratic
+EXPOSURE_RELEVANCE, EXPOSURE_SLOPE = 0.4, 1.5
 LEVEL_VARIANCE = 10.0
 WARP_REACH = 3.0  # the warp is a straight line beyond this many ranges from the data
-STEEPEST_ERROR = 0.15
+STEEPEST_ERROR = 0.075
 
 
 def draws_needed(data: Pooled) -> int:
@@ -37,11 +38,15 @@ class Explanations:
         self._draw_errors(shared[11:], active)
 
     def _draw_factors(self, own: np.ndarray, z: list[np.ndarray], flexible: np.ndarray) -> None:
-        (sparse, bent, smoothing), d, owner = z, self.coding.factors, self.coding.owner
-        relevance = _skewed(own[:, :d] * np.exp(0.4 * sparse), np.where(flexible, 1.2, 1.0), 0.45)
+        (sparse, bent, summed), d, owner = z, self.coding.factors, self.coding.owner
+        relevance = _skewed(own[:, :d] * np.exp(0.4 * sparse), np.where(flexible, 0.9, 1.0), 0.35)
         self.relevance = (relevance / np.sqrt(_total(relevance**2) / d)[:, None])[:, owner]
-        self.bend = np.where(flexible & (bent > -0.67), 0.5 * own[:, d:], 0)[:, owner] * self.coding.numeric
-        self.smoothing = 0.7 / (1 + np.exp(-1.7 * smoothing))
+        self.bend = np.where(flexible & (bent > -0.67), 0.9 * own[:, d:], 0)[:, owner] * self.coding.numeric
+        # Most explanations read a profile mainly by its exposure columns, in which the response is close to linear.
+        share, exposure = 1 / (1 + np.exp(-3 - 3 * summed)), self.coding.knots_summed > 0
+        self.relevance = np.where(self.coding.is_knot, np.sqrt(1 - share) * self.relevance, self.relevance)
+        self.relevance = np.where(exposure, EXPOSURE_RELEVANCE * np.sqrt(share), self.relevance)
+        self._emphasis = np.where(exposure, self.coding.knots_summed * (EXPOSURE_SLOPE / EXPOSURE_RELEVANCE) ** 2, 1)
 
     def _draw_surface(
         self, z: list[np.ndarray], active: np.ndarray, curved: np.ndarray, flexible: np.ndarray, dome: float
@@ -51,14 +56,14 @@ class Explanations:
         self.squares = curved * self.linear * np.exp(0.5 * squares)
         self.pairs = curved * self.linear * np.exp(np.where(flexible, 0, 0.3) + 0.8 * pairs) / root
         self.dome = -1.5 * dome * curved * self.linear * np.maximum(np.where(flexible, 1, 0.25) + 0.5 * peak, 0)
-        self.residual = flexible * np.exp(-0.3) * _skewed(rough, 1.2, 0.6)
-        self.length = 0.8 * root * np.exp(0.5 * length)
+        self.residual = flexible * np.exp(-0.1) * _skewed(rough, 1.0, 0.5)
+        self.length = 0.75 * root * _skewed(length, 0.85, 0.45)
 
     def _draw_warp(self, z: list[np.ndarray], flexible: np.ndarray) -> None:
         (turn, offset), data = z, self.data
         direction = np.where(turn > np.where(flexible, -0.84, 0.84), 1, np.where(turn < -1.5, -1, 1e-6))
         logarithm = (turn > 1.28) & (data.origin > 1e-9 * data.width)
-        self._curl = direction / np.where(logarithm, data.origin / data.width, 0.02 + np.exp(0.2 + 1.5 * offset))
+        self._curl = direction / np.where(logarithm, data.origin / data.width, 0.02 + np.exp(-0.4 + 1.5 * offset))
         self._pivot = (direction < 0).astype(float)
         curled = np.log1p(self._curl * (data.t - self._pivot)) / self._curl
         self._centre = curled.mean(axis=1, keepdims=True)
@@ -77,7 +82,7 @@ class Explanations:
         adding = -self._curl * self._scale
         scaled = adding + data.width / self.slope(middle) * data.raw(middle) / data.typical**2
         self._noise_growth = _gentle(adding + np.clip(2 * growth, 0, 1) * (scaled - adding), size)
-        self._shift_growth = _gentle(np.where(scaling > 0.25, scaled, adding), self.shift / 2)
+        self._shift_growth = _gentle(np.where(scaling > 0.25, scaled, adding), self.shift / 4)
 
     def warp(self, t: np.ndarray) -> np.ndarray:
         """ln(1 + κ(t − t₀)) / κ, standardised: log-like for κ > 0, its mirror image for κ < 0. NaN past its end."""
@@ -105,9 +110,6 @@ class Explanations:
         """v = r·x beside q = r·(x² − ⅓), where x is the coded factor after its bend and r is its relevance."""
         bend, inside = self.bend[:, None] + 1e-6, np.clip(coded, -1, 1)
         x = np.expm1(bend * (inside + 1)) * (2 / np.expm1(2 * bend)) + (coded - inside - 1)
-        if self.coding.neighbours.any():
-            mixing = np.eye(len(self.coding.owner)) + self.smoothing[:, None] * self.coding.neighbours
-            x = x @ (mixing / np.linalg.norm(mixing, axis=1, keepdims=True))
         relevance = self.relevance[:, None]
         return np.stack([relevance * x, (relevance * self.coding.numeric) * (x * x - 1 / 3)])
 
@@ -117,7 +119,8 @@ class Explanations:
     def variance(self, features: np.ndarray) -> np.ndarray:
         v2, q = features[0] ** 2, features[1]
         norm = _total(v2)
-        trend = self.linear**2 * norm + self.squares**2 * _total(q * q) + self.pairs**2 * (norm**2 - _total(v2**2)) / 2
+        trend = self.linear**2 * (v2 @ self._emphasis)
+        trend += self.squares**2 * _total(q * q) + self.pairs**2 * (norm**2 - _total(v2**2)) / 2
         return LEVEL_VARIANCE + trend + self.residual**2
 
     def covariance(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -128,7 +131,8 @@ class Explanations:
         )
         v2, w2 = v * v, w * w
         dot = v @ w.mT
-        total = np.concatenate([squares * q, linear * v, -pairs / 2 * v2], axis=2) @ np.concatenate([p, w, w2], 2).mT
+        weighted = np.concatenate([squares * q, linear * self._emphasis * v, -pairs / 2 * v2], axis=2)
+        total = weighted @ np.concatenate([p, w, w2], 2).mT
         rho2 = _total(v2)[:, :, None] + _total(w2)[:, None] - 2 * dot
         rho2 *= 5 / self.length[:, None] ** 2
         rho = np.sqrt(np.abs(rho2))

@@ -14,7 +14,8 @@ from fermpilot.models.tempering import temper
 BLANK_PRIOR = 0.1
 DRAWS_EACH = 32
 CACHED_NUMBERS = 50_000  # work in pieces that stay in the processor's cache
-MOST_PARTICLES, FEWEST_PARTICLES, MOVES = 64, 16, 8
+MOST_PARTICLES, FEWEST_PARTICLES = 64, 16
+MOST_MOVES, FEWEST_MOVES = 15, 6
 IMAGINED_NOISE = 0.02  # of a run's variance: enough to keep the arithmetic sound for a repeat
 
 
@@ -52,12 +53,13 @@ def infer(data: Pooled, dome: float, rng: np.random.Generator) -> "Posterior":
     """Sample the explanations in which factors matter, and weigh them against those in which none does."""
     n, dimensions = len(data.t), draws_needed(data)
     particles = int(np.clip(4000 // n, FEWEST_PARTICLES, MOST_PARTICLES))
+    moves = int(np.clip(500 // n, FEWEST_MOVES, MOST_MOVES))
 
     def score(z: np.ndarray, blank: bool = False) -> np.ndarray:
         parts = np.array_split(z, min(len(z), 1 + len(z) * n * n // (2 * CACHED_NUMBERS)))
         return np.concatenate([log_likelihood(Explanations(part, data, dome, blank)) for part in parts])
 
-    z, evidence = temper(score, dimensions, particles, MOVES, rng)
+    z, evidence = temper(score, dimensions, particles, moves, rng)
     blank_z, blank_evidence = temper(lambda z: score(z, True), dimensions, particles, 1, rng)
     log_odds = -np.inf if data.is_flat else evidence - blank_evidence
     chance_blank = np.exp(-np.logaddexp(0, log_odds + np.log(1 / BLANK_PRIOR - 1)))

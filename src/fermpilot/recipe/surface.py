@@ -9,7 +9,9 @@ import numpy as np
 from fermpilot import models
 from fermpilot.models.base import IntervalKind
 from fermpilot.models.gp_posterior import Posterior
+from fermpilot.models.gp_profiles import Chain
 from fermpilot.recipe.factors import Response
+from fermpilot.recipe.profile import Profile
 from fermpilot.recipe.runs import Runs
 from fermpilot.recipe.space import Space
 from fermpilot.recipe.study import Study
@@ -72,10 +74,15 @@ def _regressor(study: Study, response: Response, model: str) -> Any:
     return models.GaussianProcess(
         bounds=space.scaled(np.array([factor.bounds for factor in space.factors]).T).T,
         categorical=np.flatnonzero(space.categorical).tolist(),
-        chains=[[space.names.index(knot.name) for knot in profile.factors] for profile in study.profiles],
+        chains=[_chain(profile, space) for profile in study.profiles if len(profile.knots) > 1],
         dome=response.sign,
         seed=study.seed,
     )
+
+
+def _chain(profile: Profile, space: Space) -> Chain:
+    fixed = {hour: low for hour, (low, high) in profile.knots.items() if low == high}
+    return Chain({hour: space.names.index(profile.column(hour)) for hour in profile.knots if hour not in fixed}, fixed)
 
 
 @dataclass(frozen=True)
