@@ -121,7 +121,7 @@ def _corrected(fits: Sequence[Estimate], seed: int) -> list[Estimate] | None:
         fixed, priors = with_correction(fit.fixed, machine, missed)
         result.append(fit.refitted(4, fixed=fixed, priors=[*fit.priors, *priors], z=np.pad(fit.z, (0, len(priors)))))
         before, after = (each.balance.parameters["usual_error"] for each in (fit, result[-1]))
-        if tuned is None and after > 0.95 * before:
+        if tuned is None and after > 0.97 * before:
             return None
         tuned = tuned or machine
     return result

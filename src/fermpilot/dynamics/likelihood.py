@@ -23,11 +23,11 @@ class Forecasts:
     """
 
     def __init__(self, timelines: Sequence[Timeline], horizon_h: float, substrate: int = -1) -> None:
-        self._steps = tuple(np.concatenate(part) for part in zip(*timelines, strict=True))
+        self._steps = Timeline(*(np.concatenate(part) for part in zip(*timelines, strict=True)))
         self._firsts = np.cumsum([0, *(len(timeline.times) for timeline in timelines)])
         reaches = [forecast_reach(timeline, horizon_h) for timeline in timelines]
         self._reach = np.concatenate([(r + first) * (r > 0) for r, first in zip(reaches, self._firsts, strict=False)])
-        readings = self._steps[2]
+        readings = self._steps.readings
         assays = np.flatnonzero(~np.isnan(readings[:, 0]))
         origins = np.flatnonzero(self._reach)
         spans = np.searchsorted(assays, [origins, self._reach[origins]], side="right")

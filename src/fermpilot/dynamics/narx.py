@@ -129,7 +129,7 @@ class Narx:
         return Prediction(biomass, gain, np.zeros(horizon), np.full(horizon, np.inf))
 
     def draw(self, rng: np.random.Generator) -> "Narx":
-        return replace(self, expansion=self.alternatives[rng.integers(len(self.alternatives))])
+        return replace(self, expansion=self.alternatives[int(rng.integers(len(self.alternatives)))])
 
     def to_dict(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)} | {
@@ -143,7 +143,7 @@ class Narx:
         best, *others = expansions = [Expansion.from_dict(each) for each in (saved.expansion, *saved.alternatives)]
         if any(len(expansion.scale) != 1 + 2 * len(saved.first_inputs) for expansion in expansions):
             raise InputError(f"{source} is damaged: its LS-SVM does not match its inputs.")
-        return cls(**dict(saved) | {"expansion": best, "alternatives": others})
+        return cls(best, others, **saved.model_dump(exclude={"expansion", "alternatives"}))
 
     def _increment(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         value, slopes = self.expansion.predict(point[None])[0], self.expansion.gradient(point[None])[0]

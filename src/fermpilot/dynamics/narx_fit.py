@@ -60,7 +60,7 @@ def fit_narx(
         assay_noise=assay,
         process_noise=process,
         offset_spread=spread,
-        offset_drift=process / 4,
+        offset_drift=process * min(18 * interval_h / duration_h, 0.5),
     )
 
 
