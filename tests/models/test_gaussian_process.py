@@ -61,9 +61,9 @@ def test_predictions_are_the_conditional_normal():
     mean, sd = np.swapaxes(latent, 0, 1)
     posterior = Posterior(EXPLANATIONS, 0)
     assert posterior.mean(new) == pytest.approx(DATA.raw(EXPLANATIONS.unwarp(mean)).mean(axis=0), rel=1e-5)
+    draws = DATA.raw(EXPLANATIONS.unwarp(mean + sd * np.random.default_rng(0).standard_normal((2000, 12, 2))))
     for end, share in zip(posterior.interval(new, with_noise=False), [0.025, 0.975], strict=True):
-        below = stats.norm.cdf(np.nan_to_num(EXPLANATIONS.warp((end - DATA.origin) / DATA.width), nan=-99), mean, sd)
-        assert below.mean(axis=0) == pytest.approx([share] * 2, abs=0.01)
+        assert (draws < end).mean(axis=(0, 1)) == pytest.approx([share] * 2, abs=0.01)
 
 
 def test_imagining_a_run_removes_the_doubt_there_and_keeps_the_mean_on_average():

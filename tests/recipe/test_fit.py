@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import fermpilot as fp
+from fermpilot.recipe.roles import guess_study
 
 ITURIN = pd.read_csv(Path(fp.__file__).parent / "data" / "iturin" / "design_runs.csv")
 NAMES = ["Asn", "Glu", "Pro"]
@@ -173,6 +174,27 @@ def test_replicates_as_rows_or_as_mean_sd_and_n_are_the_same():
     rows["y"] += np.random.default_rng(1).normal(0, 2, len(rows))
     summary = rows.groupby(["a", "b"], as_index=False).y.agg(y="mean", y_sd="std", y_n="size")
     pd.testing.assert_frame_equal(SQUARE.fit(rows).best(), SQUARE.fit(summary).best(), rtol=1e-3)
+
+
+@pytest.mark.parametrize("header", ["y_{} (g/L)", "y rep {} (g/L)"])
+def test_replicates_side_by_side_are_the_same_as_rows(cli, header):
+    wide = simulate(SQUARE, dome, count=9)
+    names = [header.format(number) for number in (1, 2, 3)]
+    wide[names] = wide.pop("y").to_numpy()[:, None] + np.random.default_rng(1).normal(0, 1, (9, 3))
+    wide.loc[2, names[0]] *= 10
+    wide.loc[4, names[1]] = np.nan
+    fit = SQUARE.fit(wide)
+    long = wide.melt(["a", "b"], value_name="y").dropna()
+    pd.testing.assert_frame_equal(fit.best(), SQUARE.fit(long).best(), rtol=1e-3)
+    assert [(suspect.row, suspect.value) for suspect in fit.suspects()] == [(2, wide.loc[2, names[0]])]
+    wide.to_csv("runs.csv", index=False)
+    assert list(cli("optimize", "runs.csv", "--json").json["best"]) == list(fit.best())
+
+
+def test_numbered_columns_that_differ_are_not_guessed_to_be_replicates():
+    runs = simulate(SQUARE, dome).rename(columns={"a": "x1", "b": "x2", "y": "y2"})
+    runs.insert(2, "y1", runs.y2 / 50)
+    assert guess_study(runs).response().name == "y2"
 
 
 @pytest.mark.parametrize("shift", [20, 500])

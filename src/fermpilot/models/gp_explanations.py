@@ -28,7 +28,7 @@ class Explanations:
     """
 
     def __init__(self, z: np.ndarray, data: Pooled, dome: float, blank: np.ndarray | bool = False) -> None:
-        self.data, self.coding = data, data.coding
+        self.data, self.coding, self.wanted = data, data.coding, np.sign(dome)
         active = ~np.reshape(blank, (-1, 1))
         kind, *shared = z.T[:SHARED_DRAWS, :, None]
         curved, flexible = active & (kind > LINEAR_BELOW), active & (kind > QUADRATIC_BELOW)

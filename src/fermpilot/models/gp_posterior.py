@@ -16,6 +16,7 @@ DRAWS_EACH = 32
 CACHED_NUMBERS = 50_000  # work in pieces that stay in the processor's cache
 MOST_PARTICLES, FEWEST_PARTICLES = 64, 16
 MOST_MOVES, FEWEST_MOVES = 15, 6
+HOPEFUL_SDS = 2.5
 IMAGINED_NOISE = 0.02  # of a run's variance: enough to keep the arithmetic sound for a repeat
 
 
@@ -100,8 +101,20 @@ class Posterior:
         return self._in_pieces(piece, X)
 
     def moments(self, X: np.ndarray) -> np.ndarray:
-        """Each explanation's value and SD: (2, explanations, points)."""
-        return self._in_pieces(lambda X: self._on_measured_scale(*self._latent(X)[:2]), X)
+        """Each explanation's value and SD: (2, explanations, points).
+
+        Where the warp's long tail points away from the goal, the SD is that of the side toward it. Otherwise the
+        chance of a much worse result would pass for the chance of a better one.
+        """
+
+        def piece(X: np.ndarray) -> np.ndarray:
+            mean, sd, _ = self._latent(X)
+            value, spread = self._on_measured_scale(mean, sd)
+            if reach := HOPEFUL_SDS * self.explanations.wanted:
+                spread = np.minimum(spread, (self._value(mean + reach * sd) - value) / reach)
+            return np.stack([value, spread])
+
+        return self._in_pieces(piece, X)
 
     def interval(self, X: np.ndarray, with_noise: bool) -> np.ndarray:
         """The 95% interval, widened to hold at the long-run level of the blocks as well as at the first one's."""

@@ -62,6 +62,7 @@ class Evidence:
             for response in self.study.responses
             for suspect in self.suspects(response)
             if response.sign * (suspect.value - suspect.expected) > 0
+            and np.sum(self.runs.measured[response.name].rows == suspect.row) == 1
         ]
         return [row for row in dict.fromkeys(rows) if (points == points[row]).all(axis=1).sum() == 1]
 
@@ -140,11 +141,10 @@ class Evidence:
         return {int(code): self._posterior(response).shift(block) for block, code in enumerate(codes) if block}
 
     def _sound_results(self, response: Response) -> np.ndarray:
-        """A levelled value for each row of the table; NaN where there is none or it is suspect."""
-        results = np.full(len(self.runs.table), np.nan)
-        results[self.runs.measured[response.name].rows] = self.levelled(response)
-        results[[suspect.row for suspect in self.suspects(response)]] = np.nan
-        return results
+        """The mean levelled value of each row of the table, suspects aside; NaN where there is none."""
+        results = pd.Series(self.levelled(response)).drop(self._surfaces[response].regressor.suspects_)
+        rows = self.runs.measured[response.name].rows[results.index]
+        return results.groupby(rows).mean().reindex(range(len(self.runs.table))).to_numpy()
 
 
 def total_effects(surface: Surface, seed: int) -> pd.Series:

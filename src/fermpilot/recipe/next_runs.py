@@ -14,6 +14,7 @@ NEAR = 0.02  # recipes that differ by less than this share of every range are on
 SAMPLED, CARRIED = 200, 80
 REACHES = np.array([0.2, 0.1, 0.05])
 CONTENDERS = 4
+NEGLIGIBLE = 1e-4
 
 
 class Round:
@@ -77,7 +78,9 @@ class Round:
         """
         merit, sd, log_chance = self._outlook(points)
         improvement = expected_excess(merit - incumbent, sd + 1e-30)
-        promise = log_mean(np.log(improvement + 1e-12) + log_chance)
+        # Once no improvement is left to expect, good and safe recipes are the ones to run.
+        improvement += NEGLIGIBLE * np.exp(10 * np.minimum(merit - incumbent, 0))
+        promise = log_mean(np.log(improvement + 1e-30) + log_chance)
         gaps = self._whole_space.gaps(points, np.vstack([self._known, self._avoided])).max(axis=2)
         nearest, avoided = gaps.min(axis=1), (gaps[:, len(self._known) :] < 1e-9).any(axis=1)
         repeats = (gaps < 1e-9).sum(axis=1)

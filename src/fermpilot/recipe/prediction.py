@@ -12,9 +12,10 @@ from fermpilot.models.base import IntervalKind
 from fermpilot.recipe.accuracy import accuracy
 from fermpilot.recipe.extrapolation import extrapolations
 from fermpilot.recipe.fit import Fit
+from fermpilot.recipe.replicates import mean_results, result_columns
 from fermpilot.recipe.runs import excluded_rows, read_recipes
 from fermpilot.recipe.wording import amount, counted, series
-from fermpilot.tables.columns import find_column, numbers, role_column, row_numbers, source_of
+from fermpilot.tables.columns import role_column, row_numbers, source_of
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,12 @@ def score_recipes(fit: Fit, source: pd.DataFrame | str | Path, interval: Interva
     rows = np.array([f"row {number}" for number in row_numbers(recipes, recipes.index.to_numpy())])
     scores, notes = [], []
     for response in fit.study.responses:
-        name, column = response.name, find_column(recipes, response.name)
+        name, columns = response.name, result_columns(recipes, response.name)
         if not fit.learned(name):
             notes.append(f"Nothing was learned about {name} from the runs, so its predictions say little.")
-        if column is None or not recipes[column].count():
+        if not recipes[columns].count().any():
             continue
-        measured = table[f"{name}_measured"] = numbers(recipes, column)
+        measured = table[f"{name}_measured"] = mean_results(recipes, columns)
         scores.append(score := {"response": name, **_score(measured, flasks, name)})
         notes.append(
             f"Over {counted(score['runs'], 'result')}, the predictions of {name} have an RMSE of "

@@ -11,6 +11,7 @@ from fermpilot.errors import InputError
 from fermpilot.recipe import clues
 from fermpilot.recipe.confirmation import CONTROL_NOTE
 from fermpilot.recipe.factors import Factor, Response, category_name
+from fermpilot.recipe.replicates import require_results, with_replicates_averaged
 from fermpilot.recipe.runs import excluded_rows, read_recipes, role_words
 from fermpilot.recipe.study import Study
 from fermpilot.recipe.wording import goal_text, series, setting
@@ -57,6 +58,8 @@ def guess_study(
         if role not in CHOICES:
             raise InputError(f"The role of {name} must be one of {', '.join(CHOICES)}, not {role!r}.")
     table = as_table(source, text_columns=[name for name, role in chosen.items() if role == "category"])
+    if not any(find_column(table, name) is not None and role in _GOALS for name, role in chosen.items()):
+        table = with_replicates_averaged(table, response)
     chosen = {require_column(table, name): role for name, role in chosen.items()}
     kept = table[~excluded_rows(table)]
     if len(kept) < 2:
@@ -90,10 +93,12 @@ def column_roles(study: Study, source: pd.DataFrame | str | Path) -> pd.DataFram
         kind = "category" if factor.is_categorical else "factor"
         roles[require_column(table, factor.name)] = (kind, _factor_detail(study, factor))
     for response in study.responses:
-        column = require_column(table, response.name)
+        columns = require_results(table, response.name)
         role = {goal: role for role, goal in _GOALS.items()}.get(response.goal, response.goal)
-        roles[column] = (role, f"response{f' in {response.unit}' if response.unit else ''}, {goal_text(response)}")
-        roles |= {other: ("companion", f"{words} {column}") for other, words in _companions(table, column).items()}
+        detail = f"response{f' in {response.unit}' if response.unit else ''}, {goal_text(response)}"
+        for column in columns:
+            roles[column] = ("companion", f"replicate of {response.name}: {detail}") if columns[1:] else (role, detail)
+            roles |= {other: ("companion", f"{words} {column}") for other, words in _companions(table, column).items()}
     return pd.DataFrame([(name, *role) for name, role in roles.items()], columns=["column", "role", "detail"])
 
 

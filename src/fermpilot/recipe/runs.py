@@ -9,11 +9,11 @@ import pandas as pd
 from fermpilot.errors import InputError
 from fermpilot.models.gaussian_process import MAX_RECIPES
 from fermpilot.recipe.factors import LARGEST_NUMBER, category_name
+from fermpilot.recipe.replicates import require_results, result_columns
 from fermpilot.recipe.study import Study
 from fermpilot.tables.columns import (
     Role,
     companion,
-    find_column,
     numbers,
     require_column,
     role_column,
@@ -30,7 +30,10 @@ KEEP_WORDS = {"", "0", "no", "n", "false", "f", "-", "keep", "ok", "include", "n
 
 @dataclass(frozen=True)
 class Measurements:
-    """One response's results. A row is the mean of `counts` flasks, with their SD where it was given."""
+    """One response's results. Each is the mean of `counts` flasks, with their SD where it was given.
+
+    A row stands several times if its replicates were typed side by side.
+    """
 
     rows: np.ndarray
     values: np.ndarray
@@ -77,9 +80,9 @@ def read_recipes(study: Study, source: pd.DataFrame | str | Path) -> pd.DataFram
     """A table whose categorical factors are text, and whose units are the study's."""
     table = as_table(source, text_columns=[factor.name for factor in study.space.factors if factor.is_categorical])
     for name, unit in study.units.items():
-        column = find_column(table, name)
-        if column is not None and _plain_unit(unit_of(table, column) or unit) != _plain_unit(unit):
-            raise InputError(f"The table gives {name} in {unit_of(table, column)}, but the study gives it in {unit}.")
+        for given in (unit_of(table, column) for column in result_columns(table, name)):
+            if given and _plain_unit(given) != _plain_unit(unit):
+                raise InputError(f"The table gives {name} in {given}, but the study gives it in {unit}.")
     return table
 
 
@@ -161,10 +164,21 @@ def _rounds(table: pd.DataFrame, used: np.ndarray) -> tuple[np.ndarray, tuple[st
 
 
 def _measurements(table: pd.DataFrame, name: str, kept: np.ndarray) -> Measurements:
-    column = require_column(table, name)
-    rows = np.flatnonzero(kept & table[column].notna().to_numpy())
+    parts = [_read_results(table, column, kept) for column in require_results(table, name)]
+    rows, values, counts, sds, below = (np.concatenate(each) for each in zip(*parts, strict=True))
     if len(rows) < 2:
         raise InputError(f"A fit needs at least 2 results for {name}, but the table has {len(rows)}.")
+    assumed = np.isnan(counts) & ~np.isnan(sds)
+    counts = np.where(assumed, USUAL_REPLICATES, np.nan_to_num(counts, nan=1))
+    # On a scale with negative values, such as a logarithm, the 0 that stands for "<LOD" would not be low.
+    values = np.where(below & (values == 0), min(0, values.min()), values)
+    sds, order = np.where(counts > 1, sds, np.nan), np.argsort(rows, kind="stable")
+    return Measurements(rows[order], values[order], counts[order], sds[order], below[order], bool(assumed.any()))
+
+
+def _read_results(table: pd.DataFrame, column: str, kept: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The rows that have a result in this column, and their values, counts, SDs and below-detection flags."""
+    rows = np.flatnonzero(kept & table[column].notna().to_numpy())
     part = table.iloc[rows]
 
     def read(source: str | None, least: float, what: str, whole: bool = False) -> np.ndarray:
@@ -178,10 +192,6 @@ def _measurements(table: pd.DataFrame, name: str, kept: np.ndarray) -> Measureme
     values = read(column, -LARGEST_NUMBER, "a result")
     sds = read(companion(table, column, "sd"), 0, "a standard deviation")
     counts = read(companion(table, column, "n"), 1, "a number of replicates", whole=True)
-    assumed = np.isnan(counts) & ~np.isnan(sds)
-    counts = np.where(assumed, USUAL_REPLICATES, np.nan_to_num(counts, nan=1))
     flags = companion(table, column, "below")
     below = np.zeros(len(rows), bool) if flags is None else part[flags].fillna(False).to_numpy(bool)
-    # On a scale with negative values, such as a logarithm, the 0 that stands for "<LOD" would not be low.
-    values = np.where(below & (values == 0), min(0, values.min()), values)
-    return Measurements(rows, values, counts, np.where(counts > 1, sds, np.nan), below, bool(assumed.any()))
+    return rows, values, counts, sds, below

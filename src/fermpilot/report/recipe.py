@@ -77,5 +77,5 @@ def _recipes(fit: Fit) -> pd.DataFrame:
     runs = fit.runs
     table = fit.study.space.to_frame(runs.points[runs.used])
     for name, measured in runs.measured.items():
-        table[name] = pd.Series(measured.values, np.searchsorted(runs.used, measured.rows))
+        table[name] = pd.Series(measured.values).groupby(np.searchsorted(runs.used, measured.rows)).mean()
     return table
