@@ -5,7 +5,6 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -55,8 +54,6 @@ def _application(chosen: str | None) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     for name in [chosen] if chosen in COMMANDS else COMMANDS:
-        if not find_spec(f"fermpilot.cli.{COMMANDS[name]}"):
-            continue
         command = import_module(f"fermpilot.cli.{COMMANDS[name]}").command
         if isinstance(command, typer.Typer):
             application.add_typer(command, name=name)

@@ -83,7 +83,9 @@ class FermenterFolder:
 
     def load(self) -> tuple[Model, Schedules]:
         model = load_model(self.model)
-        return model, read_schedules(self.schedule, model.columns.output, model.columns.inputs[0])
+        return model, read_schedules(
+            self.schedule, model.columns.output, model.columns.inputs[0], units=model.columns.units
+        )
 
     def start_batch(self, model: Model) -> None:
         keep_earlier(self.running)
