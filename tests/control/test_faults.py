@@ -108,6 +108,13 @@ def test_growth_that_does_not_follow_the_feed_raises_an_alarm_and_no_runaway(bui
     assert max(move.feed for move in moves) < 55
 
 
+@pytest.mark.parametrize("sugar", [9, 12, 18])
+def test_an_unusual_end_of_the_batch_phase_is_no_stall(build, sugar):
+    plant = replace(LYSOZYME, start=((3, 0), (sugar, 0), (0, 0), (55, 0)), hours=30)
+    moves = closed_loop(plant, build(), seed=1).moves
+    assert not any("no_response" in codes(move) for move in moves)
+
+
 def test_control_resumes_when_the_line_is_cleared(build):
     moves, biomass = faulty_run(build(), blocked, from_h=24, until_h=28)
     assert any("no_response" in codes(move) for move in moves)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from fermpilot.dynamics.model import Model
 
 PILED_UP_H = 1.0  # unused substrate, as hours of the cells' full uptake
+SETTLING_ASSAYS = 2
 USUAL_INPUT_STEPS = 200  # to a batch, where an input is unknown and its usual course stands in
 
 Inputs = tuple[float | None, ...]  # None where the controller has never been told
@@ -49,6 +50,7 @@ class Belief:
     scatter: Scatter = field(default_factory=Scatter)
     bias: Bias = field(default_factory=Bias)
     first_charge: bool = True  # the medium's own substrate has not run out yet
+    limited_assays: int = 0  # since it did
     on_course_h: float = -math.inf  # when the lag was last zero
 
     def changed_by(self, entry: Entry) -> "Belief":
@@ -175,5 +177,9 @@ class History:
         filter.update(output, value, trusted=shifted, extra_sd=extra)
         assay_sd = math.hypot(self._model.assay_sd(forecast), extra)
         belief.bias = belief.bias.after(surprise / whole_sd, value - filter.biomass, assay_sd)
-        if belief.bias.lag == 0 or belief.on_course_h == -math.inf:
+        # When the medium's own substrate runs out, forecasts miss for reasons that have nothing to do with the feed.
+        belief.limited_assays += not belief.first_charge
+        if belief.limited_assays <= SETTLING_ASSAYS:
+            belief.bias = belief.bias._replace(lag=0.0)
+        if belief.bias.lag == 0:
             belief.on_course_h = entry.time_h

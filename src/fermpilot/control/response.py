@@ -22,7 +22,6 @@ TELLING_SD = 0.07
 
 # The share of the feed's range that may be used under suspicion, and under an alarm.
 WARY_RANGE, ALARMED_RANGE = 0.95, 0.8
-ALARMED_MARGIN = 1.2  # over the feed of a healthy batch
 
 
 class Shortfall(NamedTuple):
@@ -72,9 +71,7 @@ class Response:
                 self._stalled_from_h = belief.on_course_h
         if self._stalled_from_h is None or shortfall is None:
             return max(self._wary_feed, before) if suspicious else math.inf, None
-        healthy = max(self._history.feed_before_move(self._stalled_from_h), self._history.usual_feed(now_h))
-        ceiling = min(ALARMED_MARGIN * healthy, self._alarmed_feed)
-        return min(ceiling, before) if shortfall.recent_loss > SEVERE_LOSS else ceiling, (
+        return min(self._alarmed_feed, before if shortfall.recent_loss > SEVERE_LOSS else math.inf), (
             f"Since {self._stalled_from_h:.4g} h the biomass has grown much less than its feed should make it. "
             "Check the pump, the feed line and the culture."
         )
