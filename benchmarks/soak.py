@@ -194,7 +194,8 @@ class Soak:
             self.counts["guard not obeyed within the poll"] += (
                 guarded and self.setpoint > settings.feed.limits[0] + 1e-9
             )
-            over = vessel.total >= settings.feed.max_total
+            by_next_poll = vessel.total + self.setpoint * self.plant.interval_h / POLLS_PER_INTERVAL
+            over = by_next_poll > settings.feed.max_total
             self.counts["fed past the total cap, with the pump in reach"] += over and self.setpoint > 0
 
     async def go(self) -> Counter[str]:
@@ -225,6 +226,8 @@ class Soak:
         rows = {row[0]: row[1:] for row in self.stored("SELECT id, kind, time_h, data FROM records")}
         counts["records"] += len(self.owed)
         counts["record lost"] += sum(rows.get(r.id) != (r.kind, r.time_h, json.dumps(r.data)) for r in self.owed)
+        failed = any(r.kind == "alarm" and r.data["name"] in ("controller", "solver") for r in self.owed)
+        counts["batches in which the controller failed by itself"] += failed and not counts["fault wild-controller"]
         counts["batches that reached the total cap"] += loop.supervisor.state.pump.spent
         counts["batches past the total cap, while the pump was out of reach"] += (
             vessel.total > self.run.settings.feed.max_total

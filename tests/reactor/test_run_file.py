@@ -96,6 +96,9 @@ def test_schedules_stand_inline_or_in_a_file(rig):
     write_schedules(rig.folder / "plan.csv", biomass={12: 15, 72: 30}, feed={0: 11, 72: 44})
     run = read_run(rig.edit({"control.setpoint": "plan.csv", "feed.fallback": None}).path)
     assert (run.setpoint.points, run.fallback.points) == ({12: 15, 72: 30}, {0: 11, 72: 44})
+    write_schedules(rig.folder / "plan.csv", feed={0: 11}, units={"feed": "L/h"})
+    with pytest.raises(InputError, match="L/h"):
+        read_run(rig.path)
 
 
 def test_the_documented_run_file_is_valid(rig):

@@ -56,6 +56,8 @@ def enter_assay(
     echo = f"{conversion}, drawn {moment:%Y-%m-%d %H:%M}, which is {drawn_h:.2f} h after inoculation."
     if any(assay.data["drawn_h"] == drawn_h for assay in history.state.assays):
         echo += " It replaces the earlier assay of that sample."
+    if not history.running:
+        echo += " No controller is running on this journal."
 
     # A copy of the controller, rebuilt from the journal, judges it as the running one will.
     supervisor = Supervisor(history.run)

@@ -101,7 +101,7 @@ def read_run(path: PathLike) -> Run:
         section.update({key: folder / section[key] for key in keys if isinstance(section.get(key), str)})
 
     def schedules(name: str) -> Schedules:
-        return read_schedules(folder / name, model.columns.output, model.columns.inputs[0])
+        return read_schedules(folder / name, model.columns.output, model.columns.inputs[0], units=model.columns.units)
 
     for section, key in ((control, "reference"), (feed, "fallback")):
         if isinstance(name := section.get(key), str):
