@@ -25,6 +25,16 @@ def test_one_wild_assay_is_queried_and_not_acted_on(told, healthy, factor, query
     assert not controller.step(41).alarms
 
 
+def test_a_batch_phase_that_ends_higher_than_usual_is_believed(build):
+    controller = build()
+    controller.applied(0, 15)
+    for hour, assay in {0: 3.0, 4: 5.8, 8: 11.5}.items():
+        controller.observe(hour, assay)
+    high = 1.25 * controller.estimate(12).value
+    assert controller.observe(12, high).accepted
+    assert controller.estimate(12).value == pytest.approx(high, rel=0.02)
+
+
 def test_a_copied_assay_is_queried(told, healthy):
     assert "copied" in told(40).observe(40, healthy.assays[39]).reason
 

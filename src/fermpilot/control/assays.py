@@ -8,6 +8,7 @@ OUTLIER_SDS = 4.0
 DILUTION_SDS = 3.0  # a twofold mistake is common, so less evidence is needed
 COPY_SDS = 1.5
 SMALLEST_QUERIED_SHARE = 0.15  # nearer than this, the model is likelier to be wrong than the assay
+BATCH_PHASE_SHARE = 0.3  # the same, until the medium's own substrate, which nobody knows exactly, has run out
 SAME_SHIFT = 1.6  # two odd assays agree if their ratios to the expected values are within this factor
 
 
@@ -19,13 +20,17 @@ class Screen:
     repeated: bool = False
     doubts: tuple[float, ...] = ()  # assay / expected, for the outliers in a row up to now
 
-    def judge(self, value: float, surprise: float, sd: float, vouched: bool) -> tuple["Screen", Receipt, bool]:
+    def judge(
+        self, value: float, surprise: float, sd: float, vouched: bool, batch_phase: bool
+    ) -> tuple["Screen", Receipt, bool]:
         """The screen after this assay, its receipt, and whether it shows a real shift that must be followed."""
         expected = Estimate.of(value - surprise, sd)
         ratio, sds = value / max(expected.value, sd), abs(surprise) / sd
         repeated = value > 0 and value == self.last
         twofold = 0.4 < ratio < 0.6 or 1.7 < ratio < 2.4
         odd = sds > (DILUTION_SDS if twofold else OUTLIER_SDS) and abs(ratio - 1) > SMALLEST_QUERIED_SHARE
+        if odd and batch_phase and abs(ratio - 1) < BATCH_PHASE_SHARE:
+            return Screen(value, repeated), Receipt(True, "", expected), True
         if vouched or (odd and self._confirmed_by(ratio)):
             return Screen(value, repeated), Receipt(True, "It is confirmed, and followed.", expected), True
         # Two assays seldom agree to four digits by chance.

@@ -165,7 +165,9 @@ class History:
         (surprise, sd), forecast = filter.innovation(output, value), filter.biomass
         extra = belief.scatter.extra_sd(forecast)
         whole_sd = math.hypot(sd, extra)
-        belief.screen, belief.receipt, shifted = belief.screen.judge(value, surprise, whole_sd, entry.vouched)
+        belief.screen, belief.receipt, shifted = belief.screen.judge(
+            value, surprise, whole_sd, entry.vouched, belief.first_charge
+        )
         # One wild assay is a slip, but several are scatter.
         if not shifted and (belief.receipt.accepted or belief.set_aside):
             belief.scatter = belief.scatter.after(surprise, sd, forecast)
