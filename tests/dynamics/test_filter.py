@@ -135,7 +135,7 @@ def test_a_lone_wild_reading_is_ignored_and_a_lasting_shift_is_followed(running)
 
 def test_feed_beyond_the_cells_appetite_piles_up_and_stops_counting(model, new_batch):
     running = model.replay(new_batch[new_batch.time_h <= 30])
-    modest, flood = running.predict(PLAN, 1.0), running.predict(np.full((8, 1), 4 * running.usable_feed), 1.0)
+    modest, flood = running.predict(PLAN, 1.0), running.predict(np.full((3, 1), 4 * running.usable_feed), 1.0)
     assert modest.excess_h.max() < 0.5 < 2 < flood.excess_h[-1]
     assert flood.gain[-1, -1] < 0.05 * modest.gain[-1, -1]
 

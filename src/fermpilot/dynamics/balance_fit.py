@@ -119,7 +119,7 @@ def _corrected(fits: Sequence[Estimate], seed: int) -> list[Estimate] | None:
             return None
         machine = learn(missed, seed, like=tuned)
         fixed, priors = with_correction(fit.fixed, machine, missed)
-        result.append(fit.refitted(4, fixed=fixed, priors=[*fit.priors, *priors], z=np.pad(fit.z, (0, len(priors)))))
+        result.append(fit.refitted(fixed=fixed, priors=[*fit.priors, *priors], z=np.pad(fit.z, (0, len(priors)))))
         before, after = (each.balance.parameters["usual_error"] for each in (fit, result[-1]))
         if tuned is None and after > 0.97 * before:
             return None

@@ -72,6 +72,9 @@ def is_supported(candidate: pd.DataFrame, plain: pd.DataFrame) -> bool:
 
 
 def widening(forecasts: pd.DataFrame) -> float:
-    """The factor that makes the 95% intervals hold 95% of left-out assays. They are never narrowed."""
+    """The factor that makes the 95% intervals hold 95% of left-out assays. They are never narrowed.
+
+    A new batch may differ more than any of the few seen, hence the prediction interval's usual sqrt(1 + 1/n).
+    """
     scores = (forecasts["measured"] - forecasts["forecast"]).abs() / forecasts["sd"]
-    return max(float(scores.quantile(0.95)) / Z_95, 1.0)
+    return max(float(scores.quantile(0.95)) / Z_95, 1.0) * (1 + 1 / forecasts["batch"].nunique()) ** 0.5
