@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import threading
 import time
 
 import pandas as pd
@@ -63,7 +64,11 @@ def test_a_cluster_gives_the_same_rehearsal_and_outlives_a_worker(dask, model, m
         list(repeat(abs, range(3), cluster=address))
 
     workers[1].kill()
-    monkeypatch.setattr(cluster, "PATIENCE_S", 0.1)
-    with pytest.raises(InputError, match="no worker"):
+    with monkeypatch.context() as patch, pytest.raises(InputError, match="no worker"):
+        patch.setattr(cluster, "PATIENCE_S", 0.1)
         list(repeat(abs, range(3), cluster=address))
-    assert scheduler.poll() is None
+
+    monkeypatch.setattr(cluster, "CONNECT_S", 1.0)
+    threading.Timer(1.5, scheduler.kill).start()
+    with pytest.raises(InputError, match="scheduler at"):
+        list(repeat(abs, range(3), cluster=address))
