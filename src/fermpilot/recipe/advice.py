@@ -52,9 +52,11 @@ def _nothing_learned(fit: "Fit", response: Response) -> str:
     sentence = f"Nothing was learned about {response.name}: {why}."
     if response != fit.study.response():
         return sentence
+    outlook = "More runs, replicates or wider ranges may show an effect."
+    if np.ptp(values) and len(values) < 3 * len(fit.study.space.factors) + 6:
+        outlook = "With so few runs that is common even when the factors do matter, so run the next round."
     return (
-        f"{sentence} No optimum can be named, and the recipe shown is only the best of those that were run. "
-        "More runs, replicates or wider ranges may show an effect."
+        f"{sentence} No optimum can be named, and the recipe shown is only the best of those that were run. {outlook}"
     )
 
 

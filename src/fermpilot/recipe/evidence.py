@@ -15,7 +15,7 @@ from fermpilot.recipe.runs import Runs
 from fermpilot.recipe.study import Study
 from fermpilot.recipe.surface import Z_95, Surface
 
-CONVINCING_ODDS = 3.0  # the Bayes factor against "all noise" above which something counts as learned
+CONVINCING_ODDS = 1.5  # a Bayes factor against "all noise" that pure noise very seldom reaches
 RIVALS, OUTCOMES = 80, 1000
 
 
