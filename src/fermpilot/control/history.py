@@ -166,7 +166,7 @@ class History:
         extra = belief.scatter.extra_sd(forecast)
         whole_sd = math.hypot(sd, extra)
         belief.screen, belief.receipt, shifted = belief.screen.judge(
-            value, surprise, whole_sd, entry.vouched, belief.first_charge
+            value, surprise, whole_sd, entry.vouched, not belief.limited_assays
         )
         # One wild assay is a slip, but several are scatter.
         if not shifted and (belief.receipt.accepted or belief.set_aside):
