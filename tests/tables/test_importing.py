@@ -160,6 +160,12 @@ def test_a_wrong_column_gets_a_suggestion(imported):
         imported(MAP.replace("SUBS_A2 Value", "SUBS_A2"))
 
 
+def test_the_starter_map_says_why_it_left_a_column_out(cli, tmp_path):
+    (tmp_path / "log.csv").write_text("time_h,pH,OD\n0,7,1\n1,6.9,#DIV/0!\n2,6.8,3\n")
+    (note,) = cli("import", "log.csv", "--json").json["notes"]
+    assert "log.csv, row 3, column OD" in note
+
+
 def test_a_rate_from_a_total_integrates_back_to_it_across_a_reset():
     hours = np.arange(601) / 60
     total = np.floor(hours**2) - np.where(hours > 8, 64, 0)

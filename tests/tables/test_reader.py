@@ -167,6 +167,8 @@ def test_rounds_on_separate_sheets_are_not_half_read(read):
 def test_limits(read, tmp_path):
     with pytest.raises(fp.InputError, match="2,000 columns"):
         read(",".join(f"c{number}" for number in range(grid.MAX_COLUMNS + 1)))
+    with pytest.raises(fp.InputError, match="1,048,576 rows"):
+        read("a,b\n" + "1,2\n" * grid.MAX_ROWS)
     with (tmp_path / "huge.csv").open("wb") as huge:
         huge.truncate(files.MAX_FILE_MB * 10**6 + 1)
     with pytest.raises(fp.InputError, match="limit of 100 MB"):

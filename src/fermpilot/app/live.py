@@ -66,6 +66,7 @@ class _Follower:
     def __init__(self, journal: Path) -> None:
         self._journal = journal
         self._shown: object = None
+        self._history: History | None = None
         self._status = Status()
         self._now, self._entry, self._rest = ui.element("div"), ui.element("div"), ui.element("div")
         self._status.show("Reading the journal …", "hint working")
@@ -75,7 +76,7 @@ class _Follower:
         state = last_record_id(self._journal), has_controller(self._journal)
         if state == self._shown:
             return None
-        history = read_history(self._journal)
+        history = self._history = read_history(self._journal, self._history)
         self._shown = state
         return history, journal_report(history)
 

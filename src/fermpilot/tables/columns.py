@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Hashable, Iterable
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -31,6 +32,7 @@ _COMPANION_SPELLINGS = {
 }
 
 
+@lru_cache(maxsize=10_000, typed=True)
 def name_key(name: Hashable) -> str:
     """What two spellings of one name share."""
     return re.sub(r"[\s_.\-]+", "", unicodedata.normalize("NFKC", str(name)).casefold())

@@ -13,7 +13,7 @@ from typing import Any
 from fermpilot.errors import InputError
 from fermpilot.tables.files import PathLike, decode, read_bytes
 
-MAX_ROWS = 1_000_000
+MAX_ROWS = 1_048_576
 MAX_COLUMNS = 2_000
 MAX_CELLS = 20_000_000
 MAX_UNPACKED_MB = 250
@@ -23,6 +23,8 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _DELIMITERS = "\t;,|"
 _SNIFFED_CHARACTERS = 30_000
 _SNIFFED_LINES = 60
+# A spreadsheet may save this many, nearly all of them empty.
+_SPREADSHEET_COLUMNS = 16_384
 
 Cell = str | float
 
@@ -51,6 +53,9 @@ def read_grids(path: PathLike) -> list[Grid]:
 def text_grid(text: str, source: str, first_row: int = 1) -> Grid:
     text = text.rstrip("\x1a")
     delimiter = _delimiter(text)
+    # Counting is a hundred times as quick as parsing, and takes no memory.
+    if max(text.count("\n"), text.count("\r")) > MAX_ROWS or text.count(delimiter) > MAX_CELLS:
+        raise _too_large(source)
     return Grid(source, *_collect(text_rows(text, delimiter, source, first_row), source), delimiter)
 
 
@@ -68,7 +73,13 @@ def _delimiter(text: str) -> str:
 
 
 def text_rows(text: str, delimiter: str, source: str, first_row: int = 1) -> Iterator[tuple[int, list[Cell]]]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    def lines() -> Iterator[str]:
+        for line in io.StringIO(text, newline=""):
+            if line.count(delimiter) > _SPREADSHEET_COLUMNS:
+                raise _too_large(source)
+            yield line
+
+    reader = csv.reader(lines(), delimiter=delimiter, skipinitialspace=True)
     number = first_row - 1
     try:
         for number, row in enumerate(reader, first_row):

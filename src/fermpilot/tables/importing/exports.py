@@ -58,8 +58,7 @@ class Export:
         return self._parsed[column].is_numeric
 
     def numbers(self, column: str) -> np.ndarray:
-        marks = set().union(*(parsed.marks for parsed in self._parsed.values() if parsed.is_numeric))
-        return self._parsed[column].values(self.unit(column), marks, self.delimiter).mean
+        return self._parsed[column].values(self.unit(column), self._decimal_marks, self.delimiter).mean
 
     def only(self, wanted: Mapping[str, str | float]) -> "Export":
         """The rows of one vessel, in a file that interleaves several."""
@@ -81,6 +80,10 @@ class Export:
     @cached_property
     def _parsed(self) -> dict[str, Column]:
         return {name: Column(self.cells[name].to_numpy(), partial(self._place, name)) for name in self.cells.columns}
+
+    @cached_property
+    def _decimal_marks(self) -> set[str]:
+        return set().union(*(parsed.marks for parsed in self._parsed.values() if parsed.is_numeric))
 
     def _place(self, column: str, position: int) -> str:
         return where(self.cells, self.cells.index[position], column)

@@ -40,7 +40,7 @@ class File(Settings):
     path: str
     section: str | None = None
     only: dict[str, str | float] = Field(default_factory=dict)
-    time: str
+    time: str = Field(min_length=1)
     time_unit: TimeUnit | None = None
     inoculated_at: float = 0.0
     day_first: bool | None = None

@@ -15,6 +15,7 @@ from fermpilot.tables.display import show_number
 from fermpilot.tables.importing import clocks
 from fermpilot.tables.importing.exports import Export, read_exports
 
+_UNREADABLE = "Left out of the map: "
 _PREAMBLE = """\
 # An import map. Check the inoculation time, keep the signals that you need, and name them feed, biomass and so on.
 # Repeat [[batch]] for each run, with that run's own calibrations. To convert a signal:
@@ -63,6 +64,9 @@ def starter_map(paths: Sequence[Path], folder: Path) -> Starter:
         for index in members:
             lines += _file_lines(sources[index], columns[index], folder, taken)
     listing = pd.concat(columns).drop(columns="usable").drop_duplicates(["file", "column"])
+    unreadable = listing["holds"].str.startswith(_UNREADABLE).to_numpy()
+    notes += listing["holds"][unreadable].tolist()
+    listing.loc[unreadable, "holds"] = "numbers, some unreadable"
     return Starter("\n".join(lines), listing, list(dict.fromkeys(notes)))
 
 
@@ -137,8 +141,8 @@ def _content(export: Export, column: str) -> tuple[str, bool]:
         return "text", False
     try:
         values = pd.Series(export.numbers(column)).dropna()
-    except InputError:
-        return "numbers, some unreadable", False
+    except InputError as error:
+        return f"{_UNREADABLE}{error}", False
     if values.nunique() < 2:
         return f"always {show_number(values.iloc[0])}" if len(values) else "nothing", False
     return f"{len(values)} values from {show_number(values.min())} to {show_number(values.max())}", True
