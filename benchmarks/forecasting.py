@@ -23,7 +23,7 @@ def compare(name, errors_of, step_h):
     rmse, coverage = rmse_and_coverage(errors_of(fp.identify))
     peers = {kind: rmse_and_coverage(errors_of(partial(GridModel, kind, step_h)))[0] for kind in ("arx", "svr")}
     print(
-        f"{name:28} RMSE {rmse:.3g}, coverage {coverage:.1%}; ARX {peers['arx']:.3g}, SVR {peers['svr']:.3g}",
+        f"{name:28} RMSE {rmse:.4g}, coverage {coverage:.1%}; ARX {peers['arx']:.3g}, SVR {peers['svr']:.3g}",
         flush=True,
     )
 
@@ -67,7 +67,7 @@ def lab(_):
 
     training, test = lab_batches(9, 20), lab_batches(10, 21)
     compare("lab plant", errors, 1.0)
-    for signals in ([], ["base"], ["probe"], ["co2"], ["probe", "base", "co2"]):
+    for signals in ([], ["probe", "base", "co2"]):
         model = fp.identify(training, signals=signals)
         hourly = [batch[batch.time_h % 1 == 0] for _, batch in test.groupby("batch")]
         estimates = [model.forecast(test[test.batch == rows.batch.iloc[0]], rows.time_h) for rows in hourly]
@@ -78,7 +78,7 @@ def lab(_):
 def scale(_):
     fp.identify(lab_batches(3, 0))  # loads the compiled code
     runs = lab_batches(100, 0, log_every_min=1)[["batch", "time_h", "feed", "biomass", "probe"]]
-    for count in (9, 25, 50, 100):
+    for count in (9, 30, 100):
         some, started = runs[runs.batch.isin(runs.batch.unique()[:count])], time.process_time()
         fp.identify(some, signals=["probe"])
         seconds = time.process_time() - started

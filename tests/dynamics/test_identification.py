@@ -113,7 +113,7 @@ def test_further_feeds_conditions_volume_and_substrate_are_all_used():
 
 
 def test_the_correction_learns_an_induction_that_the_balance_lacks():
-    model = fp.identify(lab_batches(6, 45, 60, assay_error=0.01))
+    model = fp.identify(lab_batches(8, 45, 60, assay_error=0.01))
     assert any("An LS-SVM corrects" in note for note in model.notes)
     assert model.start().predict(np.full((48, 1), 10.0), 1.0).gain[-1, 20:].min() > 0
 

@@ -34,14 +34,18 @@ class Estimate:
     z: np.ndarray
 
     def posterior(self) -> Posterior:
-        record, substrate = self.training.record, self.training.columns.substrate
+        record, columns = self.training.record, self.training.columns
         timelines = self.training.timelines(self.measured, record.step_h)
-        channel = -1 if substrate is None else self.measured.index(substrate)
-        return Posterior(Forecasts(timelines, record.horizon_h, channel), self.fixed, self.priors)
+        further = np.array([name not in (columns.output, columns.volume) for name in self.measured])
+        return Posterior(Forecasts(timelines, record.horizon_h, further), self.fixed, self.priors)
 
     def refitted(self, steps: int = 12, **changes: object) -> "Estimate":
         changed = replace(self, **changes)  # type: ignore[arg-type]
         return replace(changed, z=changed.posterior().descend(changed.z, steps, tolerance=0.1)[0])
+
+    def extended(self, fixed: np.ndarray, priors: Sequence[Prior], **changes: object) -> "Estimate":
+        """Refitted with further parameters."""
+        return self.refitted(fixed=fixed, priors=[*self.priors, *priors], z=np.pad(self.z, (0, len(priors))), **changes)
 
     @property
     def balance(self) -> MassBalance:
@@ -80,21 +84,21 @@ def fit_balance(optima: Sequence[Estimate], training: Training, seed: int, tick:
         notes = ["The mass balance stands alone: an LS-SVM's correction did not help on left-out batches."]
     from_assays, blind = forecasts, left_out_forecasts(training.blind(), _blind(fits))
     tick()
-    whole, balances = fits[0], [fit.balance for fit in fits]
     for name in training.columns.signals:
-        sensing = _sensing(balances, [fit.training for fit in fits], name)
-        if sensing and is_supported(_next(candidate := left_out_forecasts(training, sensing[1:])), _next(forecasts)):
+        sensing = _sensing(fits, name)
+        if sensing and is_supported(_next(candidate := _left_out(sensing)), _next(forecasts)):
             notes.append(
                 f"{name} sharpens the estimate between assays. On left-out batches it cut the error just before "
                 f"each assay by {_cut(_next(candidate), _next(forecasts))}."
             )
-            balances, forecasts = sensing, candidate
+            fits, forecasts = sensing, candidate
         else:
             notes.append(f"{name} is not used: it did not sharpen the estimate on left-out batches.")
+    whole = fits[0]
     draws = whole.posterior().plausible(whole.z, _ALTERNATIVES, np.random.default_rng(seed))
-    alternatives = np.array([place(balances[0].vector, whole.priors, z) for z in draws])
+    alternatives = np.array([place(whole.fixed, whole.priors, z) for z in draws])
     tick()
-    return Fitted(replace(balances[0], alternatives=alternatives), forecasts, from_assays, blind, notes)
+    return Fitted(replace(whole.balance, alternatives=alternatives), forecasts, from_assays, blind, notes)
 
 
 def _left_out(fits: Sequence[Estimate]) -> pd.DataFrame:
@@ -118,8 +122,7 @@ def _corrected(fits: Sequence[Estimate], seed: int) -> list[Estimate] | None:
         if len(missed.rates) < _FEWEST_GAPS:
             return None
         machine = learn(missed, seed, like=tuned)
-        fixed, priors = with_correction(fit.fixed, machine, missed)
-        result.append(fit.refitted(fixed=fixed, priors=[*fit.priors, *priors], z=np.pad(fit.z, (0, len(priors)))))
+        result.append(fit.extended(*with_correction(fit.fixed, machine, missed)))
         before, after = (each.balance.parameters["usual_error"] for each in (fit, result[-1]))
         if tuned is None and after > 0.97 * before:
             return None
@@ -135,14 +138,11 @@ def _blind(fits: Sequence[Estimate]) -> list[MassBalance]:
     return [fit.refitted(5, training=fit.training.blind(), z=whole.z).balance for fit in fits[1:]]
 
 
-def _sensing(balances: Sequence[MassBalance], trainings: Sequence[Training], name: str) -> list[MassBalance] | None:
-    """Each balance with one more signal, whose parameters are fitted to forecast the assays and not the signal."""
+def _sensing(fits: Sequence[Estimate], name: str) -> list[Estimate] | None:
+    """Each fit with one more signal. The balance is refitted too, since a signal shows what happens between assays."""
     result = []
-    for balance, training in zip(balances, trainings, strict=True):
-        if (added := with_signal(balance, training, name)) is None:
+    for fit in fits:
+        if (added := with_signal(fit.balance, fit.training, name)) is None:
             return None
-        vector, priors = added
-        result.append(
-            Estimate(training, (*balance.measured, name), vector, priors, np.zeros(len(priors))).refitted().balance
-        )
+        result.append(fit.extended(*added, measured=(*fit.measured, name)))
     return result

@@ -19,10 +19,11 @@ class Forecasts:
 
     Each assay is forecast from the one before, and from several further back within the horizon. The latter are
     scored twice: by the filter's own variance, and by one usual error for all. Without that second score, the fit
-    could excuse a poor forecast by a wide interval. The assays in channel `substrate`, if any, are scored too.
+    could excuse a poor forecast by a wide interval. Each signal marked in `further` is scored one reading
+    ahead, with no more weight in all than the assays.
     """
 
-    def __init__(self, timelines: Sequence[Timeline], horizon_h: float, substrate: int = -1) -> None:
+    def __init__(self, timelines: Sequence[Timeline], horizon_h: float, further: np.ndarray) -> None:
         self._steps = Timeline(*(np.concatenate(part) for part in zip(*timelines, strict=True)))
         self._firsts = np.cumsum([0, *(len(timeline.times) for timeline in timelines)])
         reaches = [forecast_reach(timeline, horizon_h) for timeline in timelines]
@@ -33,18 +34,18 @@ class Forecasts:
         spans = np.searchsorted(assays, [origins, self._reach[origins]], side="right")
         far = np.concatenate([assays[:0], *(assays[first:last] for first, last in spans.T)])
         sharing = np.bincount(far, minlength=len(readings))
-        self._substrate = substrate
-        sugars = np.flatnonzero(~np.isnan(readings[:, substrate]) & (substrate > 0))
-        self._starts = np.cumsum([0, len(assays), len(far), len(far), len(sugars)])
-        self.measured = np.concatenate([readings[np.concatenate([assays, far, far]), 0], readings[sugars, substrate]])
+        self._further = further
+        is_read = ~np.isnan(readings) & further
+        rows, channels = np.nonzero(is_read[:, ::-1])  # in the order that the filter takes them
+        channels = len(further) - 1 - channels
+        self._starts = np.cumsum([0, len(assays), len(far), len(far), len(rows)])
+        self.measured = np.concatenate([readings[np.concatenate([assays, far, far]), 0], readings[rows, channels]])
         shares = [np.where(sharing[assays] > 0, 1.0, 2.0), 1 / sharing[far], 1 / sharing[far]]
-        self.weights = _WEIGHT * np.concatenate(
-            [*shares, np.full(len(sugars), min(1, len(assays) / (len(sugars) + 1)))]
-        )
+        self.weights = _WEIGHT * np.concatenate([*shares, np.minimum(len(assays) / is_read.sum(axis=0)[channels], 1)])
 
     def __call__(self, vector: np.ndarray) -> np.ndarray:
         """The forecasts' means and variances, as two rows."""
-        return _run(vector.view(PARAMETERS), *self._steps, self._firsts, self._reach, self._substrate, self._starts)
+        return _run(vector.view(PARAMETERS), *self._steps, self._firsts, self._reach, self._further, self._starts)
 
 
 @compiled
@@ -55,7 +56,7 @@ def _run(
     readings: np.ndarray,
     firsts: np.ndarray,
     reach: np.ndarray,
-    substrate: int,
+    further: np.ndarray,
     starts: np.ndarray,
 ) -> np.ndarray:
     out, places, channels = np.empty((2, starts[-1])), starts.copy(), readings.shape[1]
@@ -71,7 +72,7 @@ def _run(
                 if np.isnan(readings[row, channel]):
                     continue
                 value, noise = reading(packed, mean, inputs[row], channel, gradient)
-                if channel == 0 or channel == substrate:
+                if channel == 0 or further[channel]:
                     part = 0 if channel == 0 else 3
                     out[0, places[part]], out[1, places[part]] = value, variance_along(covariance, gradient) + noise
                     places[part] += 1

@@ -14,7 +14,7 @@ from fermpilot.dynamics.scoring import Prior
 from fermpilot.dynamics.training import Training
 
 _SLOPES = ("per_biomass", "per_mass", "per_uptake", "per_work")
-_FEWEST_PAIRS = 8
+_FEWEST_PAIRS = 16
 
 
 def with_signal(balance: MassBalance, training: Training, name: str) -> tuple[np.ndarray, list[Prior]] | None:
@@ -30,36 +30,38 @@ def with_signal(balance: MassBalance, training: Training, name: str) -> tuple[np
     if not slopes.any():
         return None
     offsets = [rows[:, 1] - rows[:, 2:] @ slopes for rows in pairs]
-    hours = sum(np.ptp(rows[:, 0]) for rows in pairs) + balance.step_h
-    drift = np.sqrt(sum(np.sum(np.diff(offset) ** 2) for offset in offsets) / hours)
+    drift = np.sqrt(np.mean([offset.var() for offset in offsets]) / training.record.duration_h)
     jitter = np.median(np.concatenate([np.abs(np.diff(offset)) for offset in offsets]))
 
     vector, channel = balance.vector.copy(), len(balance.measured)
-    p, firsts = vector.view(PARAMETERS)[0], [offset[0] for offset in offsets]
-    p["lead"][channel], p["intercept"][channel] = OFFSETS + p["signal_count"], np.mean(firsts)
-    p["offset_spread"][channel] = 2 * np.std(firsts) + 0.3 * scales[0]
+    p, levels = vector.view(PARAMETERS)[0], [np.median(offset) for offset in offsets]
+    p["lead"][channel] = OFFSETS + p["signal_count"]
     p["signal_count"] += 1
-    priors = [Prior(position(key, channel), slope, 0.3) for key, slope in zip(_SLOPES, slopes, strict=True) if slope]
-    priors.append(Prior(position("offset_drift", channel), drift / 2 + 1e-4 * scales[0], 1.0))
-    priors.append(Prior(position("noise", channel), jitter / 2 + 1e-3 * scales[0], 1.2))
+    sds = 0.3 * np.abs(slopes) + 0.1 * scales[0] / scales[1:]
+    priors = [
+        Prior(position(key, channel), slope, sd, signed=True)
+        for key, slope, sd in zip(_SLOPES, slopes, sds, strict=True)
+    ]
+    priors.append(Prior(position("intercept", channel), float(np.median(levels)), 0.2 * scales[0], signed=True))
+    priors.append(Prior(position("offset_spread", channel), np.std(levels) + 0.03 * scales[0], 1.2))
+    priors.append(Prior(position("offset_drift", channel), drift + 1e-4 * scales[0], 1.5))
+    priors.append(Prior(position("noise", channel), jitter + 1e-3 * scales[0], 1.2))
     priors.append(Prior(position("relative_noise", channel), 0.01, 1.2))
     return vector, priors
 
 
 def _pairs(balance: MassBalance, training: Training, name: str) -> list[np.ndarray]:
-    """For each batch, a row per assay that has a reading close by: time, reading and the four regressors."""
+    """For each batch, a row per reading: time, reading and the four regressors as filtered without it."""
     result = []
     for timeline in training.timelines((*balance.measured, name), balance.step_h):
-        signal, rows = timeline.readings[:, -1], []
-        read, known = np.flatnonzero(~np.isnan(signal)), training.start(balance)
+        signal, rows, known = timeline.readings[:, -1], [], training.start(balance)
         for row in known.follow(timeline._replace(readings=timeline.readings[:, :-1])):
-            if len(read) and not np.isnan(timeline.readings[row, 0]):
-                times = timeline.times[read]
-                if np.abs(times - known.time_h).min() <= 2 * balance.step_h:
-                    uptake = uptake_rate(balance.parameters, known.mean, known.inputs)[0]
-                    value = np.interp(known.time_h, times, signal[read])
-                    mass = known.biomass * known.mean[VOLUME]
-                    rows.append((known.time_h, value, known.biomass, mass, uptake, known.mean[WORK]))
+            if not np.isnan(signal[row]):
+                mass, uptake = (
+                    known.biomass * known.mean[VOLUME],
+                    uptake_rate(balance.parameters, known.mean, known.inputs),
+                )
+                rows.append((known.time_h, signal[row], known.biomass, mass, uptake[0], known.mean[WORK]))
         result.append(np.array(rows))
     return result
 
