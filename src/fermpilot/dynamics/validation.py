@@ -66,9 +66,10 @@ def consistency(gain: np.ndarray) -> float:
 
 
 def is_supported(candidate: pd.DataFrame, plain: pd.DataFrame) -> bool:
-    """Whether an addition earns its place: 2% less error, and a gain of half its standard error or more."""
-    gain = gains(candidate, plain)
-    return rmse(candidate) < 0.98 * rmse(plain) and gain.sum() > 1 and consistency(gain) > 0.5
+    """Whether an addition earns its place: a small gain over all batches, or a large one in nearly each."""
+    gain, ratio = gains(candidate, plain), rmse(candidate) / max(rmse(plain), 1e-300)
+    overall = ratio < 0.98 and gain.sum() > 1 and consistency(gain) > 0.5
+    return bool(overall or (ratio < 0.9 and np.mean(gain > 0) >= 0.8))
 
 
 def widening(forecasts: pd.DataFrame) -> float:
