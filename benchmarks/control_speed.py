@@ -4,6 +4,7 @@ do-mpc gets the true equations and the true state, so it has no estimator to run
 the filter's work on the assay.
 """
 
+import gc
 import time
 import warnings
 
@@ -85,6 +86,7 @@ def peer_seconds(horizon, seed):
 
 def main():
     model, ours, theirs = fp.identify(PLANT.batches(9, seed=0)), [], []
+    gc.disable()  # as timeit does: one sweep of do-mpc's objects would be charged to whoever is running
     for seed in (0, *SEEDS):  # the first warms both up
         timed = Timed(fp.Controller(model, PLANT.setpoint, PLANT.feed_limits, PLANT.max_move, PLANT.interval_h))
         moves = closed_loop(PLANT, timed, seed).moves

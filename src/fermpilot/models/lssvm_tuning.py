@@ -58,19 +58,22 @@ def tune(left_out: LeftOut, C: float | None, sigma: float | None, centres: int, 
     penalties = C_VALUES if C is None else np.array([float(C)])
     widths = SIGMA_VALUES if sigma is None else np.array([float(sigma)])
     curved = left_out.rows.curved
-    if len(curved) > centres:
-        centres = min(centres, SEARCH_CENTRES)
+    search_centres = min(centres, SEARCH_CENTRES) if len(curved) > centres else centres
 
     @cache
-    def errors(width: int) -> np.ndarray:
-        basis = Basis(curved, widths[width], SEARCH_TOLERANCE, centres)
-        if basis.unspanned > MOST_UNSPANNED and width < len(widths) - 1:
+    def errors(width: float, most: int) -> np.ndarray:
+        basis = Basis(curved, width, SEARCH_TOLERANCE, most)
+        if basis.unspanned > MOST_UNSPANNED and width < widths[-1]:
             return np.full(len(penalties), np.inf)  # too narrow for the centres to cover the data
         return left_out.error(left_out.predictions(basis, penalties))
 
     def cost(positions: np.ndarray) -> np.ndarray:
-        return np.array([errors(width)[penalty] for penalty, width in np.rint(positions).astype(int).tolist()])
+        cells = np.rint(positions).astype(int).tolist()
+        return np.array([errors(widths[width], search_centres)[penalty] for penalty, width in cells])
 
-    best = minimise(cost, [0, 0], [len(penalties) - 1, len(widths) - 1], seed=seed)
-    penalty, width = np.rint(best.position).astype(int)
-    return float(penalties[penalty]), float(widths[width])
+    best = widths[round(minimise(cost, [0, 0], [len(penalties) - 1, len(widths) - 1], seed=seed).position[1])]
+    # The rounding and the search's fewer centres can cost a few percent, which a closer look wins back.
+    for factor in (SIGMA_VALUES[1] / SIGMA_VALUES[0]) ** np.array([0.5, 0.25]):
+        nearby = np.clip([best, best / factor, best * factor], widths[0], widths[-1])
+        best = min(nearby, key=lambda width: errors(width, centres).min())
+    return float(penalties[errors(best, centres).argmin()]), float(best)
