@@ -158,8 +158,8 @@ class Soak:
             self.counts[f"fault {name}"] += 1
         return faults
 
-    def set_faults(self, faults, poll_h: float, running: bool) -> None:
-        vessel, now_h = self.vessel, self.vessel.time_h
+    def set_faults(self, faults, poll_h: float, loop: LiveLoop | None) -> None:
+        vessel, now_h, running = self.vessel, self.vessel.time_h, loop is not None
         if "frozen-pump-tag" not in self.active:
             self.frozen_at = vessel.tags[ACTUAL]
         before, self.active = self.active, {name for name, start, end in faults if start <= now_h < end}
@@ -167,6 +167,10 @@ class Soak:
             vessel.set_fault(name, name in self.active)
         if "takeover" in self.active - before:
             vessel.set(SETPOINT, self.rng.uniform(0, 60))
+        if running and loop.supervisor.state.alarms.active("override"):
+            # A takeover that began and ended unseen. The operator hands back as the alarm asks.
+            self.active.add("takeover")
+            vessel.set_fault("takeover")
         for name in [name for name, start, _ in faults if now_h - poll_h < start <= now_h]:
             if name == "kill":
                 self.fuse = self.rng.integers(14)
@@ -204,7 +208,7 @@ class Soak:
         while loop is None or not loop.supervisor.finished:
             if vessel.time_h > self.plant.hours + 48:
                 break
-            self.set_faults(faults, poll_h, running=loop is not None)
+            self.set_faults(faults, poll_h, loop)
             try:
                 if loop is None and vessel.time_h >= back_h and "full-disk" not in self.active:
                     loop = self.start()

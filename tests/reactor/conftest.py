@@ -1,11 +1,14 @@
 import asyncio
 import sys
 import tomllib
+from contextlib import contextmanager
+from unittest import mock
 
 import pytest
 
 from fermpilot.dynamics.identification import identify
 from fermpilot.reactor.clock import RunClock
+from fermpilot.reactor.device import DeviceError
 from fermpilot.reactor.example import write_run_files
 from fermpilot.reactor.history import read_history
 from fermpilot.reactor.journal import Journal
@@ -70,6 +73,14 @@ class Rig:
             self.journal.close()
         self.loop = None
         return self
+
+    @contextmanager
+    def outage(self):
+        async def no_answer(tags):
+            raise DeviceError("no answer")
+
+        with mock.patch.object(self.vessel, "read", no_answer):
+            yield
 
     def poll(self, times=1):
         for _ in range(times):

@@ -1,24 +1,32 @@
 """The journal, and what people put into it and get out of it."""
 
 import os
+import shutil
 import sqlite3
 import subprocess
 import sys
 import time
+from collections import Counter
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import fermpilot as fp
+from fermpilot.dynamics.batches import read_batches
 from fermpilot.errors import InputError
 from fermpilot.reactor.entries import clock_time, enter_assay, retract_assay
 from fermpilot.reactor.example import write_example_journal
 from fermpilot.reactor.history import read_history
 from fermpilot.reactor.journal import Journal, Record, has_controller
-from fermpilot.reactor.vessel import ASSAY
+from fermpilot.reactor.loop import LiveLoop
+from fermpilot.reactor.pilot import Pilot
+from fermpilot.reactor.vessel import ASSAY, SimulatedVessel
 from fermpilot.report.journal import journal_report
+from fermpilot.simulation.plants import LYSOZYME
+from fermpilot.tables.writer import write_table
 
 
 def test_a_second_controller_is_refused_until_the_first_has_gone(tmp_path):
@@ -108,6 +116,8 @@ def test_a_dilution_mistake_is_queried_and_can_be_confirmed_and_retracted(by_han
 
 
 def test_an_assay_copied_from_the_row_above_is_queried(by_hand):
+    running = by_hand.loop.supervisor.pilot.estimate(34)
+    assert Pilot.told_all(by_hand.history.state).estimate(34) == pytest.approx(running, rel=1e-3)
     entered = enter_assay(by_hand.journal.path, by_hand.vessel.tags[ASSAY], hour=34)
     assert entered.number is None and entered.query
 
@@ -192,6 +202,36 @@ def test_the_export_trains_the_next_model_and_keeps_names_as_text(rig, cli, mode
     assert batch.mean_inputs(np.array([20.5, 22.0]))[0, 0] == 0 and len(batch.assays.times) == 31
     assert "<script>x" not in (rig.folder / "out" / "run-batch.html").read_text(encoding="utf-8")
     assert "'=1+1" in (rig.folder / "out" / "run-batch.csv").read_text(encoding="utf-8-sig")
+
+
+def test_the_export_joins_the_earlier_batches_unless_they_would_be_confused(rig, cli, model):
+    rig.start().until(4)
+    earlier, units = rig.folder / "earlier.csv", model.columns.units
+    write_table(LYSOZYME.batches(2, seed=0), earlier, units)
+    typed = earlier.read_bytes()
+    assert cli("control", "export", rig.path, "--add-to", earlier, "-o", ".").code == 0
+    joined = read_batches("run-batches.csv", model.columns)
+    assert [len(batch.assays.times) for batch in joined] == [73, 73, 4] and earlier.read_bytes() == typed
+    assert "named 'simulated lysozyme' already" in cli("control", "export", rig.path, "--add-to", "run-batches.csv").err
+    write_table(LYSOZYME.batches(2, seed=0), earlier, {**units, "feed": "L/h"})
+    assert "'L/h'" in cli("control", "export", rig.path, "--add-to", earlier).err
+
+
+def test_a_journal_of_version_1_opens_whole_and_resumes(tmp_path, cli):
+    """The file is never to be made anew: users have such journals, and every release must read them."""
+    path = Path(shutil.copy(Path(__file__).with_name("version-1.journal"), tmp_path))
+    history = read_history(path)
+    with closing(sqlite3.connect(path)) as database:
+        kinds = Counter(kind for (kind,) in database.execute("SELECT kind FROM records WHERE kind != 'reading'"))
+    assert len(kinds) == 10 and Counter(record.kind for record in history.records) == kinds
+    assert history.status == "stopped" and [alarm.name for alarm in history.alarms] == ["stopped"]
+    assert history.assays()["status"].value_counts().to_dict() == {"used": 6, "retracted": 1}
+    batch = history.run.model.read(history.batches())
+    assert batch.mean_inputs(np.array([0.0, 2.0]))[0, 0] == pytest.approx(15) and len(batch.assays.times) == 6
+    assert cli("control", "export", path).code == 0
+    with Journal(path, "own") as journal:
+        supervisor = LiveLoop(history.run, SimulatedVessel(LYSOZYME), journal).supervisor
+    assert supervisor.pilot.failure == "" and supervisor.pilot.consult(5.0, 15.0, None, "") is not None
 
 
 def test_following_a_journal_gives_what_reading_it_afresh_does(rig):

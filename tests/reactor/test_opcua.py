@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from asyncua.crypto.permission_rules import User, UserRole
 
 from fermpilot.errors import InputError
 from fermpilot.reactor import session
+from fermpilot.reactor.check import check_before_start
 from fermpilot.reactor.device import DeviceError
 from fermpilot.reactor.history import last_record_id
 from fermpilot.reactor.journal import Journal
@@ -78,7 +80,7 @@ def test_server_restart(linked, twin):
     linked.poll()
     linked.vessel.set(SETPOINT, 0.0)
     linked.wait(twin.listen(int(twin.url.rpartition(":")[2])))
-    assert abs(linked.poll().setpoint - before) <= 10 and linked.raised == {}
+    assert abs(linked.poll().setpoint - before) <= 10 and set(linked.raised) == {"reset"}
 
     linked.wait(twin.server.stop())
     linked.poll(3)
@@ -225,6 +227,7 @@ def test_the_check_shows_the_feed_in_both_units_writes_nothing_and_tries_the_mes
         ({"signals.oxygen.range": [0, 50]}, "outside its range"),
         ({"pump.setpoint": ACTUAL, "pump.actual": SETPOINT}, "pump.setpoint .* is read-only"),
         ({"pump.setpoint": HEARTBEAT, "tags.heartbeat": None}, "whole numbers only"),
+        ({"pump.actual": ALARM, "tags.alarm": None}, "a switch and not a rate"),
         ({"pump.remote": 2}, "can never equal"),
         ({"notify": [sys.executable, "-I", "-S", "-c", "raise SystemExit(3)"]}, "ended with code 3"),
         ({"twin": None, "batch.inoculated": datetime.now() - timedelta(days=30)}, "ended .* h ago"),
@@ -236,6 +239,12 @@ def test_the_check_names_what_is_wrong_and_the_run_does_not_start(rig, twin, cha
     with pytest.raises(InputError, match=problem):
         rig.wait(session.control(run, print, print))
     assert rig.setpoint == 0 and last_record_id(run.settings.journal) == 0
+
+
+def test_the_check_refuses_a_disk_that_the_journal_would_fill(rig, monkeypatch):
+    monkeypatch.setattr("shutil.disk_usage", lambda folder: SimpleNamespace(free=20e6))
+    check = rig.wait(check_before_start(read_run(rig.edit({"journal": "new/run.journal"}).path), rig.vessel))
+    assert len(check.problems) == 1 and "has 20 MB free" in check.problems[0]
 
 
 def test_the_twin_waits_for_a_controller_and_a_whole_run_completes(rig, twin):
@@ -265,6 +274,7 @@ def test_the_twin_command_writes_a_run_that_passes_the_check(cli, model, monkeyp
     monkeypatch.setattr("fermpilot.reactor.example.plant_model", lambda *_: model)
     monkeypatch.setattr(Twin, "serve", check_once)
     result = cli("twin")
+    assert (tmp_path / "fermpilot-results" / "twin" / "simulated-batches.csv").exists()
     assert "opc.tcp://127.0.0.1:" in result.out and "fermpilot control " in result.out and checks[0].problems == []
 
 

@@ -111,3 +111,13 @@ def test_a_journal_is_not_resumed_for_another_batch(rig):
     inoculated = read_run(rig.start().poll().kill().path).settings.batch.inoculated
     with pytest.raises(InputError, match="belongs to the simulated batch"):
         rig.edit({"batch.inoculated": inoculated + timedelta(days=4)}).start()
+
+
+def test_a_journal_is_not_resumed_in_other_units(rig):
+    rig.start().poll().kill()
+    with pytest.raises(InputError, match="pump in %, which can't change to rpm"):
+        rig.edit({"pump.actual": "ns=2;s=Pump.Speed", "pump.unit": "rpm"}).start()
+    saved = rig.kill().folder / "model.json"
+    saved.write_text(saved.read_text(encoding="utf-8").replace('"g/L"', '"OD"'), encoding="utf-8")
+    with pytest.raises(InputError, match="biomass in g/L, which can't change to OD"):
+        rig.start()

@@ -1,8 +1,11 @@
 """The rules between the controller and the pump, on a simulated vessel in the same process."""
 
 import math
+import os
+from concurrent import futures
 from dataclasses import replace
 from datetime import timedelta
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -12,10 +15,12 @@ from benchmarks import soak
 from fermpilot.control.schedule import write_schedules
 from fermpilot.reactor.device import Reading
 from fermpilot.reactor.entries import acknowledge
+from fermpilot.reactor.notifier import notify
 from fermpilot.reactor.pump import Pump
 from fermpilot.reactor.run import read_run
 from fermpilot.reactor.screening import Screen
-from fermpilot.reactor.vessel import ALARM, HEARTBEAT, MODE, SETPOINT
+from fermpilot.reactor.vessel import ALARM, ASSAY, HEARTBEAT, MODE, SETPOINT
+from fermpilot.report.journal import remarks
 from fermpilot.simulation.plants import LYSOZYME
 
 
@@ -136,6 +141,80 @@ def test_a_set_point_typed_over_ours_is_a_takeover_too(rig, hand_back):
     assert rig.poll().setpoint == 21
 
 
+@pytest.mark.parametrize("gap", ["outage", "kill"])
+def test_a_set_point_typed_while_the_pump_was_out_of_sight_is_a_takeover(rig, gap):
+    rig.start().until(1)
+    with rig.outage():
+        (rig.kill() if gap == "kill" else rig).poll().vessel.set(SETPOINT, 16.0)
+    assert set((rig.start() if gap == "kill" else rig).until(3)) == {11} and rig.active == {"override"}
+
+
+@pytest.mark.parametrize("found", [0.0, 16.0])
+def test_what_a_watchdog_or_a_restart_leaves_is_reported_and_feeding_goes_on(rig, found):
+    rig.edit({"pump.watchdog_setpoint": 16}).start().until(2)
+    rig.kill().poll().vessel.set(SETPOINT, found)
+    rig.until(4.75)
+    assert rig.start().until(7)[-1] == 15 and set(rig.raised) == {"reset"}
+    assert any("changed unseen between 1.8 and 4.8 h" in remark for remark in remarks(rig.history))
+
+
+def test_a_kill_between_a_write_and_its_record_is_no_takeover(rig):
+    rig.edit({"feed.fallback": {"0": 15, "2": 25}}).start().until(1)
+    rig.loop.supervisor.wrote = mock.Mock(side_effect=soak.Killed)
+    with pytest.raises(soak.Killed):
+        rig.poll()
+    assert rig.setpoint == 20 and rig.kill().start().until(3)[-1] == 25 and rig.raised == {}
+
+
+def test_after_a_stop_it_goes_on_from_a_feed_that_was_set_by_hand(rig):
+    rig.start().until(1)
+    rig.wait(rig.loop.leave("on request"))
+    rig.kill().vessel.set(SETPOINT, 64.0)
+    assert rig.poll().start().poll().setpoint == 44 - 10 and set(rig.raised) == {"stopped"}
+
+
+def test_a_new_calibration_is_no_takeover(rig):
+    rig.start().poll().kill().edit({"pump.calibration": 0.75}).start().poll()
+    assert rig.vessel.tags[SETPOINT] == pytest.approx(20) and rig.raised == {}
+
+
+def test_a_cap_that_is_passed_out_of_reach_is_foretold_and_raises_an_alarm(rig):
+    rig.edit({"feed.max_total": 75, "twin": None}).start().until(1)
+    with rig.outage():
+        rig.until(5)
+        assert "passes the cap on total feed in 3.5 h" in rig.raised["link"] and rig.active == {"link"}
+        rig.until(6)
+    assert "75 × 10 mL, is passed" in rig.raised["overfeed"]
+    assert rig.poll(2).setpoint == 0 and rig.active == {"total"}
+
+
+def test_at_the_cap_it_does_not_claim_to_stop_a_pump_that_an_operator_has(rig):
+    rig.edit({"feed.max_total": 75}).start().poll().vessel.set_fault("takeover")
+    rig.until(7)
+    assert "by hand" in rig.raised["total"] and "still runs" in rig.raised["overfeed"]
+
+
+def test_one_wild_reading_of_the_set_point_does_not_use_up_the_cap(rig):
+    before = rig.start().poll().vessel.tags[SETPOINT]
+    rig.vessel.set(SETPOINT, 32767.0)
+    rig.wait(rig.loop.cycle())
+    rig.vessel.set(SETPOINT, before)
+    rig.vessel.advance(0.25)
+    assert set(rig.until(2)) == {15} and rig.raised == {}
+
+
+def test_a_long_gap_after_the_first_poll_does_not_use_up_the_cap(rig):
+    rig.edit({"feed.max_total": 600}).start().poll().kill().until(6)
+    assert rig.start().poll().setpoint > 0 and "total" not in rig.raised
+
+
+def test_an_old_assay_that_a_restarted_server_shows_again_is_not_a_new_one(rig):
+    rig.edit({"assays.drawn": None}).start().until(1.5)
+    old, rig.vessel.tags[ASSAY] = rig.vessel.tags[ASSAY], 0.0
+    rig.poll().vessel.set(ASSAY, old)
+    assert rig.poll().history.assays()["biomass"].tolist() == [old]
+
+
 def test_stopping_does_not_take_the_pump_from_an_operator(rig):
     rig.start().until(2)
     rig.vessel.set_fault("takeover")
@@ -194,6 +273,25 @@ def test_an_alarm_that_comes_back_hours_later_is_sent_again(rig):
         rig.vessel.set_fault("takeover", False)
         rig.poll().kill().start()
     assert rig.messages.count("left to the operator") == 2
+
+
+def test_a_cause_that_comes_back_and_stays_is_sent_again_until_it_is_acknowledged(rig, monkeypatch):
+    monkeypatch.setattr("fermpilot.reactor.notifier.notify", sent := mock.Mock(return_value=""))
+    rig.edit({"notify": ["pager"]}).start()
+    for present, hour, count in ((True, 0.25, 1), (False, 1, 1), (True, 2, 1), (True, 3, 2), (None, 6, 2)):
+        if present is None:
+            acknowledge(rig.journal.path)
+        rig.vessel.set_fault("takeover", present is not False)
+        while rig.vessel.time_h < hour:
+            futures.wait(rig.poll().loop.notifier._sending.values())
+        assert sent.call_count == count
+
+
+@pytest.mark.skipif(os.name != "posix", reason="It is a shell script.")
+def test_a_notify_script_beside_the_run_file_is_found(rig):
+    (rig.folder / "page").write_text("#!/bin/sh\ncat > messages.txt\n", encoding="utf-8")
+    (rig.folder / "page").chmod(0o700)
+    assert notify(read_run(rig.edit({"notify": ["page"]}).path), "hello") == "" and "hello" in rig.messages
 
 
 def test_a_gateway_that_shows_writes_late_raises_no_alarm(rig, monkeypatch):

@@ -143,20 +143,27 @@ def status(run_file: RunOrJournal, json: Json = False) -> None:
 
 
 @command.command()
-def export(run_file: RunOrJournal, output: Output = RESULTS) -> None:
+def export(
+    run_file: RunOrJournal,
+    add_to: Annotated[
+        Path | None, typer.Option(metavar="BATCHES", help="Earlier batches. The table is a copy, with this one added.")
+    ] = None,
+    output: Output = RESULTS,
+) -> None:
     """Write the batches table and the report."""
     from fermpilot.reactor.history import read_history
     from fermpilot.reactor.run import journal_of
     from fermpilot.report.journal import journal_report, remarks
     from fermpilot.tables.files import unused_path
-    from fermpilot.tables.writer import write_table
 
     history = read_history(journal_of(run_file))
-    name, units = history.path.stem, history.run.model.columns.units
-    table = write_table(history.batches(), unused_path(output / f"{name}-batch.csv"), units)
+    name = f"{history.path.stem}-{'batches' if add_to else 'batch'}.csv"
+    table = history.write_batches(unused_path(output / name), add_to)
     show_notes(remarks(history))
     say(f"Batches table: {table}")
     say(f"Report: {journal_report(history).write(table.with_suffix('.html'))}")
+    if add_to is None:
+        say("To train the next model, export it with --add-to and the table of the earlier batches.")
 
 
 @command.command()

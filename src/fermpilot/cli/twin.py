@@ -21,19 +21,20 @@ def command(
 ) -> None:
     """Serve a simulated fermenter over OPC UA, on this computer only.
 
-    It writes a model and a run file for it, and waits for `fermpilot control`.
+    It writes past batches, their model and a run file, and waits for `fermpilot control`.
     """
     import asyncio
 
     from fermpilot.errors import require_extra
 
     require_extra("opcua", "asyncua")
-    from fermpilot.reactor.example import plant_model, write_run_files
+    from fermpilot.reactor.example import past_batches, plant_model, write_run_files
     from fermpilot.reactor.session import stop_requests
     from fermpilot.reactor.twin import Twin, checked_speed
     from fermpilot.reactor.vessel import SimulatedVessel, read_faults
     from fermpilot.simulation.plants import bundled_plant
     from fermpilot.tables.files import unused_path
+    from fermpilot.tables.writer import write_table
 
     vessel = SimulatedVessel(bundled_plant(plant), seed)
     pace, faults = checked_speed(speed, vessel), read_faults(fault or [])
@@ -45,6 +46,7 @@ def command(
         await twin.build()
         await twin.listen(port)
         run_file = write_run_files(unused_path(output / "twin"), vessel, model, twin.url, pace)
+        write_table(past_batches(vessel.plant), run_file.with_name("simulated-batches.csv"))
         with stop_requests() as stop:
             say(f"A simulated {plant} fermenter is served at {twin.url}, at {pace:g} times real time.")
             say(f'In another terminal, run:\n\n    fermpilot control "{run_file.resolve()}"\n')

@@ -8,7 +8,7 @@ KINDS = ("alarm", "cleared", "acknowledgement", "notification")
 
 # Acknowledging this one hands the pump back, so it is never acknowledged along with the rest.
 OVERRIDE = "override"
-# A flickering cause must not ring all night, but one that comes back later is news.
+# Between two messages for one alarm, so that a flickering cause does not ring all night.
 _QUIET_H = 2.0
 
 
@@ -20,6 +20,11 @@ class Alarm:
     active: bool = True
     acknowledged: bool = False
     notified_h: float | None = None
+
+    def needs_message(self, time_h: float) -> bool:
+        """Once, and then again for as long as its cause remains and nobody has acknowledged it."""
+        due = self.notified_h is None or (self.active and time_h - self.notified_h >= _QUIET_H)
+        return due and not self.acknowledged
 
 
 class Alarms:

@@ -1,5 +1,6 @@
 """The check before the start: it reads every tag, writes none, and names what is wrong."""
 
+import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -14,6 +15,8 @@ from fermpilot.reactor.run import Run
 from fermpilot.reactor.supervisor import Supervisor
 
 _WRITTEN = ("pump.setpoint", "tags.heartbeat", "tags.alarm")
+_BYTES_PER_TAG = 60
+_SPARE_MB = 50
 
 
 @dataclass
@@ -35,6 +38,7 @@ async def check_before_start(run: Run, device: Device, resuming: bool = False) -
         check.problems += await _access_problems(run, device, readings)
     except DeviceError as error:
         check.problems.append(f"Can't read {settings.server.url}: {error}.")
+    check.problems += _disk_problems(run)
     if not settings.notify:
         check.notes.append("There is no notify command, so an alarm reaches nobody who is away.")
     elif failure := notify(run, "this is a test of the alarm message."):
@@ -60,10 +64,22 @@ def _plan(run: Run) -> Iterator[str]:
     if run.fallback and feed.max_total:
         hours = np.linspace(batch.feed_start_h, batch.end_h, 1000)
         total = np.trapezoid(np.clip(run.fallback(hours), *feed.limits), hours)
+        cap = run.total_text(feed.max_total)
         verdict = "within" if total < feed.max_total else "so it would be cut short by"
-        yield f"The fallback schedule totals {total:.5g}, {verdict} the cap of {feed.max_total:g}."
+        yield f"The fallback schedule totals {run.total_text(total)}, {verdict} the cap of {cap}."
     if settings.control.setpoint and not run.model.feed_effect_proven:
         yield "The model's feed effect is unproven, so the controller only trims the reference feed."
+
+
+def _disk_problems(run: Run) -> Iterator[str]:
+    settings = run.settings
+    polls = 0 if settings.twin else settings.batch.end_h * 3600 / settings.server.poll_s
+    needed_mb = _SPARE_MB + polls * len(settings.tag_map) * _BYTES_PER_TAG / 1e6
+    folder = next((folder for folder in settings.journal.parents if folder.exists()), None)
+    if folder is None:
+        yield f"The journal's drive, {settings.journal.anchor}, is not there."
+    elif (free_mb := shutil.disk_usage(folder).free / 1e6) < needed_mb:
+        yield f"The journal needs {needed_mb:.0f} MB, and the disk of {folder} has {free_mb:.0f} MB free."
 
 
 def _look(run: Run, readings: dict[str, Reading], check: Check, resuming: bool) -> None:
@@ -90,8 +106,9 @@ def _look(run: Run, readings: dict[str, Reading], check: Check, resuming: bool) 
         check.notes.append(f"The inoculation, {when}, is {-time_h:.1f} h away. The pump is left alone until then.")
     else:
         check.notes.append(f"It is {time_h:.1f} h since the inoculation, {when}.")
-    if state.assumed_until_h and not resuming:
-        check.notes.append(f"The pump already runs. The feed so far was not seen, and is taken as {pump.total:.5g}.")
+    if not resuming and (state.assumed_until_h or time_h > batch.feed_start_h + settings.control.interval_h):
+        pump_is, total = "already runs" if pump.running else "stands still", run.total_text(pump.total)
+        check.notes.append(f"The pump {pump_is}. The feed so far was not seen, and is taken as {total}.")
     if settings.write and pump.manual:
         mode, remote = state.values["pump.mode"], settings.pump.remote
         check.notes.append(f"The pump's mode is {mode!r}. The feed is left to the operator until it is {remote!r}.")

@@ -57,6 +57,8 @@ def _ceilings(state: BatchState, time_h: float, present: float) -> Iterator[Ceil
 def conditions(state: BatchState, pilot: Pilot, time_h: float) -> Iterator[Condition]:
     if state.link_problem:
         message = f"No readings from {state.settings.server.url}: {state.link_problem}. The feed can't be changed."
+        if 0 < (left_h := state.pump.hours_to_cap(time_h)) < state.settings.batch.end_h - time_h:
+            message += f" At its last rate, the pump passes the cap on total feed in {left_h:.1f} h."
         yield Condition("link", message, PATIENCE_POLLS)
     if time_h < 0:
         return
@@ -64,11 +66,11 @@ def conditions(state: BatchState, pilot: Pilot, time_h: float) -> Iterator[Condi
         yield Condition(key, f"{key} is not used: {problem}.", PATIENCE_POLLS)
     for guard, value in state.tripped.items():
         yield Condition(f"guard {guard}", f"The guard '{guard}' has tripped at {value:.4g}, and caps the feed.")
-    yield from _pump_conditions(state)
+    yield from _pump_conditions(state, time_h)
     yield from _control_conditions(state, pilot, time_h)
 
 
-def _pump_conditions(state: BatchState) -> Iterator[Condition]:
+def _pump_conditions(state: BatchState, time_h: float) -> Iterator[Condition]:
     pump, text = state.pump, state.run.feed_text
     if state.settings.write and pump.manual:
         yield Condition("operator", "The pump is not in remote mode, so the feed is left to the operator.")
@@ -80,13 +82,22 @@ def _pump_conditions(state: BatchState) -> Iterator[Condition]:
         )
     elif state.alarms.active(OVERRIDE) and not (pump.manual or state.alarms.standing[OVERRIDE].acknowledged):
         yield Condition(OVERRIDE, state.alarms.standing[OVERRIDE].message)
-    if pump.astray:
-        fault = "is off" if pump.feed < 0.01 * state.settings.feed.limits[1] else f"runs at {text(pump.feed)}"
-        yield Condition("pump", f"The pump {fault}, but is set to {text(pump.setpoint or 0)}. The feed is not raised.")
-    if pump.spent:
+    if state.reset:
         yield Condition(
-            "total", f"The cap on total feed, {state.settings.feed.max_total:g}, is reached. Feeding stops."
+            "reset",
+            f"The pump was found set to {text(pump.setpoint or 0)}, as after a restart or by the vessel's watchdog. "
+            "Feeding goes on. If someone set that on purpose, switch the pump to manual.",
         )
+    if pump.astray:
+        fault = f"runs at {text(pump.feed)}" if pump.running else "is off"
+        yield Condition("pump", f"The pump {fault}, but is set to {text(pump.setpoint or 0)}. The feed is not raised.")
+    cap = f"The cap on total feed, {state.run.total_text(state.settings.feed.max_total or 0)},"
+    if pump.spent:
+        ours = state.settings.write and not state.operator_in_charge
+        yield Condition("total", f"{cap} is reached. {'Feeding stops.' if ours else 'Stop the pump by hand.'}")
+    if pump.hours_to_cap(time_h) < 0:
+        runs = "may still be running" if state.link_problem else "still runs"
+        yield Condition("overfeed", f"{cap} is passed, and the pump {runs}. Stop it by hand.", PATIENCE_POLLS)
 
 
 def _control_conditions(state: BatchState, pilot: Pilot, time_h: float) -> Iterator[Condition]:

@@ -16,7 +16,7 @@ from fermpilot.errors import InputError
 from fermpilot.reactor.alarms import OVERRIDE
 from fermpilot.reactor.history import History, read_history
 from fermpilot.reactor.journal import Journal, Record
-from fermpilot.reactor.supervisor import Supervisor
+from fermpilot.reactor.pilot import Pilot
 from fermpilot.tables.files import PathLike
 
 _WATCH_AHEAD = timedelta(minutes=5)
@@ -59,12 +59,7 @@ def enter_assay(
     if not history.running:
         echo += " No controller is running on this journal."
 
-    # A copy of the controller, rebuilt from the journal, judges it as the running one will.
-    supervisor = Supervisor(history.run)
-    with Journal(journal) as stored:
-        for record in stored.records():
-            supervisor.replay(record)
-    receipt = supervisor.pilot.controller.observe(drawn_h, value, **others)
+    receipt = Pilot.told_all(history.state).controller.observe(drawn_h, value, **others)
     if not (receipt.accepted or confirm):
         return EnteredAssay(None, drawn_h, value, echo, receipt.reason)
     data = {"drawn_h": drawn_h, "biomass": value, "others": others, "od": od, "dilution": dilution}

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from fermpilot.dynamics.identification import identify
 from fermpilot.dynamics.model import Model
@@ -81,11 +82,14 @@ clock = "{tags.CLOCK}"
 """
 
 
+def past_batches(plant: Plant) -> pd.DataFrame:
+    units = {"feed": plant.feed_unit, "biomass": plant.biomass_unit}
+    return plant.batches(_PAST_BATCHES, seed=0).rename(columns=lambda name: join_unit(name, units.get(name)))
+
+
 def plant_model(plant: Plant, progress: Callable[[int, int], None] | None = None) -> Model:
     """Identified from simulated past batches, as a user's model would be from real ones."""
-    units = {"feed": plant.feed_unit, "biomass": plant.biomass_unit}
-    batches = plant.batches(_PAST_BATCHES, seed=0).rename(columns=lambda name: join_unit(name, units.get(name)))
-    return identify(batches, progress=progress)
+    return identify(past_batches(plant), progress=progress)
 
 
 def write_run_files(folder: Path, vessel: SimulatedVessel, model: Model, url: str, speed: float) -> Path:

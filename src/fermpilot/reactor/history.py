@@ -6,12 +6,16 @@ from typing import Any
 
 import pandas as pd
 
+from fermpilot.dynamics.batches import read_batches
 from fermpilot.errors import InputError
 from fermpilot.reactor.alarms import Alarm
 from fermpilot.reactor.journal import Journal, Record, has_controller
 from fermpilot.reactor.run import Run
 from fermpilot.reactor.state import BatchState
+from fermpilot.tables.columns import role_column
 from fermpilot.tables.files import PathLike
+from fermpilot.tables.reader import read_table
+from fermpilot.tables.writer import extend_table, write_table
 
 
 def recorded_run(journal: Journal) -> Run | None:
@@ -105,6 +109,20 @@ class History:
         table = pd.DataFrame([{"time_h": hour, **rows[hour]} for hour in sorted(rows)], columns=["time_h", *names])
         table.insert(0, "batch", self.run.settings.batch.name)
         return table
+
+    def write_batches(self, destination: PathLike, earlier: PathLike | None = None) -> Path:
+        """This batch alone, or below a copy of the `earlier` batches' table."""
+        columns, name = self.run.model.columns, self.run.settings.batch.name
+        if earlier is None:
+            return write_table(self.batches(), destination, columns.units)
+        table = read_table(earlier)
+        if (label := role_column(table, "batch") or role_column(table, "run")) is None:
+            raise InputError(f"{earlier} has no column named batch, to say which rows belong together.")
+        if name in [batch.name for batch in read_batches(table, columns)]:  # which also compares the units
+            raise InputError(
+                f"{earlier} has a batch named {name!r} already. If that is another batch, rename it in the table."
+            )
+        return extend_table(earlier, self.batches().rename(columns={"batch": label}), destination, columns.units)
 
 
 def read_history(path: PathLike, earlier: History | None = None) -> History:

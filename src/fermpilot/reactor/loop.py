@@ -30,8 +30,16 @@ def refuse_other_batch(run: Run, journal: Journal) -> None:
     if old.batch.inoculated != new.batch.inoculated or (old.twin is None) != (new.twin is None):
         raise InputError(
             f"{journal.path} belongs to the {'simulated ' if old.twin else ''}batch inoculated at "
-            f"{old.batch.inoculated:%Y-%m-%d %H:%M %z}. For another batch, give the run file another journal."
+            f"{old.batch.inoculated:%Y-%m-%d %H:%M %z}. Another batch needs another journal: "
+            "copy the run file to another name, or change its key journal."
         )
+    # The records are bare numbers, which would be misread in other units.
+    units = [("feed", before.feed_unit, run.feed_unit), ("biomass", before.biomass_unit, run.biomass_unit)]
+    if old.pump.actual != new.pump.actual:
+        units.append(("pump", old.pump.unit, new.pump.unit))
+    for name, was, now in units:
+        if was and now and was != now:
+            raise InputError(f"{journal.path} has the {name} in {was}, which can't change to {now} within a batch.")
 
 
 class LiveLoop:

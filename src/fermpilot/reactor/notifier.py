@@ -1,8 +1,10 @@
 """The user's notification command."""
 
 import os
+import shutil
 import subprocess
 from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
 
 from fermpilot.reactor.alarms import Alarm
 from fermpilot.reactor.run import Run
@@ -19,11 +21,13 @@ def notify(run: Run, message: str) -> str:
     settings = run.settings
     text = f"fermpilot, batch {settings.batch.name}: {message}"
     environment = {name: value for name, value in os.environ.items() if name != settings.server.password_env}
-    program = settings.notify[0]
+    program, *arguments = settings.notify
+    # Windows looks for a program neither in `cwd` nor under .bat and .cmd.
+    found = shutil.which(str(Path(run.folder or "", program))) or shutil.which(program)
     try:
         # Its output is not kept, because it may show a token.
         code = subprocess.run(
-            settings.notify,
+            [found or program, *arguments],
             input=f"{text}\n".encode(),
             env={**environment, "FERMPILOT_MESSAGE": text},
             cwd=run.folder,
@@ -51,7 +55,7 @@ class Notifier:
     def send(self, time_h: float, alarms: list[Alarm]) -> None:
         for alarm in alarms if self._run.settings.notify else ():
             waiting = alarm.name in self._sending or time_h < self._retry_h.get(alarm.name, time_h)
-            if alarm.notified_h is None and not (alarm.acknowledged or waiting):
+            if alarm.needs_message(time_h) and not waiting:
                 message = f"alarm at {alarm.time_h:.1f} h. {alarm.message}"
                 self._sending[alarm.name] = self._workers.submit(notify, self._run, message)
 

@@ -23,6 +23,16 @@ class Pilot:
         self._assays_told: list[Record] = []
         self._stepped_h: float | None = None
 
+    @classmethod
+    def told_all(cls, state: BatchState) -> "Pilot":
+        """One that judges an assay as the running one will. It has made no moves, so it is much quicker to build."""
+        pilot = cls(state)
+        with pilot._surviving():
+            pilot._tell_readings()
+        for assay in state.assays:
+            pilot.absorb(assay)
+        return pilot
+
     @property
     def last_good_assay_h(self) -> float:
         drawn = (assay.data["drawn_h"] for assay in self._assays_told)

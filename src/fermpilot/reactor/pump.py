@@ -3,16 +3,19 @@
 import math
 from collections import deque
 from collections.abc import Mapping
-from statistics import median
+from statistics import median_low
 from typing import Any
 
 from fermpilot.reactor.run_file import RunFile
+
+_NOISE = 0.01  # of the highest feed: what a stopped pump may read
 
 
 class Pump:
     def __init__(self, settings: RunFile) -> None:
         self._settings = settings.pump
         self._low, self._high = settings.feed.limits
+        self._noise = _NOISE * self._high
         self._max_total = settings.feed.max_total
         self._writing = settings.write
         self._step = (settings.pump.step or 0.0) * settings.pump.feed_per_unit
@@ -26,12 +29,28 @@ class Pump:
         self._counted = 0.0  # towards the cap: the most that can have been fed
         self._most = 0.0
         self._commanded = False
-        self._gaps_h: deque[float] = deque(maxlen=9)
+        self._gaps_h: deque[float] = deque([settings.server.poll_s / 3600], maxlen=9)
         self._astray_since_h: float | None = None
 
     @property
     def poll_h(self) -> float:
-        return median(self._gaps_h) if self._gaps_h else 0.0
+        """The usual time between polls, which an outage must not stretch."""
+        return median_low(self._gaps_h)
+
+    @property
+    def running(self) -> bool:
+        return self.feed > self._noise
+
+    @property
+    def reset(self) -> bool:
+        """Its set point is one that a restart of the vessel, or its watchdog, leaves."""
+        return any(self.same(self.setpoint, self.to_feed(value)) for value in (0.0, self._settings.watchdog_setpoint))
+
+    def hours_to_cap(self, time_h: float) -> float:
+        """From `time_h`, if it has gone on as it was last seen. Below 0 the cap is passed."""
+        if self._max_total is None or self.time_h is None or not self.running:
+            return math.inf
+        return (self._max_total - self._counted) / self._most - (time_h - self.time_h)
 
     def add(self, amount: float) -> None:
         """Count feed that was given before the first poll."""
@@ -67,7 +86,7 @@ class Pump:
         self.spent |= self._max_total is not None and self._counted + 2 * self._high * self.poll_h >= self._max_total
 
         if actual is not None and setpoint is not None:
-            astray = abs(actual - setpoint) > self._settings.tolerance * setpoint + 0.01 * self._high
+            astray = abs(actual - setpoint) > self._settings.tolerance * setpoint + self._noise
             if not astray or (self._writing and self.manual):
                 self._astray_since_h = None
             elif self._astray_since_h is None:

@@ -59,6 +59,12 @@ class Run:
         text = f"{feed:.4g} {_after_number(self.feed_unit)}".strip()
         return f"{text} = {feed / pump.feed_per_unit:.4g} {pump.unit}" if pump.calibration else text
 
+    def total_text(self, total: float) -> str:
+        """A feed times hours."""
+        unit = self.feed_unit
+        unit = unit.removesuffix("/h") if unit.endswith("/h") else unit and f"{unit} × h"
+        return f"{total:.5g} {_after_number(unit)}".strip()
+
     def biomass_text(self, biomass: float) -> str:
         return f"{biomass:.4g} {_after_number(self.biomass_unit)}".strip()
 

@@ -156,6 +156,7 @@ class Pump(Settings):
     calibration: Positive | None = None
     calibrated: date | None = None
     step: Positive | None = None
+    watchdog_setpoint: Amount = 0.0
     tolerance: Annotated[Positive, Field(lt=1)] = 0.15
     settle_s: Amount = 120.0
 

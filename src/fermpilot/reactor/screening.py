@@ -9,6 +9,7 @@ from fermpilot.reactor.run_file import RunFile
 
 # A sensor reads a little beyond its range, as with -0.3% oxygen.
 _MARGIN = 0.02
+_RATES = ("pump.setpoint", "pump.actual")
 
 
 class Screen:
@@ -16,7 +17,7 @@ class Screen:
         pump = settings.pump
         full = 100.0 if pump.unit == "%" else 10 * settings.feed.limits[1] / pump.feed_per_unit
         signals = {f"signals.{name}": signal for name, signal in settings.signals.items()}
-        self._ranges = {"pump.actual": (0.0, full), **{key: signal.range for key, signal in signals.items()}}
+        self._ranges = dict.fromkeys(_RATES, (0.0, full)) | {key: signal.range for key, signal in signals.items()}
         self._frozen_h = {key: signal.frozen_h for key, signal in signals.items() if signal.frozen_h != "never"}
         self._last: dict[str, Value] = {}
         self._since_h: dict[str, float] = {}
@@ -38,6 +39,8 @@ class Screen:
             return ""
         if not isinstance(value, float | int) or not math.isfinite(value):
             return f"it reads {value!r:.40}, which is not a number"
+        if key in _RATES and isinstance(value, bool):
+            return f"it reads {value}, which is a switch and not a rate"
         if key not in self._ranges:
             return ""
         low, high = self._ranges[key]

@@ -27,12 +27,14 @@ class BatchState:
         self.feeds: list[tuple[float, float]] = []  # the actual feed, from each hour on
         self.samples: list[tuple[float, dict[str, float]]] = []  # the signals, thinned
         self.assumed_until_h = 0.0  # the feed before this hour was not seen
+        self.unseen: list[tuple[float, float]] = []  # gaps in the readings, during which the pump's rate changed
         self.assays: list[Record] = []  # without the retracted ones
         self.tag_assay: tuple[float, float] | None = None  # hour drawn and value, if the last poll brought one
         self.decision: Record | None = None
         self.written: float | None = None  # the last feed that was read back
         self.held: tuple[float, float] | None = None  # when the pump was last seen at our feed, and that feed
         self.overwritten = False  # by someone else, between the last two polls
+        self.reset = False  # by the vessel, as far as can be told, during a gap before the last poll
         self._watching = False  # nothing since the last look could have changed the set point by itself
         self._assay_mark: float | None = None
 
@@ -46,6 +48,8 @@ class BatchState:
         match record.kind:
             case "start":
                 self._watching = False
+                if "run" in data:  # with another calibration, the same set point is another feed
+                    self.written = None
             case "reading":
                 self._absorb_reading(record.time_h, data)
             case "assay":
@@ -74,26 +78,23 @@ class BatchState:
             self.held = time_h, feed
 
     def _absorb_reading(self, time_h: float, data: dict[str, Any]) -> None:
-        self.link_problem, self.overwritten, self.tag_assay = data.get("error", ""), False, None
+        self.link_problem, self.tag_assay = data.get("error", ""), None
+        self.overwritten = self.reset = False
         if self.link_problem:
             self._watching = False
             return
         self.values, self.problems = self.screen.absorb(time_h, data), data["problems"]
-        pump, before_h = self.pump, self.pump.time_h
+        pump, before_h, before = self.pump, self.pump.time_h, self.pump.feed
         since_h = pump.absorb(time_h, self.values)
         if time_h >= 0:
             self._trace(time_h, max(since_h, 0), first=before_h is None)
 
-        # After a gap, a changed set point is as likely the work of the vessel's watchdog or of a restart.
-        unbroken = before_h is not None and time_h - before_h <= _LONG_GAP_POLLS * pump.poll_h
-        watching, self._watching = self._watching and unbroken, False
-        if self.operator_in_charge:
-            self.written = self.held = None
-        elif self.written is not None and pump.setpoint is not None:
-            if pump.same(pump.setpoint, self.written):
-                self._confirm(time_h, self.written)
-            else:
-                self.overwritten, self.written = watching, None
+        if before_h is not None and time_h - before_h > _LONG_GAP_POLLS * pump.poll_h:
+            self._watching = False
+            changed = abs(pump.feed - before) > self.settings.pump.tolerance * max(pump.feed, before)
+            if changed and since_h == time_h > 0:
+                self.unseen.append((max(before_h, 0), time_h))
+        self._check_setpoint(time_h)
 
         # Without a usable reading a guard stays as it was.
         for guard in self.settings.guards:
@@ -103,6 +104,26 @@ class BatchState:
                 else:
                     self.tripped.pop(guard, None)
         self._look_for_assay(time_h)
+
+    def _check_setpoint(self, time_h: float) -> None:
+        """Whether the set point is still ours, and if not, whose."""
+        pump, watching, self._watching = self.pump, self._watching, False
+        if self.operator_in_charge:
+            self.written = self.held = None
+        if self.written is None or pump.setpoint is None or self.decision is None:
+            return
+        if pump.same(pump.setpoint, self.written):
+            self._confirm(time_h, self.written)
+            return
+        self.written, decision = None, self.decision.data
+        if decision["acting"] and pump.same(pump.setpoint, decision["feed"]):
+            return  # a kill came between the write and its record
+        if not watching and pump.reset:
+            self.reset = decision["phase"] != "exit"
+        elif not watching and decision["phase"] == "exit":
+            self.held = None  # fed by hand after a stop, and starting again hands it back
+        else:
+            self.overwritten = True
 
     def _trace(self, time_h: float, since_h: float, first: bool) -> None:
         feed = self.pump.feed
@@ -119,7 +140,7 @@ class BatchState:
         """A pump that already runs at the first poll is taken to have followed the fallback schedule."""
         start_h, fallback = self.settings.batch.feed_start_h, self.run.fallback
         self.feeds.append((0.0, 0.0))
-        if now_h > start_h and self.pump.feed > 0:
+        if now_h > start_h and self.pump.running:
             hours = np.arange(start_h, now_h, self.settings.control.interval_h)
             feeds = fallback(hours) if fallback else np.full(len(hours), self.pump.feed)
             self.feeds += zip(hours.tolist(), feeds.tolist(), strict=True)
@@ -132,7 +153,9 @@ class BatchState:
         mark = self.values.get("assays.drawn") if assays.drawn else value
         if value is None or mark is None or mark == self._assay_mark:
             return
-        first, self._assay_mark = self._assay_mark is None, mark
+        first = self._assay_mark is None
+        if first or value > 0:  # a server that restarts may show 0 and then the old assay, which is not a new one
+            self._assay_mark = mark
         if assays.drawn:
             # What the tags hold at the first look may be left from the batch before.
             if not (first and (mark > time_h or value <= 0)):

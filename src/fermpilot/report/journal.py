@@ -55,7 +55,7 @@ def headline(history: History) -> list[tuple[str, str, str]]:
         facts.append(("Biomass", run.biomass_text(estimate["biomass"]), detail))
     if (decision := history.state.decision) is not None:
         feed, _, in_pump_unit = run.feed_text(decision.data["feed"]).partition(" = ")
-        total = f"{pump.total:.5g} fed" + (f" of at most {cap:g}" if cap else "")
+        total = f"{run.total_text(pump.total)} fed" + (f" of at most {run.total_text(cap)}" if cap else "")
         label = "Feed" if decision.data["acting"] else "Advised feed"
         facts.append((label, feed, f"{in_pump_unit} on the pump; {total}" if in_pump_unit else total))
     raised = len(history.of_kind("alarm"))
@@ -73,6 +73,11 @@ def remarks(history: History) -> list[str]:
         sentences.append(f"Last decision, at {decision.time_h:.1f} h: {why}")
     if history.state.assumed_until_h:
         sentences.append(f"The feed before {history.state.assumed_until_h:.1f} h was assumed, not read from the pump.")
+    for from_h, to_h in history.state.unseen:
+        sentences.append(
+            f"The pump's rate changed unseen between {from_h:.1f} and {to_h:.1f} h, and is taken to have held until "
+            "the end of that gap. If the vessel's own log says otherwise, correct the batches table."
+        )
     return sentences
 
 
