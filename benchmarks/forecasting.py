@@ -6,7 +6,6 @@ Parts: `plants` (simulated), `real` and `sensor` (with --data, a folder with pic
 
 import argparse
 import time
-import tracemalloc
 from functools import partial
 from pathlib import Path
 
@@ -76,18 +75,16 @@ def lab(_):
 
 
 def scale(_):
-    fp.identify(lab_batches(3, 0))  # loads the compiled code
+    """Memory is the whole process's peak, in Linux's units."""
+    import resource
+
     runs = lab_batches(100, 0, log_every_min=1)[["batch", "time_h", "feed", "biomass", "probe"]]
+    fp.identify(lab_batches(3, 0))  # loads the compiled code
     for count in (9, 30, 100):
         some, started = runs[runs.batch.isin(runs.batch.unique()[:count])], time.process_time()
         fp.identify(some, signals=["probe"])
-        seconds = time.process_time() - started
-        tracemalloc.start()
-        fp.identify(some, signals=["probe"])
-        print(
-            f"{count} batches, {len(some):,} rows: {seconds:.1f} s, {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB"
-        )
-        tracemalloc.stop()
+        seconds, peak = time.process_time() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        print(f"{count} batches, {len(some):,} rows: {seconds:.1f} s, peak so far {peak / 1e3:.0f} MB", flush=True)
 
 
 if __name__ == "__main__":

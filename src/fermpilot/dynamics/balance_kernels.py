@@ -33,7 +33,7 @@ def start(packed: np.ndarray, measured_count: int) -> tuple[np.ndarray, np.ndarr
     """The mean, covariance and floors of a batch about which nothing is known yet."""
     p = packed[0]
     signals = int(p.signal_count)
-    size = OFFSETS + signals
+    size = OFFSETS + 2 * signals
     mean, covariance, floors = np.zeros(size), np.zeros((size, size)), np.full(size, -np.inf)
     mean[BIOMASS], mean[POOL], mean[VOLUME] = p.inoculum, p.first_pool, 1.0
     floors[BIOMASS], floors[POOL], floors[VOLUME] = p.least_biomass, 0.0, 1e-3
@@ -44,7 +44,8 @@ def start(packed: np.ndarray, measured_count: int) -> tuple[np.ndarray, np.ndarr
     covariance[VIGOUR, VIGOUR] = p.vigour_spread**2
     covariance[LOSS, LOSS] = p.loss_spread**2
     for i in range(signals):
-        covariance[OFFSETS + i, OFFSETS + i] = p.offset_spread[measured_count - signals + i] ** 2
+        channel, offset, gain = measured_count - signals + i, OFFSETS + i, OFFSETS + signals + i
+        covariance[offset, offset], covariance[gain, gain] = p.offset_spread[channel] ** 2, p.gain_spread[channel] ** 2
     return mean, covariance, floors
 
 
@@ -108,10 +109,7 @@ def reading(
     gradient[:] = 0.0
     gradient[BIOMASS], gradient[VOLUME] = p.per_biomass[channel], p.per_volume[channel]
     gradient[POOL], gradient[WORK] = p.per_pool[channel], p.per_work[channel]
-    lead = int(p.lead[channel])
-    if lead >= OFFSETS:
-        gradient[lead] = 1.0
-    value = p.intercept[channel]
+    value = 0.0
     for i in range(len(state)):
         value += gradient[i] * state[i]
     value += p.per_mass[channel] * state[BIOMASS] * state[VOLUME]
@@ -124,6 +122,13 @@ def reading(
         gradient[BIOMASS] += slope * by_biomass
         gradient[POOL] += slope * by_pool
         gradient[VIGOUR] += slope * rate
+    offset = int(p.lead[channel])
+    if offset >= OFFSETS:
+        gain = offset + int(p.signal_count)
+        for i in range(OFFSETS):
+            gradient[i] *= 1.0 + state[gain]
+        gradient[offset], gradient[gain] = 1.0, value
+        value = p.intercept[channel] + state[offset] + value * (1.0 + state[gain])
     return value, p.noise[channel] ** 2 + (p.relative_noise[channel] * value) ** 2
 
 

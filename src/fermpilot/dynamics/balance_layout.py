@@ -6,7 +6,8 @@ from fermpilot.dynamics.batches import MAX_INPUTS, MAX_SIGNALS
 
 # States. POOL is the unused substrate, counted in the biomass that it can make. YIELD and VIGOUR are this batch's
 # log ratios to the usual yield and growth rate, and LOSS is its extra decay rate. WORK is the integral of cell mass.
-# AGE is the time since the start. Each online signal's drifting offset follows from OFFSETS on.
+# AGE is the time since the start. Each online signal's drifting offset follows from OFFSETS on,
+# and then each one's relative error of calibration.
 BIOMASS, POOL, VOLUME, YIELD, VIGOUR, LOSS, WORK, AGE, OFFSETS = range(9)
 FEED = 6  # the feed's column in a step's Jacobian, after the six states that act on growth
 
@@ -24,7 +25,7 @@ _SCALARS = (
 _PER_INPUT = ("supply", "dilution", "usual", "on_growth", "on_yield", "on_loss")
 _PER_MEASURED = (
     *("lead", "intercept", "per_biomass", "per_pool", "per_volume", "per_mass", "per_uptake", "per_work"),
-    *("noise", "relative_noise", "offset_spread", "offset_drift"),
+    *("noise", "relative_noise", "gain_spread", "offset_spread", "offset_drift"),
 )
 # The correction sees the time, then each input but the first.
 _PER_FEATURE = ("feature_low", "feature_high", "inverse_width")

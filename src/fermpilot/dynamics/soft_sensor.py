@@ -1,6 +1,6 @@
-"""An online signal as a reading of the state, with an offset that drifts and that each assay recalibrates.
+"""An online signal as a reading of the state, with a gain and a drifting offset that each assay recalibrates.
 
-    signal = c0 + c1 biomass + c2 cell mass + c3 uptake rate + c4 (integral of cell mass) + offset + noise
+    signal = c0 + gain (c1 biomass + c2 cell mass + c3 uptake rate + c4 integral of cell mass) + offset + noise
 
 That covers a turbidity probe (c1), off-gas (c2 and c3) and a running total of base (c2 and c4).
 """
@@ -43,7 +43,8 @@ def with_signal(balance: MassBalance, training: Training, name: str) -> tuple[np
         for key, slope, sd in zip(_SLOPES, slopes, sds, strict=True)
     ]
     priors.append(Prior(position("intercept", channel), float(np.median(levels)), 0.2 * scales[0], signed=True))
-    priors.append(Prior(position("offset_spread", channel), np.std(levels) + 0.03 * scales[0], 1.2))
+    priors.append(Prior(position("gain_spread", channel), 0.04, 0.7))
+    priors.append(Prior(position("offset_spread", channel), np.std(levels) / 2 + 0.02 * scales[0], 1.2))
     priors.append(Prior(position("offset_drift", channel), drift + 1e-4 * scales[0], 1.5))
     priors.append(Prior(position("noise", channel), jitter + 1e-3 * scales[0], 1.2))
     priors.append(Prior(position("relative_noise", channel), 0.01, 1.2))
