@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -39,11 +40,11 @@ class Estimate:
         further = np.array([name not in (columns.output, columns.volume) for name in self.measured])
         return Posterior(Forecasts(timelines, record.horizon_h, further), self.fixed, self.priors)
 
-    def refitted(self, steps: int = 12, **changes: object) -> "Estimate":
-        changed = replace(self, **changes)  # type: ignore[arg-type]
+    def refitted(self, steps: int = 12, **changes: Any) -> "Estimate":
+        changed = replace(self, **changes)
         return replace(changed, z=changed.posterior().descend(changed.z, steps, tolerance=0.1)[0])
 
-    def extended(self, fixed: np.ndarray, priors: Sequence[Prior], **changes: object) -> "Estimate":
+    def extended(self, fixed: np.ndarray, priors: Sequence[Prior], **changes: Any) -> "Estimate":
         """Refitted with further parameters."""
         return self.refitted(fixed=fixed, priors=[*self.priors, *priors], z=np.pad(self.z, (0, len(priors))), **changes)
 

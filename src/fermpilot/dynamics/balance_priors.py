@@ -29,7 +29,7 @@ def balance_priors(batches: Sequence[Batch], columns: Columns, record: Record) -
         "decay": (0.3 / hours, 1.2),
         "crowding": (9 * size, 1.2),
         "ageing": (0.3 / (size * hours**2), 1.5),
-        "overflow": (30 / (size * hours), 1.2),
+        "overflow": (30 / (size * hours), 1.2),  # unless the batches show otherwise, a flood is not all stored
         "lag_h": (0.025 * hours, 1.5),
         "inhibition": (20 * size, 1.1),
     }
