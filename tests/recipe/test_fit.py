@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import linregress
 
 import fermpilot as fp
 from fermpilot.recipe.roles import guess_study
@@ -284,3 +285,19 @@ def test_knowing_that_knots_are_neighbours_predicts_a_profile_better():
 def test_a_wrong_number_of_suggestions_is_refused(square, count):
     with pytest.raises(fp.InputError, match=repr(count)):
         square.suggest(count)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_slope_that_a_t_test_shows_counts_as_learned(seed):
+    rng = np.random.default_rng(seed)
+    x, noise = rng.random((14, 4)), rng.normal(size=14)
+    slope = (x[:, 0] - x[:, 0].mean()) / x[:, 0].std()
+    noise -= np.polyval(np.polyfit(slope, noise, 1), slope)
+    table = pd.DataFrame(x, columns=list("abcd")).assign(y=50 + 1.2 * slope + noise / noise.std())
+    assert 4 * linregress(table.a, table.y).pvalue < 0.01
+    assert fp.Study([fp.Factor(name, 0, 1) for name in "abcd"], [fp.Response("y")]).fit(table).learned()
+
+
+def test_a_table_with_too_many_columns_is_refused_before_its_roles_are_guessed():
+    with pytest.raises(fp.InputError, match="201 columns"):
+        guess_study(pd.DataFrame(np.eye(3, 201)).add_prefix("x"))

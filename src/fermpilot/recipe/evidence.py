@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy.special import betainc
 
 from fermpilot.models.gp_posterior import Posterior
 from fermpilot.recipe.climbing import scatter
@@ -16,6 +17,7 @@ from fermpilot.recipe.study import Study
 from fermpilot.recipe.surface import Z_95, Surface
 
 CONVINCING_ODDS = 1.5  # a Bayes factor against "all noise" that pure noise very seldom reaches
+PLAIN_SLOPE_LEVEL = 0.01
 RIVALS, OUTCOMES = 80, 1000
 
 
@@ -45,7 +47,25 @@ class Evidence:
         self.goals = Goals(study.responses, {each.name: self._posterior(each).data.width for each in study.responses})
 
     def learned(self, response: Response) -> bool:
-        return bool(self._posterior(response).log_odds > np.log(CONVINCING_ODDS))
+        return bool(self._posterior(response).log_odds > np.log(CONVINCING_ODDS) or self._has_plain_slope(response))
+
+    def _has_plain_slope(self, response: Response) -> bool:
+        """The Bayes factor pays for all the shapes that the model allows, and can miss one plain slope among them.
+
+        Each factor gets a t test within the rounds, with Bonferroni's correction.
+        """
+        measured = self.runs.measured[response.name]
+        sound = np.delete(np.arange(len(measured.rows)), self._surfaces[response].regressor.suspects_)
+        rows = measured.rows[sound]
+        table = pd.DataFrame(np.c_[measured.values[sound], self.study.space.features(self.runs.points[rows])])
+        rounds = table.groupby(self.runs.rounds[rows])
+        varies = (rounds.nunique() > 1).any().to_numpy()
+        df = len(table) - rounds.ngroups - 1
+        if df < 1 or not varies[0] or not varies[1:].any():
+            return False
+        r = np.abs(np.corrcoef((table - rounds.transform("mean")).to_numpy()[:, varies].T)[0, 1:])
+        p = betainc(df / 2, 0.5, np.clip(1 - r.max() ** 2, 0, 1))
+        return bool(p * len(r) < PLAIN_SLOPE_LEVEL)
 
     def suspects(self, response: Response) -> list[Suspect]:
         surface, measured = self._surfaces[response], self.runs.measured[response.name]

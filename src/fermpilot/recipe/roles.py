@@ -12,7 +12,7 @@ from fermpilot.recipe import clues
 from fermpilot.recipe.confirmation import CONTROL_NOTE
 from fermpilot.recipe.factors import Factor, Response, category_name
 from fermpilot.recipe.replicates import require_results, with_replicates_averaged
-from fermpilot.recipe.runs import excluded_rows, read_recipes, role_words
+from fermpilot.recipe.runs import check_size, excluded_rows, read_recipes, role_words
 from fermpilot.recipe.study import Study
 from fermpilot.recipe.wording import goal_text, series, setting
 from fermpilot.tables.columns import (
@@ -58,6 +58,7 @@ def guess_study(
         if role not in CHOICES:
             raise InputError(f"The role of {name} must be one of {', '.join(CHOICES)}, not {role!r}.")
     table = as_table(source, text_columns=[name for name, role in chosen.items() if role == "category"])
+    check_size(table)
     if not any(find_column(table, name) is not None and role in _GOALS for name, role in chosen.items()):
         table = with_replicates_averaged(table, response)
     chosen = {require_column(table, name): role for name, role in chosen.items()}

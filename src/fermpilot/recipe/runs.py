@@ -18,12 +18,13 @@ from fermpilot.tables.columns import (
     require_column,
     role_column,
     row_numbers,
+    source_of,
     unit_of,
     where,
 )
 from fermpilot.tables.reader import as_table
 
-MAX_ROWS = 5000
+MAX_ROWS, MAX_COLUMNS = 5000, 200
 USUAL_REPLICATES = 3
 KEEP_WORDS = {"", "0", "no", "n", "false", "f", "-", "keep", "ok", "include", "nein", "falsch", "non", "faux"}
 
@@ -86,10 +87,15 @@ def read_recipes(study: Study, source: pd.DataFrame | str | Path) -> pd.DataFram
     return table
 
 
+def check_size(table: pd.DataFrame) -> None:
+    for count, limit, what in zip(table.shape, (MAX_ROWS, MAX_COLUMNS), ("rows", "columns"), strict=True):
+        if count > limit:
+            raise InputError(f"{source_of(table)} has {count} {what}; a study can have up to {limit}.")
+
+
 def read_runs(study: Study, source: pd.DataFrame | str | Path) -> Runs:
     table = read_recipes(study, source)
-    if len(table) > MAX_ROWS:
-        raise InputError(f"The table has {len(table)} rows; a study can have up to {MAX_ROWS}.")
+    check_size(table)
     filled = table[[require_column(table, name) for name in study.space.names]].notna().to_numpy()
     excluded = excluded_rows(table)
     measured = {response.name: _measurements(table, response.name, ~excluded) for response in study.responses}
