@@ -236,6 +236,7 @@ def test_a_feed_that_does_not_arrive_is_not_driven_to_its_maximum(rig, fault, al
     rig.start().until(26)
     rig.vessel.set_fault(fault)
     assert max(rig.until(50)) < 50 and alarm in rig.active
+    assert rig.wait(rig.loop.leave("on request")) == "" and alarm in rig.active
 
 
 def test_it_runs_on_the_model_through_a_night_and_then_on_the_fallback(rig):

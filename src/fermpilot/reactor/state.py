@@ -91,9 +91,9 @@ class BatchState:
 
         if before_h is not None and time_h - before_h > _LONG_GAP_POLLS * pump.poll_h:
             self._watching = False
-            changed = abs(pump.feed - before) > self.settings.pump.tolerance * max(pump.feed, before)
-            if changed and since_h == time_h > 0:
-                self.unseen.append((max(before_h, 0), time_h))
+        changed = abs(pump.feed - before) > self.settings.pump.tolerance * max(pump.feed, before)
+        if changed and before_h is not None and since_h - max(before_h, 0) > self.settings.control.interval_h / 2:
+            self.unseen.append((max(before_h, 0), time_h))
         self._check_setpoint(time_h)
 
         # Without a usable reading a guard stays as it was.

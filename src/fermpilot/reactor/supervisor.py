@@ -170,6 +170,8 @@ class Supervisor:
             data |= self.pilot.consult(self.time_h, **data["asked"]) or {}
         if phase == "exit":
             wanted = limits.at_exit or 0.0
+            if self.state.decision is not None:  # leaving cures nothing that the controller has found
+                data["alarms"] = self.state.decision.data["alarms"]
         else:
             scheduled = float(self.run.fallback(self.time_h)) if self.run.fallback else baseline
             start = min(max(baseline, limits.limits[0]), limits.limits[1])
