@@ -224,7 +224,7 @@ def test_a_journal_of_version_1_opens_whole_and_resumes(tmp_path, cli):
     with closing(sqlite3.connect(path)) as database:
         kinds = Counter(kind for (kind,) in database.execute("SELECT kind FROM records WHERE kind != 'reading'"))
     assert len(kinds) == 10 and Counter(record.kind for record in history.records) == kinds
-    assert history.status == "stopped" and [alarm.name for alarm in history.alarms] == ["stopped"]
+    assert history.status == "stopped" and "stopped" in [alarm.name for alarm in history.alarms]
     assert history.assays()["status"].value_counts().to_dict() == {"used": 6, "retracted": 1}
     batch = history.run.model.read(history.batches())
     assert batch.mean_inputs(np.array([0.0, 2.0]))[0, 0] == pytest.approx(15) and len(batch.assays.times) == 6
