@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fermpilot as fp
+from fermpilot.recipe.outcome import analyse
 from fermpilot.recipe.pipetting import pipetting_notes, volumes
 from fermpilot.recipe.sheet import confirmation_rows, first_sheet, next_rows
 from fermpilot.recipe.sheet_files import write_next_sheet
@@ -36,12 +37,24 @@ def test_volumes_fill_the_flask_and_give_the_concentrations(a, b, flask):
     assert row[:2] * [100, 40] / flask == pytest.approx([a, b], rel=1e-3, abs=1e-12)
 
 
+def test_only_recipes_that_fit_the_flask_are_proposed():
+    weak = replace(STUDY, factors=[fp.Factor("a", 0, 10, stock=6), *STUDY.factors[1:]])
+    sheet = first_sheet(weak, 10)
+    outcome = analyse(weak.fit(results(STUDY)))
+    for recipes in (sheet, outcome.new_rows, outcome.fit.best()):
+        assert (recipes["a"] / 6 + recipes["b"] / 40 <= 1 + 1e-9).all()
+    assert outcome.fit.best()["a"].iloc[0] >= 5
+    assert any("only recipes that fit" in note for note in outcome.notes)
+
+
 def test_a_recipe_that_overflows_the_flask_is_refused():
     weak = replace(STUDY, factors=[fp.Factor("a", 0, 10, stock=12), *STUDY.factors[1:]])
     with pytest.raises(fp.InputError, match=r"doesn't fit the flask.*a takes the most"):
         volumes(weak, np.array([[10, 10, 30]]))
-    sheet = first_sheet(weak.limited(fp.Limit({"a": 1 / 12, "b": 1 / 40}, high=1)), 10)
-    assert (sheet["pipette medium to top up"] >= 0).all()
+    with pytest.raises(fp.InputError, match="doesn't fit the flask"):
+        first_sheet(replace(weak, control={"a": 12, "b": 5, "T": 30}))
+    with pytest.raises(fp.InputError, match=r"No recipe fits the flask.* 62\.5 mL"):
+        replace(STUDY, factors=[fp.Factor("a", 5, 10, stock=4)])
 
 
 def test_stocks_need_a_flask_and_tiny_volumes_are_pointed_out():

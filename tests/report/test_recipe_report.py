@@ -78,7 +78,8 @@ def test_nothing_is_mapped_when_nothing_was_learned():
     assert "Maps of the response" not in titles
 
 
-def test_compare_adds_all_four_models():
+def test_compare_adds_all_four_models(monkeypatch):
+    monkeypatch.setattr("fermpilot.models.network.ALGORITHMS", ["levenberg-marquardt"])  # for speed
     table = pd.DataFrame({"x": [0, 1, 2, 3, 4], "y": [1.0, 3.9, 5.1, 4.0, 1.1]})
     outcome = analyse(fp.Study([fp.Factor("x", 0, 4)], [fp.Response("y")]).fit(table), next_runs=0, compare=True)
     (section,) = [each for each in outcome_report(outcome).sections if each.title == "The four models compared"]

@@ -4,11 +4,13 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
+from fermpilot.recipe.region import significant
 from fermpilot.recipe.runs import USUAL_REPLICATES, Runs
 from fermpilot.recipe.sheet import control_point
 from fermpilot.recipe.wording import amount, counted, series, with_interval
-from fermpilot.tables.columns import role_column
+from fermpilot.tables.columns import find_column, role_column
 
 if TYPE_CHECKING:
     from fermpilot.recipe.fit import Fit
@@ -18,6 +20,11 @@ def warnings(fit: "Fit") -> Iterator[str]:
     """What may make the answer wrong."""
     runs = fit.runs
     for response in fit.study.responses:
+        if len(rows := _still_predicted(runs, response.name)):
+            yield (
+                f"The {response.name} of {_named(runs, rows)} looks like the prediction that came with the recipe, "
+                "but was taken as measured. If those runs have no result yet, leave it blank and fit again."
+            )
         if suspects := fit.suspects(response.name):
             found = series(
                 f"{runs.labels[each.row]} has {amount(each.value, response.unit, 7)} where about "
@@ -69,9 +76,21 @@ def bookkeeping(fit: "Fit") -> Iterator[str]:
         yield f"Outside the study's ranges or limits, and used with the actual values: {_named(runs, outside)}."
 
 
+def _still_predicted(runs: Runs, name: str) -> np.ndarray:
+    """Rows pasted from `suggest`: a value with more digits than any assay gives, in the middle of its interval."""
+    measured = runs.measured[name]
+    ends = [column for end in ("low", "high") if (column := find_column(runs.table, f"{name}_{end}"))]
+    if len(ends) < 2:
+        return np.array([], int)
+    low, high = runs.table[ends].iloc[measured.rows].apply(pd.to_numeric, errors="coerce").to_numpy(float).T
+    central = np.abs(measured.values - (low + high) / 2) < 0.15 * (high - low)
+    alike = central & (significant(measured.values, 9) != significant(measured.values, 12))
+    return measured.rows[np.logical_and.accumulate(alike[::-1])[::-1] & alike[-2:].all()]
+
+
 def _round_text(runs: Runs, name: str) -> str:
     word = "block" if "block" in str(role_column(runs.table, "round")).casefold() else "round"
-    return name if name.casefold().startswith(word) else f"{word} {name}"
+    return name if name.casefold().startswith(word) or " " in name else f"{word} {name}"
 
 
 def _shifts(fit: "Fit") -> Iterator[str]:
@@ -87,7 +106,7 @@ def _shifts(fit: "Fit") -> Iterator[str]:
         )
         yield (
             f"Against {first}, all values of {response.name} are shifted {found}. The shift is removed, and "
-            f"predictions are at the level of {first}."
+            f"predictions are at the level of {first}. Their intervals also allow for the level of a typical round."
         )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from fermpilot.recipe.factors import Limit
+from fermpilot.recipe.factors import Limit, Response
 from fermpilot.tables.clock import looks_like_times
 from fermpilot.tables.columns import companion, name_key, unit_of
 
@@ -21,6 +21,12 @@ _RESULT = re.compile(
     r"(?i)(?<![a-z])(tit(er|re)|yield|productivity|activity|biomass|dcw|cdw|od|cfu|growth|viability|purity|viscosity"
     r"|response|result|final|residual|mean|average|cost|y(?=\d*$))(?![a-z])"
 )
+_AMOUNT = re.compile(
+    r"(?i)(?<![a-z])(tit(er|re)|yield|productivity|activity|biomass|dcw|cdw|od|cfu|viability|purity|viscosity"
+    r"|concentration|cost)(?![a-z])"
+)
+_AMOUNT_UNIT = re.compile(r"(?i)[kmµμun]?(g|mol|i?u|cells|cfu)(/[mµμud]?[lg])?|[mµμun]M")
+_SIGNED = re.compile(r"(?i)(?<![a-z])(log|ln|lg|delta|change|diff|difference|gain|net|shift|z|score)(?![a-z])|Δ")
 _SETTING = re.compile(r"(?i)@|initial|start|inocul|induc|seed|set.?point|temp|time")
 _KIND = re.compile(r"(?i)(?<![a-z])(strain|host|plasmid|vector|clone|construct|type|supplier|lot)(?![a-z])")
 _DATE = re.compile(r"(?i)(?<![a-z])(date|datum|timestamp)$")
@@ -64,6 +70,12 @@ def is_plainly_result(table: pd.DataFrame, name: str) -> bool:
 
 def named_as_result(name: str) -> bool:
     return bool(_RESULT.search(name)) and not _SETTING.search(name)
+
+
+def is_amount(response: Response, results: np.ndarray) -> bool:
+    """Whether it can't be negative. That no result was is not enough: a logarithm or a profit may only look so."""
+    named = _AMOUNT.search(response.name) or _AMOUNT_UNIT.fullmatch(response.unit or "")
+    return bool(named and results.min() >= 0 and not _SIGNED.search(f"{response.name} {response.unit}"))
 
 
 def seldom_repeats(cells: pd.Series) -> bool:

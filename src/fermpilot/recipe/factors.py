@@ -1,7 +1,7 @@
 """What a study varies, what it measures, and the limits that tie its factors together."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from numbers import Real
 
@@ -13,7 +13,9 @@ LARGEST_NUMBER = 1e30
 
 def finite(value: object, what: str) -> float:
     """`value` as a float, or an InputError that calls it `what`."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not abs(float(value)) <= LARGEST_NUMBER:
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise InputError(f"{what} must be a number, not {value!r}.")
+    if not abs(value if isinstance(value, int) else float(value)) <= LARGEST_NUMBER:
         raise InputError(f"{what} must be a number between -1e30 and 1e30, not {value!r}.")
     return float(value)
 
@@ -35,6 +37,11 @@ def whole(value: object, what: str, low: int, high: int) -> int:
 def check_name(name: object, kind: str) -> None:
     if not isinstance(name, str) or not name.strip() or name != name.strip():
         raise InputError(f"A {kind} needs a name with no space at either end, not {name!r}.")
+
+
+def _check_unit(unit: object, owner: str) -> None:
+    if not isinstance(unit, str | None):
+        raise InputError(f'The unit of {owner} must be text, such as "g/L", not {unit!r}.')
 
 
 def category_name(value: object) -> str:
@@ -70,9 +77,15 @@ class Factor:
 
     def __post_init__(self) -> None:
         check_name(self.name, "factor")
+        _check_unit(self.unit, self.name)
+        for option, value in (("log", self.log), ("shared", self.shared)):
+            if value not in (True, False):
+                raise InputError(f"For {self.name}, {option} must be True or False, not {value!r}.")
         if isinstance(self.categories, str) or not isinstance(self.categories, Iterable):
             raise InputError(f"The categories of {self.name} must be a list of names, not {self.categories!r}.")
-        object.__setattr__(self, "categories", tuple(category_name(each) for each in self.categories))
+        names = [category_name(each) for each in self.categories]
+        # A set's order changes from one start of Python to the next.
+        object.__setattr__(self, "categories", tuple(sorted(names) if isinstance(self.categories, Set) else names))
         if self.is_categorical:
             self._check_categories()
         else:
@@ -127,6 +140,7 @@ class Response:
 
     def __post_init__(self) -> None:
         check_name(self.name, "response")
+        _check_unit(self.unit, self.name)
         if self.goal not in GOALS:
             raise InputError(f"The goal of {self.name} must be one of {', '.join(GOALS)}, not {self.goal!r}.")
         _check_bounds(self.low, self.high, self.name)
@@ -191,3 +205,10 @@ class Limit:
             for name, weight in self.weights.items()
         ]
         return " ".join(terms).removeprefix("+ ")
+
+
+class FlaskLimit(Limit):
+    """The stocks must fit the flask. A weight is the mL of stock for one unit of its factor."""
+
+    def __str__(self) -> str:
+        return f"stocks ≤ the flask's {self.high:g} mL"

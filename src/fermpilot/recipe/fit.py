@@ -1,5 +1,6 @@
 """What a study's results say: predictions, the best recipe, the next runs, and how far to trust them."""
 
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pandas as pd
 
 from fermpilot.errors import InputError
 from fermpilot.models.base import IntervalKind
+from fermpilot.recipe.clues import is_amount
 from fermpilot.recipe.evidence import Evidence, Gain, Suspect, total_effects
 from fermpilot.recipe.factors import whole
 from fermpilot.recipe.goals import Goals
@@ -16,6 +18,7 @@ from fermpilot.recipe.optimum import best_point, log_chance_within, trade_offs
 from fermpilot.recipe.runs import Runs, read_recipes
 from fermpilot.recipe.study import Study
 from fermpilot.recipe.surface import MODELS, Surface, fit_surface
+from fermpilot.tables.files import refuse_overwrite
 
 MAX_SUGGESTIONS = 100
 
@@ -70,11 +73,12 @@ class Fit:
         """Write one offline HTML page."""
         from fermpilot.report.recipe import recipe_report
 
+        refuse_overwrite(path, self.runs.path)
         return recipe_report(self).write(path)
 
     def surface(self, response: str | None = None) -> Surface:
         """The response's model on arrays of points, for contours and sliders."""
-        return self._surfaces[self.study.responses.index(self.study.response(response))]
+        return self._shown[self.study.responses.index(self.study.response(response))]
 
     def suspects(self, response: str | None = None) -> list[Suspect]:
         """Results that look mistyped. The default model leaves them out; the others don't."""
@@ -129,6 +133,19 @@ class Fit:
         return self._frame(points).sort_values(self.study.response().name, ignore_index=True)
 
     @cached_property
+    def _shown(self) -> list[Surface]:
+        """An amount is never shown below zero, except by the quadratic: users check that against its equation.
+
+        Searches use the surfaces as fitted, which keep their slope there.
+        """
+        return [
+            replace(surface, floor=0.0)
+            if self.model != "quadratic" and is_amount(response, self.runs.measured[response.name].values)
+            else surface
+            for response, surface in zip(self.study.responses, self._surfaces, strict=True)
+        ]
+
+    @cached_property
     def _evidence(self) -> Evidence:
         surfaces = self._surfaces
         if self.model != "auto":
@@ -173,7 +190,7 @@ class Fit:
 
     def _frame(self, points: np.ndarray, interval: IntervalKind = "mean") -> pd.DataFrame:
         columns: dict[str, np.ndarray] = {}
-        for response, surface in zip(self.study.responses, self._surfaces, strict=True):
+        for response, surface in zip(self.study.responses, self._shown, strict=True):
             values = (surface.mean(points), *surface.interval(points, interval)) if len(points) else np.empty((3, 0))
             columns |= {response.name + end: each for end, each in zip(("", "_low", "_high"), values, strict=True)}
         frame = self.study.space.to_frame(points).join(pd.DataFrame(columns))

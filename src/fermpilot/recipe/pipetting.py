@@ -5,7 +5,7 @@ import pandas as pd
 
 from fermpilot.errors import InputError
 from fermpilot.recipe.clues import PIPETTE_PREFIX
-from fermpilot.recipe.factors import Factor
+from fermpilot.recipe.factors import Factor, FlaskLimit
 from fermpilot.recipe.region import significant
 from fermpilot.recipe.study import Study
 from fermpilot.recipe.wording import amount, recipe_text, series
@@ -35,7 +35,7 @@ def volumes(study: Study, points: np.ndarray) -> pd.DataFrame:
     for point, row in zip(points, exact, strict=True):
         if row.min() < 0:
             raise InputError(f"The recipe {recipe_text(study, point)} has a negative amount, which can't be pipetted.")
-        if row.sum() > flask * (1 + 1e-9):
+        if row.sum() > flask * (1 + 1e-6):
             raise InputError(_overflow(study, point, factors, row, flask))
     rounded = significant(exact, 4)
     rest = np.maximum(flask - rounded.sum(axis=1), 0).round(3 - int(np.floor(np.log10(flask))) + 1)
@@ -43,17 +43,23 @@ def volumes(study: Study, points: np.ndarray) -> pd.DataFrame:
 
 
 def pipetting_notes(study: Study, sheet: pd.DataFrame) -> list[str]:
+    notes = [
+        f"Parts of the ranges would take more than the flask's {limit.high:g} mL of stocks, so only recipes that fit "
+        "are proposed. Stronger stocks would open up the rest."
+        for limit in study.space.limits
+        if isinstance(limit, FlaskLimit)
+    ]
     tiny = [
         factor.name
         for factor in study.space.factors
         if factor.stock is not None and sheet[_column(factor)].between(0, SMALLEST_VOLUME_ML, "neither").any()
     ]
-    if not tiny:
-        return []
-    return [
-        f"Some volumes of {series(tiny)} are under {1000 * SMALLEST_VOLUME_ML:g} µL, which is hard to pipette. "
-        "Dilute the stock, and give its new concentration in the study."
-    ]
+    if tiny:
+        notes.append(
+            f"Some volumes of {series(tiny)} are under {1000 * SMALLEST_VOLUME_ML:g} µL, which is hard to pipette. "
+            "Dilute the stock, and give its new concentration in the study."
+        )
+    return notes
 
 
 def _column(factor: Factor) -> str:
@@ -61,9 +67,8 @@ def _column(factor: Factor) -> str:
 
 
 def _overflow(study: Study, point: np.ndarray, factors: list[Factor], needed: np.ndarray, flask: float) -> str:
-    shares = " + ".join(f"{factor.name}/{factor.stock:g}" for factor in factors)
     return (
         f"The recipe {recipe_text(study, point)} doesn't fit the flask: it takes {amount(needed.sum(), 'mL')} of "
         f"stocks, and the flask holds {flask:g} mL. {factors[needed.argmax()].name} takes the most, "
-        f"{amount(needed.max(), 'mL')}. Use a stronger stock, narrow the ranges, or add the limit {shares} ≤ 1."
+        f"{amount(needed.max(), 'mL')}. Use a stronger stock."
     )

@@ -15,7 +15,7 @@ from fermpilot.recipe.fit import Fit
 from fermpilot.recipe.replicates import mean_results, result_columns
 from fermpilot.recipe.runs import excluded_rows, read_recipes
 from fermpilot.recipe.wording import amount, counted, series
-from fermpilot.tables.columns import role_column, row_numbers, source_of
+from fermpilot.tables.columns import find_column, role_column, row_numbers, source_of
 
 
 @dataclass(frozen=True)
@@ -43,12 +43,13 @@ def score_recipes(fit: Fit, source: pd.DataFrame | str | Path, interval: Interva
     rows = np.array([f"row {number}" for number in row_numbers(recipes, recipes.index.to_numpy())])
     scores, notes = [], []
     for response in fit.study.responses:
-        name, columns = response.name, result_columns(recipes, response.name)
+        name = response.name
         if not fit.learned(name):
             notes.append(f"Nothing was learned about {name} from the runs, so its predictions say little.")
-        if not recipes[columns].count().any():
+        measured = _results(recipes, name, table[name].to_numpy())
+        if np.isnan(measured).all():
             continue
-        measured = table[f"{name}_measured"] = mean_results(recipes, columns)
+        table[f"{name}_measured"] = measured
         scores.append(score := {"response": name, **_score(measured, flasks, name)})
         notes.append(
             f"Over {counted(score['runs'], 'result')}, the predictions of {name} have an RMSE of "
@@ -67,6 +68,16 @@ def score_recipes(fit: Fit, source: pd.DataFrame | str | Path, interval: Interva
     if run := role_column(recipes, "run"):
         table.insert(0, run, recipes[run].to_numpy())
     return Predictions(table, pd.DataFrame(scores), notes)
+
+
+def _results(recipes: pd.DataFrame, name: str, predicted: np.ndarray) -> np.ndarray:
+    """NaN where there is none. In a table of earlier predictions, the response's own column holds no results."""
+    columns = result_columns(recipes, f"{name}_measured") or result_columns(recipes, name)
+    if not recipes[columns].count().any():
+        return np.full(len(recipes), np.nan)
+    results = mean_results(recipes, columns)
+    echoed = find_column(recipes, f"{name}_low") is not None and np.allclose(results, predicted, rtol=1e-9, atol=0)
+    return np.where(echoed, np.nan, results)
 
 
 def _score(measured: np.ndarray, flasks: pd.DataFrame, name: str) -> dict[str, Any]:

@@ -52,6 +52,7 @@ class Runs:
     """
 
     table: pd.DataFrame
+    path: Path | None
     points: np.ndarray
     labels: tuple[str, ...]
     rounds: np.ndarray
@@ -112,6 +113,7 @@ def read_runs(study: Study, source: pd.DataFrame | str | Path) -> Runs:
     planned = (waiting > used[-1]) | ~np.isin(rounds[waiting], rounds[used])
     return Runs(
         table=table,
+        path=None if isinstance(source, pd.DataFrame) else Path(source).absolute(),
         points=points,
         labels=_labels(table),
         rounds=rounds,

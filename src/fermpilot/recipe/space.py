@@ -156,7 +156,9 @@ class Space:
     def _build_region(self) -> Region:
         low, high = self._declared.copy()
         stepped = self.categorical | [factor.step is not None for factor in self.factors]
-        finest = np.where(self._log, np.minimum(10 * low, high - low), high - low)
+        # The other parts of a mixture take on the decimals of its smallest, so that one gets fewer.
+        mixed = [any(name in each.weights for each in self.limits if each.low == each.high) for name in self.names]
+        finest = np.where(self._log, np.minimum(np.where(mixed, 1000, 10) * low, high - low), high - low)
         given = np.array([factor.step or 1.0 for factor in self.factors])
         step = np.where(stepped, given, 10 ** (np.floor(np.log10(finest) + 1e-9) - 4))
         origin = np.where(stepped, low, 0)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from fermpilot.errors import InputError
-from fermpilot.recipe.factors import Factor, Limit, Response, category_name, finite, positive, whole
+from fermpilot.recipe.factors import Factor, FlaskLimit, Limit, Response, category_name, finite, positive, whole
 from fermpilot.recipe.profile import Profile
 from fermpilot.recipe.space import Space
 from fermpilot.tables.columns import find_column, role_of
@@ -26,7 +26,7 @@ class Study:
     """What is varied, what is measured, and which recipes are allowed.
 
     `control` is the recipe in use today, by factor name; it may lie outside the ranges. `flask_volume_mL`, with the
-    factors' stock concentrations, lets a run sheet say what to pipette.
+    factors' stock concentrations, lets a run sheet say what to pipette, and only recipes that fit are proposed.
     """
 
     factors: Sequence[Factor | Profile]
@@ -50,11 +50,11 @@ class Study:
         if all(response.goal == "within" for response in self.responses):
             raise InputError('At least one response needs the goal "max", "min" or "target".')
         limits = [*self.limits, *(limit for profile in self.profiles for limit in profile.limits)]
+        if self.flask_volume_mL is not None:
+            limits += _flask_limits(columns, positive(self.flask_volume_mL, "The flask volume"))
         object.__setattr__(self, "space", Space(columns, limits))
         if self.control is not None:
             object.__setattr__(self, "control", _checked_control(self.control, self.space))
-        if self.flask_volume_mL is not None:
-            positive(self.flask_volume_mL, "The flask volume")
 
     @property
     def profiles(self) -> tuple[Profile, ...]:
@@ -105,6 +105,18 @@ def _check_names(factors: list[str], responses: list[str]) -> None:
         if (other := find_column(taken, name)) is not None:
             raise InputError(f"The name {name!r} can't be told apart from the column {other!r}. Rename one of them.")
         taken[name] = []
+
+
+def _flask_limits(factors: Sequence[Factor], flask: float) -> list[FlaskLimit]:
+    """The flask's limit, if any recipe within the ranges would overflow it."""
+    weights = {each.name: flask / each.stock for each in factors if each.stock is not None}
+    least, most = (sum(weights.get(each.name, 0) * each.bounds[end] for each in factors) for end in (0, 1))
+    if least > flask:
+        raise InputError(
+            f"No recipe fits the flask: at their lowest, {', '.join(weights)} take {least:.4g} mL of stocks, and the "
+            f"flask holds {flask:g} mL. Use stronger stocks."
+        )
+    return [FlaskLimit(weights, high=flask)] if most > flask * (1 + 1e-9) else []
 
 
 def _checked_control(control: Mapping[str, Any], space: Space) -> dict[str, Any]:

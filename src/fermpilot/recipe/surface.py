@@ -32,17 +32,23 @@ class Belief(Protocol):
 
 @dataclass(frozen=True)
 class Surface:
-    """`inputs` turns points into the regressor's X."""
+    """`inputs` turns points into the regressor's X. Nothing is predicted below `floor`."""
 
     regressor: Any
     inputs: Callable[[np.ndarray], np.ndarray]
     space: Space
+    floor: float = -np.inf
 
     def mean(self, points: np.ndarray) -> np.ndarray:
-        return self.regressor.predict(self.inputs(points))
+        return np.maximum(self.regressor.predict(self.inputs(points)), self.floor)
 
     def interval(self, points: np.ndarray, kind: IntervalKind = "mean") -> tuple[np.ndarray, np.ndarray]:
-        return self.regressor.interval(self.inputs(points), kind)
+        """A prediction that is raised to the floor takes its upper end along, so that it never looks certain."""
+        X = self.inputs(points)
+        low, high = self.regressor.interval(X, kind)
+        if (low < self.floor).any():
+            high = high + np.maximum(self.floor - self.regressor.predict(X), 0)
+        return np.maximum(low, self.floor), high
 
     @property
     def belief(self) -> Belief:
