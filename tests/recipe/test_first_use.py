@@ -7,6 +7,7 @@ import pytest
 import fermpilot as fp
 from fermpilot.recipe.clues import is_amount
 from fermpilot.recipe.prediction import score_recipes
+from fermpilot.recipe.slices import stops
 
 STUDY = fp.Study([fp.Factor("a", 0, 10)], [fp.Response("titer")])
 RUNS = pd.DataFrame({"a": [0, 2, 4, 6, 8, 10], "titer": [1.2, 19.5, 41.0, 59.1, 80.6, 99.8]})
@@ -81,3 +82,9 @@ def test_an_option_of_the_wrong_kind_is_quoted(option):
 
 def test_a_set_of_categories_has_one_order():
     assert fp.Factor("source", categories=set("fedcba")).categories == tuple("abcdef")
+
+
+def test_a_slider_stops_only_on_the_steps():
+    space = fp.Study([fp.Factor("a", 0, 1, step=0.3), fp.Factor("b", 0, 100, step=0.1)], STUDY.responses).space
+    assert stops(space, 0, 101).tolist() == [0, 0.3, 0.6, 0.9]
+    assert stops(space, 1, 4).tolist() == [0, 33.3, 66.7, 100]

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from fermpilot._threads import one_blas_thread
 from fermpilot.errors import InputError
 from fermpilot.recipe import classical_designs
 from fermpilot.recipe.factors import whole
@@ -26,6 +27,7 @@ KINDS = ("uniform", *TABLES)
 CENTRE_RUNS = 3
 
 
+@one_blas_thread()
 def first_round(
     study: "Study",
     runs: int | None = None,

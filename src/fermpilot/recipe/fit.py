@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from fermpilot._threads import one_blas_thread
 from fermpilot.errors import InputError
 from fermpilot.models.base import IntervalKind
 from fermpilot.recipe.clues import is_amount
@@ -157,6 +158,7 @@ class Fit:
         return self._evidence.goals
 
     @cached_property
+    @one_blas_thread()
     def _best(self) -> np.ndarray:
         space, tried = self.study.space, self.runs.points[self._evidence.ranked_rows]
         if any(self.learned(response.name) for response in self.study.responses if response.goal != "within"):
@@ -169,6 +171,7 @@ class Fit:
             self._rounds[count] = self._plan(count)
         return self._rounds[count]
 
+    @one_blas_thread()
     def _plan(self, count: int) -> tuple[np.ndarray, list[str]]:
         runs, space = self.runs, self.study.space
         beliefs = [surface.belief for surface in self._surfaces]
@@ -188,6 +191,7 @@ class Fit:
             plan.add(points[-1])
         return np.array(points), notes
 
+    @one_blas_thread()
     def _frame(self, points: np.ndarray, interval: IntervalKind = "mean") -> pd.DataFrame:
         columns: dict[str, np.ndarray] = {}
         for response, surface in zip(self.study.responses, self._shown, strict=True):

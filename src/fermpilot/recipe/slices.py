@@ -15,6 +15,14 @@ def axis(space: Space, column: int, count: int) -> np.ndarray:
     return (np.geomspace if space.factors[column].log else np.linspace)(low, high, count)
 
 
+def stops(space: Space, column: int, count: int) -> np.ndarray:
+    """The values of `axis`, each moved to the nearest that a recipe can have."""
+    values = axis(space, column, count)
+    points = np.tile(space.centre(), (len(values), 1))
+    points[:, column] = values
+    return np.unique(space.round(points)[:, column])
+
+
 def cut(space: Space, base: np.ndarray, columns: Sequence[int], values: np.ndarray) -> np.ndarray:
     """Copies of the recipe `base`, with `columns` set to each row of `values`.
 

@@ -75,6 +75,10 @@ class Space:
         repaired = self._region.repair(points)
         return np.where(np.isnan(repaired), self._anchor, repaired)
 
+    def round(self, points: np.ndarray) -> np.ndarray:
+        """The nearest points within the ranges and on the steps, whether or not they meet the limits."""
+        return self._region.round(points)
+
     def in_range(self, points: np.ndarray) -> np.ndarray:
         slack = 1e-9 * self._region.span
         return (points >= self.low - slack) & (points <= self.high + slack)

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from fermpilot import models
+from fermpilot._threads import one_blas_thread
 from fermpilot.models.base import IntervalKind
 from fermpilot.models.gp_posterior import Posterior
 from fermpilot.models.gp_profiles import Chain
@@ -57,6 +58,7 @@ class Surface:
         return _IntervalBelief(self)
 
 
+@one_blas_thread()
 def fit_surface(study: Study, runs: Runs, response: Response, model: str) -> Surface:
     space, measured = study.space, runs.measured[response.name]
     options: dict[str, Any] = {"sample_weight": measured.counts, "blocks": runs.rounds[measured.rows]}
