@@ -13,10 +13,10 @@ LARGEST_NUMBER = 1e30
 
 def finite(value: object, what: str) -> float:
     """`value` as a float, or an InputError that calls it `what`."""
-    if isinstance(value, bool) or not isinstance(value, Real):
+    if isinstance(value, bool) or not isinstance(value, (float, Real)):
         raise InputError(f"{what} must be a number, not {value!r}.")
     if not abs(value if isinstance(value, int) else float(value)) <= LARGEST_NUMBER:
-        raise InputError(f"{what} must be a number between -1e30 and 1e30, not {value!r}.")
+        raise InputError(f"{what} must be a finite number between -1e30 and 1e30, not {value!r}.")
     return float(value)
 
 

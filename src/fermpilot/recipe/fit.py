@@ -191,7 +191,6 @@ class Fit:
             plan.add(points[-1])
         return np.array(points), notes
 
-    @one_blas_thread()
     def _frame(self, points: np.ndarray, interval: IntervalKind = "mean") -> pd.DataFrame:
         columns: dict[str, np.ndarray] = {}
         for response, surface in zip(self.study.responses, self._shown, strict=True):
