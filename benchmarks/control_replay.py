@@ -5,6 +5,7 @@ without its glucose assays, and also as if the feed's effect were proven, so tha
 """
 
 import argparse
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -27,18 +28,36 @@ def moves(model, table, hours, proven):
         yield controller.step(hour), float(batch.inputs[0].held(hour))
 
 
+def own_moves(model, table, hours, proven):
+    """The same from one controller that gets only the assays from the first of `hours` on, and assumes its moves."""
+    [batch] = read_batches(table, model.columns)
+    controller = fp.Controller(model, {0: 40}, feed_limits=(0, 50), max_move=5, interval_h=1)
+    controller.trims_only &= not proven
+    replay(controller, batch, hours[0])
+    feed = float(batch.inputs[0].held(hours[0]))
+    for hour in hours:
+        for name, series in batch.readings.items():
+            for time, value in zip(*series, strict=True):
+                if max(hour - 1, hours[0]) < time <= hour:
+                    controller.observe(time, **{name: value})
+        move = controller.step(hour)
+        yield move, feed
+        feed = move.feed
+
+
 def main(folder):
     runs = pd.read_csv(folder / "runs" / "bacillus.csv")
     for name, span in PILING_UP_H.items():
         for substrate in ("glucose_g_L", None):
             model = fp.identify(runs[runs.batch != name], substrate=substrate)
-            for proven in sorted({model.feed_effect_proven, True}):
-                said = list(moves(model, runs[runs.batch == name], np.arange(*span), proven))
+            for proven, way in product(sorted({model.feed_effect_proven, True}), (moves, own_moves)):
+                said = list(way(model, runs[runs.batch == name], np.arange(*span), proven))
                 raised = [f"{move.time_h:g}" for move, feed in said if move.feed > feed + 1e-9]
                 alarms = sorted({alarm.code for move, _ in said for alarm in move.alarms})
                 print(
                     f"{name}, {'with' if substrate else 'without'} glucose assays, "
-                    f"{'free' if proven else 'trimming'}: {len(raised)} raises in {len(said)} moves {raised}, "
+                    f"{'free' if proven else 'trimming'}, {'real feed' if way is moves else 'own moves'}: "
+                    f"{len(raised)} raises in {len(said)} moves {raised}, "
                     f"alarms {alarms}"
                 )
 

@@ -35,6 +35,12 @@ class Timed:
         return move
 
 
+def settle():
+    """Each side then pays for collecting its own garbage, and not for sweeping the other's libraries."""
+    gc.collect()
+    gc.freeze()
+
+
 def peer(horizon):
     warnings.simplefilter("ignore")  # both announce optional features and coming changes
     import casadi
@@ -76,6 +82,7 @@ def peer_seconds(horizon, seed):
     vessel.advance(PLANT.recipe[0], PLANT.control_from_h)
     mpc.x0, mpc.u0, mpc.t0 = vessel.state, np.array([PLANT.recipe[0]]), np.array([float(PLANT.control_from_h)])
     mpc.set_initial_guess()
+    settle()
     for _ in PLANT.times[PLANT.times > PLANT.control_from_h]:
         start = time.process_time()
         feed = mpc.make_step(vessel.state).item()
@@ -86,9 +93,9 @@ def peer_seconds(horizon, seed):
 
 def main():
     model, ours, theirs = fp.identify(PLANT.batches(9, seed=0)), [], []
-    gc.disable()  # as timeit does: one sweep of do-mpc's objects would be charged to whoever is running
     for seed in (0, *SEEDS):  # the first warms both up
         timed = Timed(fp.Controller(model, PLANT.setpoint, PLANT.feed_limits, PLANT.max_move, PLANT.interval_h))
+        settle()
         moves = closed_loop(PLANT, timed, seed).moves
         horizon = len(moves[0].plan) - 1
         ours.append(np.array([timed.seconds, timed.seconds + timed.filter_seconds]) / len(moves))

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from fermpilot.control.plateau import plateau_ceiling
 from fermpilot.simulation.closed_loop import closed_loop
 from fermpilot.simulation.plants import LYSOZYME
 
@@ -114,8 +115,11 @@ def test_growth_that_does_not_follow_the_feed_raises_an_alarm_and_no_runaway(bui
     moves, _ = faulty_run(build(), fault, from_h=30, every=every)
     alarmed = [move.time_h for move in moves if codes(move) & {"no_response", "substrate"}]
     assert 30 < alarmed[0] <= 36 + 2 * every
-    assert alarmed[-1] == 71
-    assert max(move.feed for move in moves) < 55
+    # A slow culture may in the end use all of the reduced feed, which is then raised warily.
+    assert alarmed[-1] >= (64 if fault is stalled else 71)
+    feeds = {move.time_h: move.feed for move in moves}
+    assert max(feeds.values()) <= 50.5
+    assert feeds[alarmed[-1]] < feeds[alarmed[0] - 1]
 
 
 @pytest.mark.parametrize("sugar", [9, 12, 18])
@@ -158,6 +162,47 @@ def test_falling_biomass_with_rising_substrate_gets_no_more_feed(told, healthy):
     for k, hour in enumerate(range(40, 52), start=1):
         controller.observe(hour, healthy.biomass[39] - 0.1 * k, substrate=2.0 * k)
         assert controller.step(hour).feed <= feed
+
+
+def level_run(controller, healthy, tell, rise=0.0):
+    """Assays that ignore the feed, from 40 h on, under a set point that is out of reach."""
+    feed, raised = healthy.feeds[39], []
+    for k, hour in enumerate(range(40, 52)):
+        controller.observe(hour, healthy.biomass[39] + rise * k + 0.03 * (-1) ** k)
+        move = controller.step(hour)
+        raised.append(move.feed > feed + 1e-9)
+        if tell:
+            controller.applied(hour, feed)
+        else:
+            feed = move.feed
+    return raised, move
+
+
+@pytest.mark.parametrize("tell", [True, False])
+def test_level_biomass_under_steady_feed_gets_no_more(told, healthy, unproven, tell):
+    feed = healthy.feeds[39]
+    controller = told(40, model=unproven, setpoint={0: 60}, reference={0: 0, 38: feed, 52: 1.2 * feed})
+    controller._watch._response.check = lambda *_: (np.inf, None)  # as with assays too noisy for that test
+    raised, move = level_run(controller, healthy, tell, rise=-0.02)
+    assert not any(raised[3:])
+    assert move.limit == "no growth"
+
+
+def test_level_biomass_where_a_proven_model_expects_growth_gets_no_more(told, healthy):
+    controller = told(40, setpoint={0: 60})
+    for hour in range(40, 60):
+        controller.observe(hour, healthy.biomass[39] - 0.01 * (hour - 39))
+        controller.applied(hour, 45)
+    assert plateau_ceiling(controller.model, controller._history, controller.setpoint, 59, 45, proven=True) == 45
+
+
+def test_growing_biomass_is_still_trimmed_up(told, healthy, unproven):
+    controller = told(40, model=unproven, setpoint={0: 60}, reference={0: healthy.feeds[39]})
+    assert all(level_run(controller, healthy, tell=True, rise=0.5)[0])
+
+
+def test_a_plateau_that_the_model_expects_does_not_stop_a_raise(told, healthy):
+    assert told(29, setpoint={0: 30}).step(29).feed == pytest.approx(healthy.feeds[28] + 10)
 
 
 def test_the_mediums_own_substrate_is_topped_up_before_it_runs_out(build):

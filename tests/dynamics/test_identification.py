@@ -83,7 +83,7 @@ def test_one_shared_feed_profile_proves_nothing_until_the_proposed_run_is_added(
     run = pd.DataFrame({"batch": "trial", "time_h": LYSOZYME.times, "feed": feeds, "biomass": assays})
     run["biomass"] = run.biomass.where(run.time_h % 4 == 0)
     assert fp.identify(pd.concat([alike, run])).feed_effect_proven
-    with pytest.raises(fp.InputError, match=r"\(55, 10\)"):
+    with pytest.raises(fp.InputError, match="55, must be under the highest, 10"):
         unproven.feed_trial((55, 10))
 
 

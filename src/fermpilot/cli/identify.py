@@ -35,7 +35,7 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Fit the biomass model to past batches, with a report."""
-    from fermpilot.dynamics.feed_trial import checked_limits
+    from fermpilot.dynamics.feed_trial import trial_limits
     from fermpilot.dynamics.identification import identify
     from fermpilot.dynamics.summary import scores, scores_by_batch
     from fermpilot.report.dynamics import model_report
@@ -45,7 +45,7 @@ def command(
     files = {"model": output / "model.json", "report": output / "model.html", "feed_trial": output / "feed_trial.csv"}
     for path in files.values():
         refuse_overwrite(path, batches)
-    checked_limits(feed_limits, max_move)
+    trial_limits(feed_limits, max_move)
     with progress("Fitting the model") as advance:
         model = identify(
             batches, biomass, [feed, *(inputs or ())], substrate=substrate, volume=volume, signals=signals or (),

@@ -12,6 +12,7 @@ from fermpilot.control.defaults import control_settings
 from fermpilot.control.move import Estimate
 from fermpilot.control.schedule import Schedule, amount
 from fermpilot.dynamics.batches import Batch, read_batches
+from fermpilot.dynamics.limits import check_units
 from fermpilot.dynamics.model import Model
 from fermpilot.errors import InputError
 from fermpilot.tables.columns import find_column, listed, require_column
@@ -64,6 +65,7 @@ def advise(
         model, setpoint, limits, largest, interval, reference=reference, substrate_limit=substrate_limit
     )
     run = _one_batch(model, as_table(table), batch, substrate)
+    check_units(run, model.columns, model.record)
     now = run.last_h if now_h is None else amount(now_h, "The present time")
     until = now + max(model.record.assay_interval_h, interval) if next_assay_h is None else next_assay_h
     if not now < amount(until, "The time of the next assay") <= now + MOST_PLAN_ROWS * interval:

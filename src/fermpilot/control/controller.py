@@ -5,16 +5,20 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from fermpilot.control import reasons
 from fermpilot.control.corridor import Corridor, Rule
 from fermpilot.control.history import PILED_UP_H, History
 from fermpilot.control.move import Alarm, Estimate, Move, Receipt
 from fermpilot.control.planner import Planner
-from fermpilot.control.schedule import Schedule, amount, checked_limits, finite
+from fermpilot.control.plateau import plateau_ceiling
+from fermpilot.control.schedule import Schedule, amount
 from fermpilot.control.watch import USABLE_MARGIN, Ceilings, Watch
+from fermpilot.dynamics.limits import checked_limits, refuse_other_unit
 from fermpilot.dynamics.model import Model
 from fermpilot.errors import InputError
+from fermpilot.recipe.factors import finite
 
 if TYPE_CHECKING:
     from fermpilot.dynamics.filter import Filter
@@ -53,6 +57,8 @@ class Controller:
         if setpoint is None and reference is None:
             raise InputError("The controller needs a set point, or a reference feed schedule to follow.")
         self.model, self.feed_limits = model, checked_limits(feed_limits)
+        highest_seen = model.record.input_ranges[model.columns.inputs[0]][1]
+        refuse_other_unit("The lowest feed", self.feed_limits[0], (0, highest_seen))
         self.setpoint = None if setpoint is None else Schedule(setpoint, "The set point")
         self.reference = None if reference is None else Schedule(reference, "The reference feed")
         self.max_move = amount(max_move, "max_move", positive=True)
@@ -140,6 +146,10 @@ class Controller:
         alarms, ceilings = self._watch.check(now, filter, before, estimate, setpoint)
         if self._last:
             alarms += self._watch.pump(self._last, now, before, self._lowest_cap)
+        if self.setpoint and behind:
+            ceiling = plateau_ceiling(self.model, self._history, self.setpoint, now, before, not self.trims_only)
+            if ceiling is not None:
+                ceilings["no growth"] = ceiling
 
         plan, forecast, corridor, solved = self._plan(filter, times, targets, before, ceilings)
         if not solved:
@@ -221,7 +231,7 @@ def _named(values: Mapping[str, Any], names: Mapping[str, str]) -> dict[str, flo
     for name, value in values.items():
         if name not in names:
             raise InputError(f"The model has no {name!r}. It takes {', '.join(map(repr, names))}.")
-        if value is not None and not (isinstance(value, (float, np.floating)) and math.isnan(value)):
+        if pd.isna(value) is not True:
             present[names[name]] = finite(value, name)
     return present
 

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from fermpilot.control.schedule import checked_limits
+from fermpilot.dynamics.limits import checked_limits
 
 if TYPE_CHECKING:
     from fermpilot.dynamics.model import Model

@@ -46,6 +46,7 @@ class Belief:
     inputs: Inputs
     screen: Screen
     receipt: Receipt | None = None  # for the newest assay
+    forecast: float = math.nan  # of the biomass at that assay
     set_aside: tuple[float, ...] = ()
     scatter: Scatter = field(default_factory=Scatter)
     bias: Bias = field(default_factory=Bias)
@@ -111,7 +112,10 @@ class History:
         for entry in self.entries(time_h, time_h):
             if 0 in entry.applied:
                 return entry.applied[0]
-        feed = self.belief(math.nextafter(time_h, -math.inf)).inputs[0]
+        return self._feed_from(math.nextafter(time_h, -math.inf))
+
+    def _feed_from(self, time_h: float) -> float:
+        feed = self.belief(time_h).inputs[0]
         return self.usual_feed(time_h) if feed is None else feed
 
     def usual_feed(self, time_h: Any) -> Any:
@@ -121,9 +125,9 @@ class History:
         return self._model.record.typical_inputs(time_h)[..., 0][()]
 
     def mean_feed(self, from_h: float, to_h: float) -> float:
-        """The mean feed from a move at `from_h` until a later `to_h`."""
+        """The mean feed from an entry at `from_h` until a later `to_h`."""
         edges = [*(entry.time_h for entry in self.entries(from_h, to_h)), to_h]
-        fed = sum((self.belief(start).inputs[0] or 0.0) * (end - start) for start, end in pairwise(edges))
+        fed = sum(self._feed_from(start) * (end - start) for start, end in pairwise(edges))
         return fed / (to_h - from_h)
 
     def inputs_at(self, times_h: np.ndarray, inputs: Inputs) -> np.ndarray:
@@ -163,7 +167,7 @@ class History:
     def _take_assay(self, belief: Belief, entry: Entry, value: float) -> None:
         output, filter, doubted = self._model.columns.output, belief.filter, bool(belief.screen.doubts)
         (surprise, sd), forecast = filter.innovation(output, value), filter.biomass
-        extra = belief.scatter.extra_sd(forecast)
+        belief.forecast, extra = forecast, belief.scatter.extra_sd(forecast)
         whole_sd = math.hypot(sd, extra)
         belief.screen, belief.receipt, shifted = belief.screen.judge(
             value, surprise, whole_sd, entry.vouched, not belief.limited_assays

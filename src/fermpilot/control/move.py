@@ -3,7 +3,9 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-Limit = Literal["minimum feed", "maximum feed", "largest move", "cap", "substrate", "reference", "no response"]
+Limit = Literal[
+    "minimum feed", "maximum feed", "largest move", "cap", "substrate", "reference", "no response", "no growth"
+]
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ _LIMITS: dict[Limit, str] = {
     "substrate": "The cells can't use more: extra feed would stay as substrate.",
     "reference": "The feed's effect is unproven, so the feed stays within a fifth of the reference schedule.",
     "no response": "It is held back while the assays fall short of their forecasts.",
+    "no growth": "The assays show no growth from the feed already given, so none is added. Check the substrate.",
 }
 
 

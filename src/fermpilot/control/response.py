@@ -21,7 +21,7 @@ LOSS_SDS = 1.5
 TELLING_SD = 0.07
 
 # The share of the feed's range that may be used under suspicion, and under an alarm.
-WARY_RANGE, ALARMED_RANGE = 0.95, 0.8
+WARY_RANGE, ALARMED_RANGE = 0.9, 0.8
 
 
 class Shortfall(NamedTuple):
@@ -54,27 +54,40 @@ class Response:
         self._wary_feed, self._alarmed_feed = (
             lowest + share * (highest - lowest) for share in (WARY_RANGE, ALARMED_RANGE)
         )
+        self._highest = highest
         self._stalled_from_h: float | None = None
+        self._retreat_feed = math.inf  # set once in an alarm, if its loss is severe
 
     def check(self, now_h: float, before: float, estimate: Estimate, setpoint: float) -> tuple[float, str | None]:
         """The highest feed that the response justifies, and a warning that stays until growth is seen again."""
         belief, shortfall = self._history.belief(now_h), None
-        suspicious = belief.bias.lag > SUSPICIOUS_LAG
+        suspicious, behind = belief.bias.lag > SUSPICIOUS_LAG, estimate.high < BEHIND * setpoint
         # Where feedback still holds the set point, the model's errors are no stall.
         if self._stalled_from_h is not None:
             shortfall = self._shortfall(self._stalled_from_h, now_h) if estimate.high < setpoint else None
             if not shortfall or shortfall.surprise < 1 or shortfall.recent_loss < RECOVERED_LOSS:
-                self._stalled_from_h = None
-        elif suspicious and estimate.high < BEHIND * setpoint:
+                self._stalled_from_h, self._retreat_feed = None, math.inf
+        elif suspicious and behind:
             shortfall = self._shortfall(belief.on_course_h, now_h)
             if shortfall and shortfall.stalled and shortfall.recent_loss >= RECOVERED_LOSS:
                 self._stalled_from_h = belief.on_course_h
         if self._stalled_from_h is None or shortfall is None:
-            return max(self._wary_feed, before) if suspicious else math.inf, None
-        return min(self._alarmed_feed, before if shortfall.recent_loss > SEVERE_LOSS else math.inf), (
+            if not suspicious:
+                return math.inf, None
+            halfway = self._halfway(belief.on_course_h, self._highest) if behind else math.inf
+            return max(min(self._wary_feed, halfway), before), None
+        if shortfall.recent_loss > SEVERE_LOSS and self._retreat_feed == math.inf:
+            # Not all the way back: a pump that stuck at that rate would then seem to work.
+            self._retreat_feed = min(before, self._halfway(self._stalled_from_h, before))
+        return min(self._alarmed_feed, self._retreat_feed), (
             f"Since {self._stalled_from_h:.4g} h the biomass has grown much less than its feed should make it. "
             "Check the pump, the feed line and the culture."
         )
+
+    def _halfway(self, on_course_h: float, feed: float) -> float:
+        """Between `feed` and the one that was set when the batch was last on course."""
+        trusted = self._history.belief(on_course_h).inputs[0]
+        return feed if trusted is None else (trusted + feed) / 2
 
     def _shortfall(self, from_h: float, now_h: float) -> Shortfall | None:
         history, output = self._history, self._model.columns.output

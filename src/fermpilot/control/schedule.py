@@ -3,13 +3,14 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from fermpilot.errors import InputError
+from fermpilot.recipe.factors import finite
 
 
 def amount(value: object, name: str, *, positive: bool = False) -> float:
@@ -20,29 +21,14 @@ def amount(value: object, name: str, *, positive: bool = False) -> float:
     return number
 
 
-def finite(value: object, name: str) -> float:
-    """`value` as a finite float."""
-    if isinstance(value, bool) or not isinstance(value, (float, Real)) or not math.isfinite(value):
-        raise InputError(f"{name} must be a finite number, not {value!r}.")
-    return float(value)
-
-
-def checked_limits(feed_limits: Any) -> tuple[float, float]:
-    try:
-        lowest, highest = feed_limits
-    except (TypeError, ValueError):
-        raise InputError(f"feed_limits needs the lowest and the highest feed, not {feed_limits!r}.") from None
-    if amount(lowest, "The lowest feed") >= amount(highest, "The highest feed"):
-        raise InputError(f"The lowest feed, {lowest}, must be under the highest, {highest}.")
-    return float(lowest), float(highest)
-
-
 class Schedule:
     """Values at a few hours since inoculation: linear in between, and level before the first and after the last."""
 
     def __init__(self, points: "Mapping[float, float] | Schedule", name: str = "The schedule") -> None:
         if isinstance(points, Schedule):
             points = points.points
+        elif isinstance(points, pd.Series) and points.index.is_unique:
+            points = points.to_dict()
         if not isinstance(points, Mapping) or not points:
             raise InputError(f"{name} needs at least one hour and its value, as in {{12: 14.5}}, not {points!r}.")
         pairs = ((finite(h, f"{name}'s hour"), amount(v, f"{name} at {h} h")) for h, v in points.items())
@@ -120,8 +106,6 @@ def write_schedules(
     units: Mapping[str, str] | None = None,
 ) -> None:
     """Write the table that `read_schedules` reads. `units` may name those of "biomass" and "feed"."""
-    import pandas as pd
-
     from fermpilot.tables.writer import write_table
 
     given = {"biomass": biomass, "feed": feed}

@@ -8,8 +8,9 @@ import pandas as pd
 
 from fermpilot.dynamics.evidence import DECISIVE_GAIN
 from fermpilot.dynamics.filter import Filter
+from fermpilot.dynamics.limits import checked_limits
 from fermpilot.dynamics.record import Record
-from fermpilot.errors import InputError
+from fermpilot.recipe.factors import positive
 
 # Shares of the usual feed, the gentlest first. They go further down than up: only hungry cells show a feed's effect.
 _LEVELS = ((0.7, 1.3), (0.5, 1.4), (0.25, 1.4), (0.0, 1.4), (0.0, 0.5))
@@ -27,7 +28,7 @@ def plan_trial(
 ) -> FeedTrial:
     """Steps around the usual feed: the gentlest whose assays would surprise a model that ignores the feed."""
     feed, (_, most) = next(iter(record.input_ranges.items()))
-    low, high, max_move = checked_limits(feed_limits, max_move)
+    low, high, max_move = trial_limits(feed_limits, max_move)
     high = most if feed_limits is None else high
     step_h = 2 * record.step_h
     times = np.arange(record.start_h, record.duration_h, step_h)
@@ -52,18 +53,10 @@ def plan_trial(
     return FeedTrial(pd.DataFrame({"time_h": times[first:], feed: feeds}), f"{note} {advice}")
 
 
-def checked_limits(limits: tuple[float, float] | None, max_move: float | None) -> tuple[float, float, float]:
+def trial_limits(limits: tuple[float, float] | None, max_move: float | None) -> tuple[float, float, float]:
     """The lowest and highest feed and the largest move, each unbounded unless given."""
-    try:
-        low, high = (0.0, np.inf) if limits is None else map(float, limits)
-        move = np.inf if max_move is None else float(max_move)
-    except (TypeError, ValueError):
-        raise InputError(f"Give two feed limits and one largest move, not {limits!r} and {max_move!r}.") from None
-    if limits is not None and not 0 <= low < high < np.inf:
-        raise InputError(f"The feed limits must rise from 0 or more, not {limits!r}.")
-    if not move > 0:
-        raise InputError(f"The largest move must be above 0, not {max_move!r}.")
-    return low, high, move
+    low, high = (0.0, np.inf) if limits is None else checked_limits(limits)
+    return low, high, np.inf if max_move is None else positive(max_move, "The largest move")
 
 
 def _ramped(wanted: np.ndarray, max_move: float) -> np.ndarray:

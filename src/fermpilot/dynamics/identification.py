@@ -7,7 +7,9 @@ from numbers import Integral
 
 import numpy as np
 import pandas as pd
+import scipy.linalg  # noqa: F401  # its BLAS must be loaded before it can be held to one thread
 
+from fermpilot._threads import one_blas_thread
 from fermpilot.dynamics.balance_fit import fit_balance, search
 from fermpilot.dynamics.batches import Batch, Columns, find_feeds, read_batches
 from fermpilot.dynamics.evidence import weigh
@@ -29,6 +31,7 @@ _FEWEST_ASSAYS = 3
 _STAGES = 5
 
 
+@one_blas_thread()
 def identify(
     batches: pd.DataFrame | PathLike,
     output: str = "biomass",
@@ -106,6 +109,11 @@ def _training(table: pd.DataFrame, columns: Columns) -> tuple[Training, list[str
     notes = []
     if short := [batch.name for batch in batches if not _is_usable(batch)]:
         notes.append(f"Left out, with fewer than {_FEWEST_ASSAYS} assays from 0 h on: batch {listed(short)}.")
+    if all(_only_rises(batch.inputs[0].values) for batch in usable):
+        notes.append(
+            f"{columns.inputs[0]} only ever rises, and is read as a rate. "
+            "If it is a running total, this model is wrong: fermpilot import converts a total to a rate."
+        )
     spare = [name for name in table if name not in columns.names and table[name].dtype.kind in "if"]
     if spare := [name for name in spare if not role_of(name) and name != find_column(table, "time_h")]:
         notes.append(
@@ -113,6 +121,13 @@ def _training(table: pd.DataFrame, columns: Columns) -> tuple[Training, list[str
             "and the substrate, the volume and online signals as such."
         )
     return Training(usable, columns, describe(usable, columns, feeds)), notes
+
+
+def _only_rises(feeds: np.ndarray) -> bool:
+    """Throughout, and to many times its first value. A planned ramp seldom does both."""
+    fed = feeds[feeds > 0]
+    steps = np.diff(fed)
+    return len(fed) > 5 and steps.min() >= 0 and np.mean(steps > 0) > 0.8 and fed[-1] > 5 * fed[0]
 
 
 def _is_usable(batch: Batch) -> bool:

@@ -12,6 +12,7 @@ from fermpilot.dynamics.batches import MAX_HOURS, Batch, Columns, read_batches
 from fermpilot.dynamics.evidence import Evidence
 from fermpilot.dynamics.feed_trial import FeedTrial, plan_trial
 from fermpilot.dynamics.filter import Filter
+from fermpilot.dynamics.limits import check_units
 from fermpilot.dynamics.plausible import PlausibleBatch
 from fermpilot.dynamics.record import Record
 from fermpilot.dynamics.structure import Structure
@@ -62,6 +63,7 @@ class Model:
         batches = read_batches(batch, self.columns, self.columns.measured[1:], self.record.feeds)
         if len(batches) > 1:
             raise InputError(f"Give one batch at a time. This table has {listed(each.name for each in batches)}.")
+        check_units(batches[0], self.columns, self.record)
         return batches[0]
 
     def replay(self, batch: pd.DataFrame | PathLike) -> Filter:
@@ -85,6 +87,8 @@ class Model:
                 ahead, wanted = known.copy(), order.pop()
                 ahead.advance(times[wanted], read.mean_inputs(np.array([known.time_h, times[wanted]]))[0])
                 result[wanted] = ahead.expected(output)
+        if not np.isfinite(result).all():
+            raise InputError("The model gives no finite forecast. If its file was edited, identify it again.")
         mean, half = result[:, 0], Z_95 * result[:, 1]
         columns = {output: mean, f"{output}_low": np.maximum(mean - half, 0), f"{output}_high": mean + half}
         return pd.DataFrame({"time_h": times, **columns})

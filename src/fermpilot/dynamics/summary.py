@@ -62,7 +62,7 @@ def balance_table(model: Model, balance: MassBalance) -> pd.DataFrame:
     return pd.DataFrame(table, columns=["Parameter", "Estimate", "From", "To", "Unit"])
 
 
-def amount(model: Model, value: float) -> str:
+def biomass_text(model: Model, value: float) -> str:
     """A biomass with its unit."""
     return f"{value:.3g} {model.columns.unit(model.columns.output)}".strip()
 
@@ -70,7 +70,9 @@ def amount(model: Model, value: float) -> str:
 def model_notes(model: Model) -> list[str]:
     record, columns, overall = model.record, model.columns, scores(model)
     low, high = record.output_range
-    own, held, blind = (amount(model, overall[key]) for key in ("rmse", "rmse_last_assay_held", "rmse_feed_ignored"))
+    own, held, blind = (
+        biomass_text(model, overall[key]) for key in ("rmse", "rmse_last_assay_held", "rmse_feed_ignored")
+    )
     notes = [
         f"Forecasts of left-out batches, up to {record.horizon_h:.3g} h ahead, are off by {own} (RMSE). "
         f"Holding the last assay is off by {held}, and a model that ignores the feed by {blind}.",
@@ -81,8 +83,8 @@ def model_notes(model: Model) -> list[str]:
     if overall["rmse"] >= overall["rmse_last_assay_held"]:
         notes.append("The model forecasts no better than holding the last assay. Do not rely on it.")
     notes.append(
-        f"One assay's error (SD) is about {amount(model, model.assay_sd(max(low, 0)))} at the lowest {columns.output} "
-        f"and {amount(model, model.assay_sd(high))} at the highest."
+        f"One assay's error (SD) is about {biomass_text(model, model.assay_sd(max(low, 0)))} "
+        f"at the lowest {columns.output} and {biomass_text(model, model.assay_sd(high))} at the highest."
     )
     if record.batches < _FEW_BATCHES:
         notes.append(f"With only {record.batches} batches, the spread between batches and the intervals are rough.")

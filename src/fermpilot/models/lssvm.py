@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fermpilot._threads import one_blas_thread
 from fermpilot.errors import InputError
 from fermpilot.models.base import IntervalKind, Regressor
 from fermpilot.models.lssvm_expansion import Expansion
@@ -35,6 +36,7 @@ class LSSVM(Regressor):
     ) -> None:
         self.C, self.sigma, self.linear, self.max_centres, self.seed = C, sigma, linear, max_centres, seed
 
+    @one_blas_thread()
     def fit(
         self,
         X: ArrayLike,

@@ -6,7 +6,7 @@ import pandas as pd
 from fermpilot.dynamics.balance import MassBalance
 from fermpilot.dynamics.feed_trial import FeedTrial
 from fermpilot.dynamics.model import Model
-from fermpilot.dynamics.summary import amount, balance_table, scores, scores_by_batch
+from fermpilot.dynamics.summary import balance_table, biomass_text, scores, scores_by_batch
 from fermpilot.dynamics.validation import Z_95
 from fermpilot.report.charts import COLOURS, GREY, axis_title, band, figure, line, plain, points
 from fermpilot.report.page import Block, Chart, Facts, Notes, Report, Section, Table
@@ -39,13 +39,13 @@ def model_report(model: Model, trial: FeedTrial | None = None) -> Report:
 
 def _headline(model: Model) -> Facts:
     overall, proven = scores(model), model.feed_effect_proven
-    held, blind = (amount(model, overall[key]) for key in ("rmse_last_assay_held", "rmse_feed_ignored"))
+    held, blind = (biomass_text(model, overall[key]) for key in ("rmse_last_assay_held", "rmse_feed_ignored"))
     use = "Fit to control with" if proven else "For trimming a schedule only"
     return Facts(
         [
             (
                 "Forecast error",
-                amount(model, overall["rmse"]),
+                biomass_text(model, overall["rmse"]),
                 f"RMSE on left-out batches, up to {model.record.horizon_h:.3g} h ahead. Last assay held: {held}",
             ),
             (
@@ -55,7 +55,7 @@ def _headline(model: Model) -> Facts:
             ),
             (
                 "One assay's error",
-                amount(model, model.assay_sd(model.record.output_range[1])),
+                biomass_text(model, model.assay_sd(model.record.output_range[1])),
                 f"SD at the highest {model.columns.output}, estimated from the batches",
             ),
         ]

@@ -10,8 +10,9 @@ import pandas as pd
 
 from fermpilot.control.controller import Controller
 from fermpilot.control.published import PublishedController, Tuning
-from fermpilot.control.schedule import Schedule, amount, checked_limits
+from fermpilot.control.schedule import Schedule, amount
 from fermpilot.dynamics.batches import Columns, read_batches
+from fermpilot.dynamics.limits import checked_limits
 from fermpilot.dynamics.model import Model
 from fermpilot.dynamics.narx import Narx
 from fermpilot.errors import InputError
