@@ -91,6 +91,8 @@ def test_from_typed_factors_to_typed_results_through_a_crash(start_app, page, tm
     go(page, "Plan the first round")
     page.get_by_label("Flasks", exact=True).fill("5")
     go(page, "Make the run sheet")
+    go(page, "See the best recipe")
+    go(page, "Enter results")
 
     other = visit(page.context.new_page(), page.url)
     type_into(other, 1, 3, "7,5")

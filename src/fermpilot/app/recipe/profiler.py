@@ -10,7 +10,7 @@ from fermpilot.app.recipe.folder import StudyFolder
 from fermpilot.app.recipe.results import needs_runs
 from fermpilot.app.widgets import Status, button, field, line, panel, plot, watch
 from fermpilot.recipe.fit import Fit
-from fermpilot.recipe.slices import axis, cut
+from fermpilot.recipe.slices import cut, stops
 from fermpilot.recipe.wording import amount, setting, span
 from fermpilot.report.page import Facts, block_html
 from fermpilot.report.recipe_surfaces import curve_charts
@@ -39,7 +39,7 @@ class _Profiler:
         self._point = self._best
         self._columns = np.flatnonzero(self._space.low < self._space.high).tolist()
         self._stops = {
-            each: np.union1d(axis(self._space, each, _POSITIONS), self._best[each]) for each in self._columns
+            each: np.union1d(stops(self._space, each, _POSITIONS), self._best[each]) for each in self._columns
         }
         self._labels: dict[int, ui.label] = {}
         self._controls: dict[int, ui.slider | ui.select] = {}
@@ -56,14 +56,14 @@ class _Profiler:
         self._show_numbers()
 
     def _factor(self, column: int, figure: dict) -> ui.plotly:
-        factor, stops = self._space.factors[column], self._stops[column]
+        factor = self._space.factors[column]
         with ui.element("div"):
             self._labels[column] = ui.label().classes("setting")
             curve = plot(figure)
             if factor.is_categorical:
                 self._controls[column] = field(ui.select(dict(enumerate(factor.categories))))
             else:
-                self._controls[column] = ui.slider(min=0, max=len(stops) - 1)
+                self._controls[column] = ui.slider(min=0, max=len(self._stops[column]) - 1)
             self._controls[column].on_value_change(partial(self._moved, column))
         return curve
 

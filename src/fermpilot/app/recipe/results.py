@@ -1,5 +1,7 @@
 """The third tab: the best recipe, the advice, the next round and the rest of the report."""
 
+from contextlib import suppress
+
 from nicegui import ui
 
 from fermpilot.app.frame import link_to
@@ -17,16 +19,28 @@ from fermpilot.app.widgets import (
     show_sections,
     watch,
 )
+from fermpilot.errors import InputError
 from fermpilot.recipe.fit import MODELS
 from fermpilot.recipe.outcome import Outcome, analyse
+from fermpilot.recipe.runs import read_recipes
 from fermpilot.report.page import Report, Section
 from fermpilot.report.recipe import next_section, outcome_report
+from fermpilot.tables.columns import require_column
 
 
 def needs_runs(folder: StudyFolder) -> bool:
+    """Show what comes first, if there is nothing to fit yet."""
+    runs = link_to("recipe", folder.name, "runs")
     if not folder.runs.exists():
-        empty_state("There are no runs yet.", "Plan the first round", link_to("recipe", folder.name, "runs"))
-    return not folder.runs.exists()
+        empty_state("There are no runs yet.", "Plan the first round", runs)
+        return True
+    with suppress(InputError):
+        study = folder.read_study()
+        table = read_recipes(study, folder.runs)
+        if table[require_column(table, study.response().name)].isna().all():
+            empty_state("The runs are planned, and no result is in yet.", "Enter results", runs)
+            return True
+    return False
 
 
 def results_tab(folder: StudyFolder) -> None:
