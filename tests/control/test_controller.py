@@ -134,6 +134,10 @@ def test_any_readings_give_a_feed_within_the_limits(build, model, unproven, even
         feed = move.feed
 
 
+def test_the_shortest_span_changes_nothing(build):
+    assert build().estimate(5e-324) == build().estimate(0)
+
+
 def test_a_cap_beats_the_other_limits_until_it_is_lifted(told):
     controller = told(45)
     controller.cap(4, "dissolved oxygen is low")

@@ -130,10 +130,10 @@ def test_narx_lags_stay_within_a_batch_and_its_tangent_is_equation_10():
         A, B, constant = narx.polynomials(point[:1], point[1:])
         for near in (point, *(point + 1e-3 * np.eye(3))):
             tangent = -A[1] * near[0] + B @ near[1:] + constant
-            assert narx.next_output(near[:1], near[1:]) == pytest.approx(tangent, abs=1e-6)
+            assert near[0] + narx._increment(near)[0] == pytest.approx(tangent, abs=1e-6)
         _, measured, predicted = narx.one_step(batches[1])
         assert measured == pytest.approx(outputs[1:])
-        assert predicted[5] == pytest.approx(narx.next_output([outputs[5]], feeds[[5, 4]]))
+        assert predicted[5] == pytest.approx(outputs[5] + narx._increment(np.append(outputs[5], feeds[[5, 4]]))[0])
 
 
 def test_a_saved_model_reloads_to_identical_forecasts_draws_and_report(either, so_far, tmp_path):

@@ -16,7 +16,8 @@ from fermpilot.control.plateau import plateau_ceiling
 from fermpilot.control.schedule import Schedule, amount
 from fermpilot.control.watch import USABLE_MARGIN, Ceilings, Watch
 from fermpilot.dynamics.limits import checked_limits, refuse_other_unit
-from fermpilot.dynamics.model import Model
+from fermpilot.dynamics.model import LONGEST_BATCH, Model
+from fermpilot.dynamics.validation import Z_95
 from fermpilot.errors import InputError
 from fermpilot.recipe.factors import finite
 
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from fermpilot.dynamics.filter import Filter
 
 TRIM = 0.2  # of the reference feed, while the feed's effect is unproven
-LONGEST_RUN = 20  # times the training batches' length
 NEGATIVE_NOISE = 0.015  # of the highest value known
 WRONG_UNIT = 1e6  # a value this many times the highest known is no measurement
 
@@ -130,7 +130,7 @@ class Controller:
         inputs = self._inputs(np.array(move.times_h))
         inputs[:, 0] = move.plan[:-1]
         biomass, sd = self._history.filter(move.time_h).outlook(inputs, self._planner.step_h)
-        low, high = np.maximum(biomass - 1.96 * sd, 0), biomass + 1.96 * sd
+        low, high = np.maximum(biomass - Z_95 * sd, 0), biomass + Z_95 * sd
         return np.append(move.estimate.low, low), np.append(move.estimate.high, high)
 
     def step(self, time_h: float) -> Move:
@@ -213,7 +213,7 @@ class Controller:
         return self._history.inputs_at(times[:-1], (0.0, *self._history.belief(float(times[0])).inputs[1:]))
 
     def _time(self, time_h: float) -> float:
-        time_h, longest = finite(time_h, "time_h"), LONGEST_RUN * self.model.record.duration_h
+        time_h, longest = finite(time_h, "time_h"), LONGEST_BATCH * self.model.record.duration_h
         if abs(time_h) > longest:
             raise InputError(f"time_h counts hours since inoculation, up to {longest:g} with this model: {time_h:g}.")
         return time_h

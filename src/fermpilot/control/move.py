@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
+from fermpilot.dynamics.validation import Z_95
+
 Limit = Literal[
     "minimum feed", "maximum feed", "largest move", "cap", "substrate", "reference", "no response", "no growth"
 ]
@@ -18,7 +20,7 @@ class Estimate:
 
     @classmethod
     def of(cls, mean: float, sd: float) -> "Estimate":
-        return cls(float(mean), float(max(mean - 1.96 * sd, 0)), float(mean + 1.96 * sd))
+        return cls(float(mean), float(max(mean - Z_95 * sd, 0)), float(mean + Z_95 * sd))
 
     def __str__(self) -> str:
         return f"{self.value:.4g} ({self.low:.4g} to {self.high:.4g})"

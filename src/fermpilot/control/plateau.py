@@ -49,7 +49,8 @@ def plateau_ceiling(
 
 def _assays_behind(model: "Model", history: History, setpoint: Schedule, now_h: float) -> list[tuple[float, ...]]:
     """Time, value, forecast and estimate of the latest assays that are clearly under the set point, newest first."""
-    output, set_aside, assays = model.columns.output, history.belief(now_h).set_aside, []
+    output, set_aside = model.columns.output, history.belief(now_h).set_aside
+    assays: list[tuple[float, ...]] = []
     for entry in reversed(history.entries(0, now_h)):
         if output in entry.readings and entry.time_h not in set_aside:
             value, belief = entry.readings[output], history.belief(entry.time_h)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fermpilot.errors import InputError
-from fermpilot.tables.columns import listed, numbers, require_column, role_column, source_of, unit_of, where
+from fermpilot.tables.columns import listed, name_key, numbers, require_column, role_column, source_of, unit_of, where
 from fermpilot.tables.files import PathLike
 from fermpilot.tables.reader import as_table
 
@@ -164,7 +164,7 @@ def _column(table: pd.DataFrame, name: str, columns: Columns, optional: bool) ->
             return np.full(len(table), np.nan)
         raise
     unit, expected = unit_of(table, column), columns.unit(name)
-    if unit and expected and unit.casefold().replace(" ", "") != expected.casefold().replace(" ", ""):
+    if unit and expected and name_key(unit) != name_key(expected):
         raise InputError(f"{source_of(table)} gives {column!r} in {unit!r}, but the model has it in {expected!r}.")
     values = numbers(table, column)
     if name in (columns.output, columns.inputs[0], columns.substrate, columns.volume):

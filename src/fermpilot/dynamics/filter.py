@@ -12,6 +12,8 @@ from fermpilot.dynamics.timeline import Timeline
 from fermpilot.errors import InputError
 from fermpilot.tables.columns import listed
 
+_INSTANT_H = 1e-12  # a shorter span is rounding, and dividing it into steps would give zero
+
 
 class Filter:
     """Mutable, and cheap to copy. `widening` scales every SD that it reports, to match left-out batches."""
@@ -39,7 +41,8 @@ class Filter:
             held = np.array(inputs, float)
             if held.shape != self.inputs.shape or to_h > 2 * MAX_HOURS or not isfinite(sum(held.tolist())):
                 raise InputError(f"Can't advance to {to_h!r} h with the inputs {inputs!r}.")
-            self.structure.propagate(self.mean, self.covariance, self.time_h, to_h - self.time_h, held)
+            if to_h - self.time_h > _INSTANT_H:
+                self.structure.propagate(self.mean, self.covariance, self.time_h, to_h - self.time_h, held)
             self.time_h, self.inputs = float(to_h), held
 
     def expected(self, name: str) -> tuple[float, float]:

@@ -127,7 +127,7 @@ def _only_rises(feeds: np.ndarray) -> bool:
     """Throughout, and to many times its first value. A planned ramp seldom does both."""
     fed = feeds[feeds > 0]
     steps = np.diff(fed)
-    return len(fed) > 5 and steps.min() >= 0 and np.mean(steps > 0) > 0.8 and fed[-1] > 5 * fed[0]
+    return bool(len(fed) > 5 and steps.min() >= 0 and np.mean(steps > 0) > 0.8 and fed[-1] > 5 * fed[0])
 
 
 def _is_usable(batch: Batch) -> bool:

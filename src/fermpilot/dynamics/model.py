@@ -22,7 +22,7 @@ from fermpilot.errors import InputError
 from fermpilot.tables.columns import listed
 from fermpilot.tables.files import PathLike
 
-_LONGEST_BATCH = 20  # times the usual duration
+LONGEST_BATCH = 20  # times the usual duration
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -108,7 +108,7 @@ class Model:
         return model_report(self).write(path)
 
     def _timeline(self, batch: Batch, end_h: float) -> Timeline:
-        if end_h > _LONGEST_BATCH * self.record.duration_h:
+        if end_h > LONGEST_BATCH * self.record.duration_h:
             raise InputError(
                 f"{end_h:.0f} h is far beyond the model's batches, which end near {self.record.duration_h:.4g} h. "
                 "Times are hours since inoculation."

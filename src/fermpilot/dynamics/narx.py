@@ -71,11 +71,6 @@ class Narx:
     def input_count(self) -> int:
         return len(self.first_inputs)
 
-    def next_output(self, outputs: ArrayLike, inputs: ArrayLike) -> float:
-        """y(t) from [y(t-1)] and the rows u(t-1), u(t-2)."""
-        point = np.append(outputs, inputs).astype(float)
-        return float(point[0] + self._increment(point)[0])
-
     def polynomials(self, outputs: ArrayLike, inputs: ArrayLike) -> tuple[np.ndarray, np.ndarray, float]:
         """A, B and the constant of A(z⁻¹) y(t) = B(z⁻¹) u(t-1) + constant, the tangent at these lags (Eq. 10)."""
         point = np.append(outputs, inputs).astype(float)
