@@ -98,6 +98,7 @@ def test_encodings(read, encoding, unit):
         ("a,b,b_sd\n1,2 ± 1,3", "both with ±"),
         ("\n,,\n", "is empty"),
         (b"\xd0\xcf\x11\xe0", "old Excel file"),
+        ('{"format_version": 1}', "holds JSON"),
         (b"PK\x03\x04broken", "not a workbook"),
         (b"\x89PNG\0\0\0", "is not text"),
     ],

@@ -17,8 +17,8 @@ from fermpilot.control.schedule import Schedule, amount
 from fermpilot.control.watch import USABLE_MARGIN, Ceilings, Watch
 from fermpilot.dynamics.limits import checked_limits, refuse_other_unit
 from fermpilot.dynamics.model import LONGEST_BATCH, Model
-from fermpilot.dynamics.validation import Z_95
 from fermpilot.errors import InputError
+from fermpilot.models.base import Z_95
 from fermpilot.recipe.factors import finite
 
 if TYPE_CHECKING:

@@ -17,8 +17,8 @@ from fermpilot.dynamics.plausible import PlausibleBatch
 from fermpilot.dynamics.record import Record
 from fermpilot.dynamics.structure import Structure
 from fermpilot.dynamics.timeline import Timeline, lay_out
-from fermpilot.dynamics.validation import Z_95
 from fermpilot.errors import InputError
+from fermpilot.models.base import Z_95
 from fermpilot.tables.columns import listed
 from fermpilot.tables.files import PathLike
 

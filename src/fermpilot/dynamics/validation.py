@@ -10,8 +10,8 @@ from fermpilot.dynamics.scoring import misfit
 from fermpilot.dynamics.structure import Structure
 from fermpilot.dynamics.timeline import Timeline, forecast_reach
 from fermpilot.dynamics.training import Training
+from fermpilot.models.base import Z_95
 
-Z_95 = 1.959964
 FORECAST_COLUMNS = ("batch", "from_h", "time_h", "is_next", "measured", "forecast", "sd", "held")
 
 

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import betainc
 
+from fermpilot.models.base import Z_95
 from fermpilot.models.gp_posterior import Posterior
 from fermpilot.recipe.climbing import scatter
 from fermpilot.recipe.factors import Response
 from fermpilot.recipe.goals import Goals
 from fermpilot.recipe.runs import Runs
 from fermpilot.recipe.study import Study
-from fermpilot.recipe.surface import Z_95, Surface
+from fermpilot.recipe.surface import Surface
 
 CONVINCING_ODDS = 1.5  # a Bayes factor against "all noise" that pure noise very seldom reaches
 PLAIN_SLOPE_LEVEL = 0.01

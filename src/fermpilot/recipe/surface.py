@@ -8,7 +8,7 @@ import numpy as np
 
 from fermpilot import models
 from fermpilot._threads import one_blas_thread
-from fermpilot.models.base import IntervalKind
+from fermpilot.models.base import Z_95, IntervalKind
 from fermpilot.models.gp_posterior import Posterior
 from fermpilot.models.gp_profiles import Chain
 from fermpilot.recipe.factors import Response
@@ -18,7 +18,6 @@ from fermpilot.recipe.space import Space
 from fermpilot.recipe.study import Study
 
 MODELS = ("auto", "quadratic", "network", "lssvm")
-Z_95 = 1.959964
 
 
 class Belief(Protocol):

@@ -11,9 +11,15 @@ PathLike = str | os.PathLike[str]
 MAX_FILE_MB = 100
 
 
+def as_path(path: object) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"Expected a file's path, not {path!r:.60}.")
+    return Path(path)
+
+
 def read_bytes(path: PathLike, limit_mb: float = MAX_FILE_MB) -> bytes:
     limit = int(limit_mb * 1e6)
-    if Path(path).is_dir():
+    if as_path(path).is_dir():
         raise InputError(f"{path} is a folder. Name a file.")
     try:
         with Path(path).open("rb") as file:
@@ -43,7 +49,7 @@ def read_text(path: PathLike, limit_mb: float = MAX_FILE_MB) -> str:
 
 def write_atomically(path: PathLike, content: str | bytes) -> Path:
     """Write beside `path`, then rename, so that a reader or a crash sees the old file or the new one."""
-    path = Path(path)
+    path = as_path(path)
     draft = path.parent / f".{uuid.uuid4().hex}.tmp"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -61,7 +67,7 @@ def write_atomically(path: PathLike, content: str | bytes) -> Path:
 
 
 def refuse_overwrite(destination: PathLike, *inputs: PathLike | None) -> None:
-    if Path(destination).exists():
+    if as_path(destination).exists():
         for source in inputs:
             if source is not None and Path(source).exists() and Path(destination).samefile(source):
                 raise InputError(

@@ -47,6 +47,8 @@ def read_grids(path: PathLike) -> list[Grid]:
         return _workbook_grids(data, source)
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{source} is an old Excel file (.xls) or has a password. Save it as xlsx or CSV.")
+    if data.lstrip().startswith(b"{"):
+        raise InputError(f"{source} holds JSON, as a saved model does, and not a table.")
     return [text_grid(decode(data, source), source)]
 
 
