@@ -164,4 +164,4 @@ def test_following_a_journal_and_entering_an_assay(app, page):
     assert read_history(journal).assays().biomass.iloc[-1] == pytest.approx(5 * last, abs=0.06)
     page.get_by_label("Assay number").fill(str(len(before) + 1))
     press(page, "Retract")
-    expect(page.get_by_role("cell", name="retracted")).to_be_visible()
+    expect(page.get_by_role("cell", name="retracted", exact=True)).to_be_visible()
