@@ -56,7 +56,7 @@ def cases(scale: int) -> dict[str, tuple[str, Callable[[], object]]]:
     runs_table(100 * scale).drop(columns="titer").to_csv("recipes.csv", index=False)
     rng, stamps = np.random.default_rng(0), pd.date_range("2024-03-01 08:00", periods=minutes, freq="min")
     log = pd.DataFrame({"stamp": stamps, "total": rng.random(minutes).cumsum(), "co2": rng.random(minutes)})
-    log.round(4).to_csv("log.csv", index=False)
+    log.to_csv("log.csv", index=False, float_format="%.4f")
     Path("import.toml").write_text(IMPORT_MAP, encoding="utf-8")
     running = batches.query("batch == 'B1' and time_h <= 60").set_index("time_h").drop(columns="batch")
     running.reindex(np.arange(300 * scale + 1) / (5 * scale)).ffill().assign(biomass=running.biomass).to_csv(

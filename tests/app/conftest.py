@@ -19,32 +19,35 @@ class App:
     url: str
     folder: Path
     process: subprocess.Popen
+    log: Path
 
-    def stop(self):
+    def crash(self):
         self.process.kill()
-        return self.process.communicate()[1]
+        self.process.wait()
 
 
 @pytest.fixture(scope="session")
-def start_app():
+def start_app(tmp_path_factory):
     started = []
 
     def start(folder):
         command = [sys.executable, "-m", "fermpilot", "app", "--port", "0", "--no-browser", "-o", str(folder)]
-        process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
-        started.append(process)
-        return App(re.search(r"http://\S+", process.stdout.readline())[0], folder, process)
+        log = tmp_path_factory.mktemp("log") / "errors.txt"
+        with log.open("wb") as errors:
+            process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors, text=True)
+        started.append(App(re.search(r"http://\S+", process.stdout.readline())[0], folder, process, log))
+        return started[-1]
 
     yield start
-    for process in started:
-        process.kill()
+    for app in started:
+        app.process.terminate()
+        app.process.wait(60)
+        assert "Traceback" not in (log := app.log.read_text(errors="replace")), log
 
 
 @pytest.fixture(scope="session")
 def app(start_app, tmp_path_factory):
-    app = start_app(tmp_path_factory.mktemp("workspace"))
-    yield app
-    assert "Traceback" not in (log := app.stop()), log
+    return start_app(tmp_path_factory.mktemp("workspace"))
 
 
 @pytest.fixture(scope="module")

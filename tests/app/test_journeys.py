@@ -102,7 +102,7 @@ def test_from_typed_factors_to_typed_results_through_a_crash(start_app, page, tm
     expect(page.locator(".problem")).to_contain_text("runs.csv, row 2, column titer: '1O' is not a number")
     type_into(page, 0, 3, "10")
     expect(page.locator(".problem")).to_have_count(0)
-    assert "Traceback" not in app.stop()
+    app.crash()
     runs = fp.read_table(tmp_path / "recipe" / "study" / "runs.csv")
     assert runs.titer.tolist()[:2] == [10, 7.5]
     assert runs["=1+1"].between(0, 2.5).all()

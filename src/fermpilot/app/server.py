@@ -1,6 +1,8 @@
 """Serving the pages on the loopback address."""
 
+import signal
 import socket
+import sys
 import threading
 import webbrowser
 from importlib import import_module
@@ -46,6 +48,8 @@ def serve(listener: socket.socket, folder: Path, open_browser: bool) -> None:
     ui.run_with(
         site, title="fermpilot", favicon=_ICON, tailwind=False, reconnect_timeout=60, gzip_middleware_factory=None
     )
+    # uvicorn passes the signal on when it has shut down. Dying of it would leave a rehearsal's workers running.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     guarded = Guard(site, listener.getsockname()[1])
     uvicorn.Server(uvicorn.Config(guarded, log_level="warning", ws="wsproto", timeout_graceful_shutdown=2)).run(
         [listener]
