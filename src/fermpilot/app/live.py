@@ -7,7 +7,6 @@ from nicegui import run, ui
 
 from fermpilot.app.frame import frame, link_to
 from fermpilot.app.widgets import (
-    Progress,
     Status,
     button,
     choice,
@@ -21,6 +20,7 @@ from fermpilot.app.widgets import (
 )
 from fermpilot.app.workspace import Workspace
 from fermpilot.errors import InputError
+from fermpilot.parallel import Progress
 from fermpilot.reactor.entries import EnteredAssay, acknowledge, enter_assay, retract_assay
 from fermpilot.reactor.example import write_example_journal
 from fermpilot.reactor.history import History, last_record_id, read_history

@@ -12,11 +12,11 @@ from fermpilot.app.frame import heading, link_to
 from fermpilot.app.guard import MAX_UPLOAD_MB
 from fermpilot.app.workspace import version
 from fermpilot.errors import InputError
+from fermpilot.parallel import Progress
 from fermpilot.report.charts import Figure
 from fermpilot.report.page import Block, Chart, Report, Section, block_html
 
 Result = TypeVar("Result")
-Progress = Callable[[int, int], None]
 
 _WATCH_SECONDS = 1.0
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fermpilot.data import ITURIN
 from fermpilot.dynamics.identification import identify
+from fermpilot.parallel import Progress
 from fermpilot.recipe.outcome import analyse
 from fermpilot.recipe.roles import guess_study
 from fermpilot.report.campaign import example_campaign_report
@@ -19,8 +20,6 @@ from fermpilot.simulation.setup import TRAINING_BATCHES, Setup
 from fermpilot.simulation.simulate import simulate
 from fermpilot.tables.reader import read_table
 from fermpilot.tables.writer import write_table
-
-Progress = Callable[[int, int], None]
 
 _ASSAY_EVERY_H = 2
 

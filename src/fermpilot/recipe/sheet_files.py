@@ -1,6 +1,5 @@
 """Saving the files that a user goes on to edit. None of them ever replaces a file."""
 
-import itertools
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -12,7 +11,7 @@ from fermpilot.recipe.pipetting import sheet_units
 from fermpilot.recipe.sheet import label_number
 from fermpilot.recipe.study import Study
 from fermpilot.recipe.study_file import write_study
-from fermpilot.tables.files import PathLike, read_bytes, read_text, write_atomically
+from fermpilot.tables.files import PathLike, numbered_paths, read_bytes, read_text, write_atomically
 from fermpilot.tables.writer import extend_table, write_table
 
 _HOW_TO_EDIT = """\
@@ -63,10 +62,9 @@ def _keep(path: Path, write: Callable[[Path], object]) -> Path:
         draft = Path(scratch) / path.name
         write(draft)
         content = draft.read_bytes()
-    for number in itertools.count(2):
-        if not path.exists():
-            return write_atomically(path, content)
-        if path.is_file() and path.stat().st_size == len(content) and read_bytes(path) == content:
+    for candidate in numbered_paths(path):
+        if not candidate.exists():
+            return write_atomically(candidate, content)
+        if candidate.is_file() and candidate.stat().st_size == len(content) and read_bytes(candidate) == content:
             break
-        path = path.with_stem(f"{draft.stem}-{number}")
-    return path
+    return candidate

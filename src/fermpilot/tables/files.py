@@ -2,6 +2,8 @@
 
 import os
 import uuid
+from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
 
 from fermpilot.errors import InputError
@@ -77,9 +79,10 @@ def refuse_overwrite(destination: PathLike, *inputs: PathLike | None) -> None:
 
 def unused_path(path: PathLike) -> Path:
     """`path`, or name-2.ext, name-3.ext and so on: for a file that the user may since have filled in."""
-    path = candidate = Path(path)
-    number = 1
-    while candidate.exists():
-        number += 1
-        candidate = path.with_stem(f"{path.stem}-{number}")
-    return candidate
+    return next(candidate for candidate in numbered_paths(Path(path)) if not candidate.exists())
+
+
+def numbered_paths(path: Path) -> Iterator[Path]:
+    yield path
+    for number in count(2):
+        yield path.with_stem(f"{path.stem}-{number}")

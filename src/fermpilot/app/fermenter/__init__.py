@@ -9,8 +9,9 @@ from fermpilot.app.fermenter.model import model_tab
 from fermpilot.app.fermenter.rehearse import rehearse_tab
 from fermpilot.app.fermenter.running import running_tab
 from fermpilot.app.frame import frame, link_to, tabs
-from fermpilot.app.widgets import Progress, Status, choice, drop_zone, empty_state, saved_work, start_button
+from fermpilot.app.widgets import Status, choice, drop_zone, empty_state, saved_work, start_button
 from fermpilot.app.workspace import Workspace
+from fermpilot.parallel import Progress
 
 _TABS = {
     "model": ("1. Model", model_tab),

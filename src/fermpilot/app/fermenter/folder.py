@@ -7,12 +7,12 @@ from typing import Any
 
 import pandas as pd
 
-from fermpilot.app.widgets import Progress
 from fermpilot.app.workspace import keep_earlier, keep_upload
 from fermpilot.control.schedule import Schedules, read_schedules, write_schedules
 from fermpilot.dynamics.identification import identify
 from fermpilot.dynamics.model import Model
 from fermpilot.dynamics.storage import load_model
+from fermpilot.parallel import Progress
 from fermpilot.simulation.model_plant import usual_run
 from fermpilot.simulation.plants import LYSOZYME
 from fermpilot.tables.columns import require_column

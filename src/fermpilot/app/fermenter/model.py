@@ -5,9 +5,10 @@ from typing import Any
 from nicegui import ui
 
 from fermpilot.app.fermenter.folder import FermenterFolder
-from fermpilot.app.widgets import Progress, Status, button, drop_zone, field, line, panel, show_report, watch
+from fermpilot.app.widgets import Status, button, drop_zone, field, line, panel, show_report, watch
 from fermpilot.dynamics.storage import load_model
 from fermpilot.errors import InputError
+from fermpilot.parallel import Progress
 from fermpilot.report.dynamics import model_report
 from fermpilot.report.page import Report
 from fermpilot.tables.columns import find_column, role_column

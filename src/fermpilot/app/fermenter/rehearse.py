@@ -6,7 +6,8 @@ from nicegui import ui
 
 from fermpilot.app.fermenter.folder import FermenterFolder
 from fermpilot.app.fermenter.settings import boxes, control_arguments, numbers, settings_panel
-from fermpilot.app.widgets import Progress, Status, button, line, panel, show_report, watch
+from fermpilot.app.widgets import Status, button, line, panel, show_report, watch
+from fermpilot.parallel import Progress
 from fermpilot.report.control import simulation_report
 from fermpilot.report.page import Report
 from fermpilot.report.rehearsal import rehearsal_report

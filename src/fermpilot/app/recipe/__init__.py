@@ -10,9 +10,10 @@ from fermpilot.app.recipe.profiler import profiler_tab
 from fermpilot.app.recipe.results import results_tab
 from fermpilot.app.recipe.runs import runs_tab
 from fermpilot.app.recipe.study import study_tab
-from fermpilot.app.widgets import Progress, Status, choice, drop_zone, field, saved_work, start_button
+from fermpilot.app.widgets import Status, choice, drop_zone, field, saved_work, start_button
 from fermpilot.app.workspace import Workspace
 from fermpilot.data import ITURIN
+from fermpilot.parallel import Progress
 
 _TABS = {
     "study": ("1. Factors", study_tab),

@@ -7,7 +7,6 @@ from nicegui import ui
 from fermpilot.app.frame import link_to
 from fermpilot.app.recipe.folder import StudyFolder
 from fermpilot.app.widgets import (
-    Progress,
     Status,
     button,
     download,
@@ -20,6 +19,7 @@ from fermpilot.app.widgets import (
     watch,
 )
 from fermpilot.errors import InputError
+from fermpilot.parallel import Progress
 from fermpilot.recipe.fit import MODELS
 from fermpilot.recipe.outcome import Outcome, analyse
 from fermpilot.recipe.runs import read_recipes
