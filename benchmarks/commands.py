@@ -19,7 +19,7 @@ import pandas as pd
 import fermpilot as fp
 from benchmarks.inputs import batches_table, runs_table
 from fermpilot.control.advice import advise
-from fermpilot.recipe.roles import guess_study
+from fermpilot.recipe.runs.roles import guess_study
 from fermpilot.recipe.study_file import write_study
 from fermpilot.simulation.rehearsal import rehearse
 from fermpilot.simulation.setup import prepare

@@ -14,7 +14,7 @@ import numpy as np
 with atheris.instrument_imports(include=["fermpilot"]):
     from fermpilot.data import ITURIN
     from fermpilot.errors import InputError
-    from fermpilot.tables.reader import read_table
+    from fermpilot.tables.reading.reader import read_table
     from fermpilot.tables.writer import write_table
 
 SEEDS = (

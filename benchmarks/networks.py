@@ -12,8 +12,8 @@ from scipy.optimize import least_squares
 from scipy.special import expit
 
 from fermpilot.data import ITURIN
-from fermpilot.models.network_batch import Networks
-from fermpilot.models.network_training import GOAL, train
+from fermpilot.models.network.batch import Networks
+from fermpilot.models.network.training import GOAL, train
 
 COUNT, HIDDEN = 2000, 7
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from fermpilot.models.quadratic import Quadratic
+from fermpilot.models.quadratic.regressor import Quadratic
 
 # What rsm prints with a block term: R², the lack-of-fit F and p, and the stationary point.
 RSM = {

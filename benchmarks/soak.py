@@ -20,12 +20,12 @@ from pathlib import Path
 import numpy as np
 
 from fermpilot.reactor.clock import RunClock
-from fermpilot.reactor.device import DeviceError, Reading
+from fermpilot.reactor.config.run import Run, read_run
+from fermpilot.reactor.devices.base import DeviceError, Reading
 from fermpilot.reactor.example import plant_model, write_run_files
-from fermpilot.reactor.journal import Journal, Record
+from fermpilot.reactor.journal.store import Journal, Record
 from fermpilot.reactor.loop import LiveLoop
-from fermpilot.reactor.run import Run, read_run
-from fermpilot.reactor.vessel import ACTUAL, ASSAY, FAULTS, MODE, OXYGEN, SETPOINT, SimulatedVessel
+from fermpilot.reactor.twin.vessel import ACTUAL, ASSAY, FAULTS, MODE, OXYGEN, SETPOINT, SimulatedVessel
 from fermpilot.simulation.plants import LYSOZYME, PENICILLIN
 
 POLLS_PER_INTERVAL = 8

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.optimize import minimize
 from sklearn.kernel_ridge import KernelRidge
 
-from fermpilot.models.lssvm import LSSVM
+from fermpilot.models.lssvm.regressor import LSSVM
 from fermpilot.simulation.plants import LYSOZYME
 
 LOW, HIGH = np.log([1e-3, 0.01]), np.log([2000, 100])

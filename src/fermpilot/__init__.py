@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from fermpilot.recipe.profile import Profile
     from fermpilot.recipe.study import Study
     from fermpilot.recipe.uniform import uniform_design
-    from fermpilot.tables.reader import read_table
+    from fermpilot.tables.reading.reader import read_table
 
 __version__ = "0.1.0"
 
@@ -42,7 +42,7 @@ __getattr__ = lazy_exports(
         "Study": ".recipe.study",
         "identify": ".dynamics.identification",
         "load_model": ".dynamics.storage",
-        "read_table": ".tables.reader",
+        "read_table": ".tables.reading.reader",
         "uniform_design": ".recipe.uniform",
     },
 )

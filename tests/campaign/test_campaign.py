@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 
 import fermpilot as fp
 from fermpilot.control.schedule import read_schedules
-from fermpilot.reactor.run import read_run
+from fermpilot.reactor.config.run import read_run
+from fermpilot.recipe.files.schedules import write_schedules_of
 from fermpilot.recipe.outcome import analyse
-from fermpilot.recipe.schedule_files import write_schedules_of
 from fermpilot.recipe.study_file import read_study
 from fermpilot.report.campaign import example_campaign_report
-from fermpilot.report.profiles import profile_section
+from fermpilot.report.recipe.profiles import profile_section
 from fermpilot.simulation.campaign import LYSOZYME_KNOTS, Fermenter
 from fermpilot.simulation.plants import LYSOZYME
 from fermpilot.simulation.reachable import _lines_under, reachable

@@ -166,5 +166,5 @@ def test_optimize_leaves_the_heavy_libraries_unloaded(tmp_path):
         [sys.executable, "-c", script, "optimize", RUNS], cwd=tmp_path, capture_output=True, check=True
     )
     loaded = set(json.loads(done.stdout.splitlines()[-1]))
-    assert "fermpilot.report.recipe" in loaded
+    assert "fermpilot.report.recipe.page" in loaded
     assert not loaded & {"numba", "scipy.stats", "scipy.optimize", "plotly", "sklearn", "openpyxl"}

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fermpilot.control.plateau import plateau_ceiling
+from fermpilot.control.faults.plateau import plateau_ceiling
 from fermpilot.simulation.closed_loop import closed_loop
 from fermpilot.simulation.plants import LYSOZYME
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.optimize import LinearConstraint, minimize
 from scipy.signal import lfilter
 
-from fermpilot.control.predictive import Bounds, Predictor, best_changes
+from fermpilot.control.mpc.predictor import Bounds, Predictor, best_changes
 from fermpilot.control.published import PublishedController, Tuning, carima, law_gains
 
 A, B = [1, 0.435], [0.673, 0.109]  # Zhu & Zhu's Eq. 20

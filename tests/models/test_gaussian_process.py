@@ -6,11 +6,11 @@ from scipy import stats
 from sklearn.gaussian_process.kernels import Matern
 
 from fermpilot.models import GaussianProcess
-from fermpilot.models.gp_data import Columns, Pooled
-from fermpilot.models.gp_explanations import LEVEL_VARIANCE, Explanations, draws_needed
-from fermpilot.models.gp_posterior import Posterior, log_likelihood
+from fermpilot.models.gp.data import Columns, Pooled
+from fermpilot.models.gp.posterior import Posterior, log_likelihood
+from fermpilot.models.gp.prior import LEVEL_VARIANCE, Explanations, draws_needed
+from fermpilot.models.gp.smc import temper
 from fermpilot.models.samples import Samples
-from fermpilot.models.tempering import temper
 
 RNG = np.random.default_rng(0)
 X = RNG.random((12, 3))

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fermpilot import InputError
-from fermpilot.models.lssvm import LSSVM
-from fermpilot.models.lssvm_expansion import Expansion
+from fermpilot.models.lssvm.expansion import Expansion
+from fermpilot.models.lssvm.regressor import LSSVM
 
 
 def surface(X):

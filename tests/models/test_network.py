@@ -4,9 +4,9 @@ from scipy.optimize import approx_fprime, minimize
 from sklearn.neural_network import MLPRegressor
 
 from fermpilot.errors import InputError
-from fermpilot.models.network import Network
-from fermpilot.models.network_batch import Networks, Position, Task
-from fermpilot.models.network_training import ALGORITHMS, bfgs, line_search, one_step_secant, train
+from fermpilot.models.network.batch import Networks, Position, Task
+from fermpilot.models.network.regressor import Network
+from fermpilot.models.network.training import ALGORITHMS, bfgs, line_search, one_step_secant, train
 
 X = np.random.default_rng(0).random((10, 3))
 Y = np.sin(3 * X[:, 0]) * X[:, 1]
@@ -87,7 +87,7 @@ def test_with_exact_line_searches_a_bowl_of_five_dimensions_takes_five_steps(alg
         step = -np.vecdot(start.gradient, direction) / np.vecdot(direction @ Bowl.A, direction)
         return task.at(start.parameters + step * direction)
 
-    monkeypatch.setattr("fermpilot.models.network_training.line_search", exact)
+    monkeypatch.setattr("fermpilot.models.network.training.line_search", exact)
     distances = np.linalg.norm(path(algorithm, 5), axis=1)
     assert distances[5] < 1e-9 < 1e-3 < distances[4]
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from statsmodels.stats.anova import anova_lm
 
 from fermpilot.errors import InputError
-from fermpilot.models.quadratic import Quadratic
-from fermpilot.models.quadratic_surface import _best_of_climbs, box_maximum
+from fermpilot.models.quadratic.regressor import Quadratic
+from fermpilot.models.quadratic.surface import _best_of_climbs, box_maximum
 
 FACTORS = ["Asn", "Glu", "Pro"]
 DESIGN = pd.read_csv(files("fermpilot") / "data/iturin/design_runs.csv")

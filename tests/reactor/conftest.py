@@ -8,13 +8,13 @@ import pytest
 
 from fermpilot.dynamics.identification import identify
 from fermpilot.reactor.clock import RunClock
-from fermpilot.reactor.device import DeviceError
+from fermpilot.reactor.config.run import read_run
+from fermpilot.reactor.devices.base import DeviceError
 from fermpilot.reactor.example import write_run_files
 from fermpilot.reactor.history import read_history
-from fermpilot.reactor.journal import Journal
+from fermpilot.reactor.journal.store import Journal
 from fermpilot.reactor.loop import LiveLoop
-from fermpilot.reactor.run import read_run
-from fermpilot.reactor.vessel import SETPOINT, SimulatedVessel
+from fermpilot.reactor.twin.vessel import SETPOINT, SimulatedVessel
 from fermpilot.simulation.plants import LYSOZYME
 from fermpilot.tables.settings import write_settings
 

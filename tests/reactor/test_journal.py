@@ -17,13 +17,13 @@ import pytest
 import fermpilot as fp
 from fermpilot.dynamics.batches import read_batches
 from fermpilot.errors import InputError
-from fermpilot.reactor.entries import clock_time, enter_assay, retract_assay
 from fermpilot.reactor.example import write_example_journal
 from fermpilot.reactor.history import read_history
-from fermpilot.reactor.journal import Journal, Record, has_controller
+from fermpilot.reactor.journal.entries import clock_time, enter_assay, retract_assay
+from fermpilot.reactor.journal.store import Journal, Record, has_controller
 from fermpilot.reactor.loop import LiveLoop
 from fermpilot.reactor.pilot import Pilot
-from fermpilot.reactor.vessel import ASSAY, SimulatedVessel
+from fermpilot.reactor.twin.vessel import ASSAY, SimulatedVessel
 from fermpilot.report.journal import journal_report
 from fermpilot.simulation.plants import LYSOZYME
 from fermpilot.tables.writer import write_table
@@ -42,7 +42,7 @@ def test_a_second_controller_is_refused_until_the_first_has_gone(tmp_path):
 
 def test_every_stored_record_survives_a_kill_and_none_is_half_stored(tmp_path):
     script = (
-        "import sys, itertools\nfrom fermpilot.reactor.journal import Journal, Record\n"
+        "import sys, itertools\nfrom fermpilot.reactor.journal.store import Journal, Record\n"
         "journal = Journal(sys.argv[1], 'own')\n"
         "for n in itertools.count(1): journal.append([Record('reading', n, {})] * 3); print(n, flush=True)"
     )
@@ -248,7 +248,7 @@ def test_the_example_journal_is_made_and_reported_without_asyncua(tmp_path, mode
     report = journal_report(read_history(path))
     names = {trace["name"] for trace in report.sections[1].blocks[0].figure["data"]}
     assert "simulated" in report.subtitle and names >= {"Set point", "Estimate", "Forecast", "Assay"}
-    script = "import sys, fermpilot.reactor.entries, fermpilot.reactor.example, fermpilot.report.journal\n"
+    script = "import sys, fermpilot.reactor.journal.entries, fermpilot.reactor.example, fermpilot.report.journal\n"
     assert subprocess.run([sys.executable, "-c", script + "sys.exit('asyncua' in sys.modules)"]).returncode == 0
 
 

@@ -18,15 +18,15 @@ from asyncua.crypto.permission_rules import User, UserRole
 from fermpilot.errors import InputError
 from fermpilot.reactor import session
 from fermpilot.reactor.check import check_before_start
-from fermpilot.reactor.device import DeviceError
+from fermpilot.reactor.config.run import read_run
+from fermpilot.reactor.config.run_file import Server
+from fermpilot.reactor.devices.base import DeviceError
+from fermpilot.reactor.devices.certificates import make_certificate
+from fermpilot.reactor.devices.opcua import OpcUaDevice
 from fermpilot.reactor.history import last_record_id
-from fermpilot.reactor.journal import Journal
-from fermpilot.reactor.opcua import OpcUaDevice
-from fermpilot.reactor.run import read_run
-from fermpilot.reactor.run_file import Server
-from fermpilot.reactor.security import make_certificate
-from fermpilot.reactor.twin import Twin
-from fermpilot.reactor.vessel import ACTUAL, ALARM, HEARTBEAT, OXYGEN, SETPOINT, SimulatedVessel
+from fermpilot.reactor.journal.store import Journal
+from fermpilot.reactor.twin.server import Twin
+from fermpilot.reactor.twin.vessel import ACTUAL, ALARM, HEARTBEAT, OXYGEN, SETPOINT, SimulatedVessel
 from fermpilot.simulation.plants import LYSOZYME
 
 PATIENCE_S = 120

@@ -6,7 +6,7 @@ import pytest
 
 from fermpilot.control.schedule import write_schedules
 from fermpilot.errors import InputError
-from fermpilot.reactor.run import read_run
+from fermpilot.reactor.config.run import read_run
 
 # An address reserved for documentation. It is only ever read from a run file.
 ELSEWHERE = "opc.tcp://192.0.2.1:4840"

@@ -13,13 +13,13 @@ import pytest
 import fermpilot as fp
 from benchmarks import soak
 from fermpilot.control.schedule import write_schedules
-from fermpilot.reactor.device import Reading
-from fermpilot.reactor.entries import acknowledge
+from fermpilot.reactor.config.run import read_run
+from fermpilot.reactor.devices.base import Reading
+from fermpilot.reactor.devices.screening import Screen
+from fermpilot.reactor.journal.entries import acknowledge
 from fermpilot.reactor.notifier import notify
-from fermpilot.reactor.pump import Pump
-from fermpilot.reactor.run import read_run
-from fermpilot.reactor.screening import Screen
-from fermpilot.reactor.vessel import ALARM, ASSAY, HEARTBEAT, MODE, SETPOINT
+from fermpilot.reactor.safety.pump import Pump
+from fermpilot.reactor.twin.vessel import ALARM, ASSAY, HEARTBEAT, MODE, SETPOINT
 from fermpilot.report.journal import remarks
 from fermpilot.simulation.plants import LYSOZYME
 

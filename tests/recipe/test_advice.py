@@ -12,8 +12,8 @@ from scipy import stats
 import fermpilot as fp
 from fermpilot.recipe.confirmation import confirmation
 from fermpilot.recipe.extrapolation import extrapolations
-from fermpilot.recipe.roles import guess_study
-from fermpilot.recipe.runs import read_runs
+from fermpilot.recipe.runs.roles import guess_study
+from fermpilot.recipe.runs.table import read_runs
 
 FACTORS = [fp.Factor("a", 0, 10), fp.Factor("b", 0, 10)]
 STUDY = fp.Study(FACTORS, [fp.Response("y")])

@@ -17,7 +17,7 @@ RUNS = pd.DataFrame({"x": X, "y": 60 - (X - 6) ** 2 + np.random.default_rng(0).n
 def compared():
     steps = []
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("fermpilot.models.network.ALGORITHMS", ["levenberg-marquardt"])  # for speed
+        patch.setattr("fermpilot.models.network.regressor.ALGORITHMS", ["levenberg-marquardt"])  # for speed
         return compare_models(STUDY.fit(RUNS), progress=lambda *step: steps.append(step)), steps
 
 

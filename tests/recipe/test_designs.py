@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.stats import qmc
 
 from fermpilot import Factor, InputError, Limit, Response, Study
-from fermpilot.recipe.designs import KINDS
+from fermpilot.recipe.designs.first_round import KINDS
 
 AMINO_ACIDS = [Factor("Asn", 50, 185), Factor("Glu", 200, 380), Factor("Pro", 50, 185)]
 CONTROL = {"Asn": 0, "Glu": 0, "Pro": 0}

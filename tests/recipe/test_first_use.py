@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import fermpilot as fp
-from fermpilot.recipe.clues import is_amount
 from fermpilot.recipe.prediction import score_recipes
-from fermpilot.recipe.slices import stops
+from fermpilot.recipe.runs.clues import is_amount
+from fermpilot.recipe.space.slices import stops
 
 STUDY = fp.Study([fp.Factor("a", 0, 10)], [fp.Response("titer")])
 RUNS = pd.DataFrame({"a": [0, 2, 4, 6, 8, 10], "titer": [1.2, 19.5, 41.0, 59.1, 80.6, 99.8]})

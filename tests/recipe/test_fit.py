@@ -8,7 +8,7 @@ import pytest
 from scipy.stats import linregress
 
 import fermpilot as fp
-from fermpilot.recipe.roles import guess_study
+from fermpilot.recipe.runs.roles import guess_study
 
 ITURIN = pd.read_csv(Path(fp.__file__).parent / "data" / "iturin" / "design_runs.csv")
 NAMES = ["Asn", "Glu", "Pro"]

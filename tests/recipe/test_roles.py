@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import fermpilot as fp
-from fermpilot.recipe.roles import column_roles, guess_study
+from fermpilot.recipe.runs.roles import column_roles, guess_study
 from fermpilot.recipe.study_source import parse_factor, study_for_runs
 
 ITURIN = files("fermpilot.data") / "iturin"

@@ -5,7 +5,7 @@ import pytest
 from fermpilot import Factor, Limit, Response, Study
 from fermpilot.data import ITURIN
 from fermpilot.recipe.sensitivity import perturb, sensitivities
-from fermpilot.recipe.space import Space
+from fermpilot.recipe.space.feasible import Space
 
 
 def test_s_and_slopes_of_a_known_surface():

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fermpilot as fp
+from fermpilot.recipe.files.sheets import write_next_sheet
 from fermpilot.recipe.outcome import analyse
 from fermpilot.recipe.pipetting import pipetting_notes, volumes
 from fermpilot.recipe.sheet import confirmation_rows, first_sheet, next_rows
-from fermpilot.recipe.sheet_files import write_next_sheet
 
 STUDY = fp.Study(
     [fp.Factor("a", 0, 10, "g/L", 0.5, stock=100), fp.Factor("b", 0, 10, "g/L", 0.5, stock=40), fp.Factor("T", 25, 35)],

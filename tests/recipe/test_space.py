@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fermpilot as fp
-from fermpilot.recipe.space import Space
+from fermpilot.recipe.space.feasible import Space
 
 
 def printed(points):

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import fermpilot as fp
-from fermpilot.recipe.runs import read_runs
+from fermpilot.recipe.runs.table import read_runs
 from fermpilot.recipe.study_file import read_study, write_study
 
 A, B, Y = fp.Factor("a", 0, 10, unit="g/L"), fp.Factor("b", 0, 10), fp.Response("y")

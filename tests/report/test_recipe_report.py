@@ -5,8 +5,8 @@ import pytest
 import fermpilot as fp
 from fermpilot.recipe.outcome import analyse
 from fermpilot.report.page import Chart, Table
-from fermpilot.report.recipe import outcome_report, recipe_report
-from fermpilot.report.recipe_surfaces import contour_section, trade_off_section
+from fermpilot.report.recipe.page import outcome_report, recipe_report
+from fermpilot.report.recipe.surfaces import contour_section, trade_off_section
 
 
 def noise(count, size):
@@ -79,7 +79,7 @@ def test_nothing_is_mapped_when_nothing_was_learned():
 
 
 def test_compare_adds_all_four_models(monkeypatch):
-    monkeypatch.setattr("fermpilot.models.network.ALGORITHMS", ["levenberg-marquardt"])  # for speed
+    monkeypatch.setattr("fermpilot.models.network.regressor.ALGORITHMS", ["levenberg-marquardt"])  # for speed
     table = pd.DataFrame({"x": [0, 1, 2, 3, 4], "y": [1.0, 3.9, 5.1, 4.0, 1.1]})
     outcome = analyse(fp.Study([fp.Factor("x", 0, 4)], [fp.Response("y")]).fit(table), next_runs=0, compare=True)
     (section,) = [each for each in outcome_report(outcome).sections if each.title == "The four models compared"]

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import fermpilot as fp
-from fermpilot.tables.clock import parse_times
 from fermpilot.tables.importing.join import import_batches
 from fermpilot.tables.importing.signals import rate_of_total
+from fermpilot.tables.reading.clock import parse_times
 
 MFCS = """BatchId;PDatTime;;ProcessTime;SUBS_A2;SUBS_A2;SUBST_A2;TEMP_2
 ;;;Value;Setpoint;Value;Value;Value

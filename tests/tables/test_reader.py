@@ -10,9 +10,10 @@ from openpyxl import Workbook
 
 import fermpilot as fp
 from fermpilot.data import ITURIN
-from fermpilot.tables import files, grid
+from fermpilot.tables import files
 from fermpilot.tables.columns import companion, find_column, numbers, role_column, where
-from fermpilot.tables.reader import as_table
+from fermpilot.tables.reading import grid
+from fermpilot.tables.reading.reader import as_table
 
 CLEAN = pd.DataFrame({"Asn": [50.0, 65.5, 1080.0], "titer": [11866.6, -0.5, 2.125]})
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from fermpilot.cli.common import RESULTS, Json, Output, print_json, say, show_facts, show_notes, show_table
-from fermpilot.cli.control_options import (
+from fermpilot.cli.options.control import (
     FeedLimits,
     Interval,
     MaxMove,

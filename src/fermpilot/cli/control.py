@@ -36,9 +36,9 @@ def run(run_file: RunFile) -> None:
     """Check, then start or resume the run. This is the default."""
     import asyncio
 
-    from fermpilot.reactor.journal import Record
-    from fermpilot.reactor.narration import narrate
-    from fermpilot.reactor.run import read_run
+    from fermpilot.reactor.config.run import read_run
+    from fermpilot.reactor.journal.narration import narrate
+    from fermpilot.reactor.journal.store import Record
     from fermpilot.reactor.session import control
 
     batch = read_run(run_file)
@@ -60,7 +60,7 @@ def check(run_file: RunFile, json: Json = False) -> None:
     from dataclasses import asdict
 
     from fermpilot.reactor import session
-    from fermpilot.reactor.run import read_run
+    from fermpilot.reactor.config.run import read_run
 
     result = asyncio.run(session.check(read_run(run_file)))
     if json:
@@ -87,8 +87,8 @@ def assay(
 ) -> None:
     """Enter an assay."""
     from fermpilot.errors import InputError
-    from fermpilot.reactor.entries import enter_assay
-    from fermpilot.reactor.run import journal_of
+    from fermpilot.reactor.config.run import journal_of
+    from fermpilot.reactor.journal.entries import enter_assay
 
     journal, others = journal_of(run_file), {} if substrate is None else {"substrate": substrate}
     entered = enter_assay(journal, biomass, at=at, hour=hour, od=od, dilution=dilution, others=others, confirm=confirm)
@@ -101,8 +101,8 @@ def assay(
 @command.command()
 def retract(run_file: RunOrJournal, number: Annotated[int, typer.Argument(help="As status lists it.")]) -> None:
     """Take back an assay."""
-    from fermpilot.reactor.entries import retract_assay
-    from fermpilot.reactor.run import journal_of
+    from fermpilot.reactor.config.run import journal_of
+    from fermpilot.reactor.journal.entries import retract_assay
 
     say(retract_assay(journal_of(run_file), number))
 
@@ -112,8 +112,8 @@ def acknowledge(
     run_file: RunOrJournal, names: Annotated[list[str] | None, typer.Argument(help="By default, all.")] = None
 ) -> None:
     """Acknowledge alarms. One whose cause remains stands until that has gone."""
-    from fermpilot.reactor import entries
-    from fermpilot.reactor.run import journal_of
+    from fermpilot.reactor.config.run import journal_of
+    from fermpilot.reactor.journal import entries
 
     done = entries.acknowledge(journal_of(run_file), names or ())
     say(f"Acknowledged: {', '.join(done) or 'none'}.")
@@ -124,8 +124,8 @@ def status(run_file: RunOrJournal, json: Json = False) -> None:
     """Show the biomass, the feed, the alarms and the last assays."""
     from dataclasses import asdict
 
+    from fermpilot.reactor.config.run import journal_of
     from fermpilot.reactor.history import read_history
-    from fermpilot.reactor.run import journal_of
     from fermpilot.report.journal import headline, remarks
 
     history = read_history(journal_of(run_file))
@@ -151,8 +151,8 @@ def export(
     output: Output = RESULTS,
 ) -> None:
     """Write the batches table and the report."""
+    from fermpilot.reactor.config.run import journal_of
     from fermpilot.reactor.history import read_history
-    from fermpilot.reactor.run import journal_of
     from fermpilot.report.journal import journal_report, remarks
     from fermpilot.tables.files import unused_path
 
@@ -174,7 +174,7 @@ def certificate(
     from fermpilot.errors import require_extra
 
     require_extra("opcua", "asyncua")
-    from fermpilot.reactor.security import make_certificate, thumbprint
+    from fermpilot.reactor.devices.certificates import make_certificate, thumbprint
 
     paths = folder.resolve() / "fermpilot.der", folder.resolve() / "fermpilot-key.pem"
     made = make_certificate(*paths)

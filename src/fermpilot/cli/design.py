@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from fermpilot.cli import campaign_options as campaign
 from fermpilot.cli.common import RESULTS, Json, Output, print_json, say, show_notes, show_table
-from fermpilot.cli.recipe_common import Minimise, StudyFile, StudySeed, command_line
+from fermpilot.cli.options import campaign
+from fermpilot.cli.options.recipe import Minimise, StudyFile, StudySeed, command_line
 
 Kind = Literal["uniform", "lattice", "factorial", "plackett-burman", "box-behnken", "central-composite"]
 
@@ -51,12 +51,12 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Plan the first round of runs, and write a sheet to fill in."""
-    from fermpilot.recipe.advice_profiles import profile_notes
-    from fermpilot.recipe.answer import readable
+    from fermpilot.recipe.files.schedules import schedule_folder, write_schedules_of
+    from fermpilot.recipe.files.sheets import write_editable_study, write_first_sheet
+    from fermpilot.recipe.notes.answer import readable
+    from fermpilot.recipe.notes.profiles import profile_notes
     from fermpilot.recipe.pipetting import pipetting_notes
-    from fermpilot.recipe.schedule_files import schedule_folder, write_schedules_of
     from fermpilot.recipe.sheet import first_sheet
-    from fermpilot.recipe.sheet_files import write_editable_study, write_first_sheet
     from fermpilot.recipe.study_source import study_for_design
 
     study_file = study_argument or study_file

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fermpilot.cli import campaign_options as campaign
 from fermpilot.cli.common import RESULTS, Json, Output, print_json, progress, say, show_facts, show_notes, show_table
-from fermpilot.cli.recipe_common import (
+from fermpilot.cli.options import campaign
+from fermpilot.cli.options.recipe import (
     Minimise,
     ModelName,
     ResponseName,
@@ -44,7 +44,7 @@ def command(
     """Find the best recipe and the next runs, and write a report."""
     from fermpilot.recipe.outcome import analyse
     from fermpilot.recipe.study_source import study_for_runs
-    from fermpilot.report.recipe_files import save_outcome
+    from fermpilot.report.recipe.files import save_outcome
 
     study = study_for_runs(runs, study_file, response, minimise, seed)
     study, reach = campaign.within_reach(study, biomass_model, feed_limits, max_move, interval, max_total_feed)
@@ -70,7 +70,7 @@ def command(
 
 
 def _show(outcome: "Outcome") -> None:
-    from fermpilot.recipe.answer import answer, readable
+    from fermpilot.recipe.notes.answer import answer, readable
 
     best = answer(outcome.fit)
     say(f"\n{best.title}")

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from fermpilot.cli.common import RESULTS, Json, Output, print_json, say, show_notes, show_table
-from fermpilot.cli.recipe_common import (
+from fermpilot.cli.options.recipe import (
     ModelName,
     ResponseName,
     RunsFile,
@@ -32,9 +32,9 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Learn from RUNS, predict RECIPES, and score the predictions where RECIPES has results."""
-    from fermpilot.recipe.answer import readable
+    from fermpilot.recipe.files.sheets import write_predictions
+    from fermpilot.recipe.notes.answer import readable
     from fermpilot.recipe.prediction import score_recipes
-    from fermpilot.recipe.sheet_files import write_predictions
     from fermpilot.recipe.study_source import study_for_runs
 
     fit = study_for_runs(runs, study_file, response, seed=seed).fit(runs, model)

@@ -6,7 +6,7 @@ import typer
 
 from fermpilot.cli import rehearse
 from fermpilot.cli.common import RESULTS, Json, Output, Seed, print_json, progress, say, show_facts, show_notes
-from fermpilot.cli.control_options import (
+from fermpilot.cli.options.control import (
     FeedLimits,
     Interval,
     MaxMove,

@@ -30,8 +30,8 @@ def command(
     require_extra("opcua", "asyncua")
     from fermpilot.reactor.example import past_batches, plant_model, write_run_files
     from fermpilot.reactor.session import stop_requests
-    from fermpilot.reactor.twin import Twin, checked_speed
-    from fermpilot.reactor.vessel import SimulatedVessel, read_faults
+    from fermpilot.reactor.twin.server import Twin, checked_speed
+    from fermpilot.reactor.twin.vessel import SimulatedVessel, read_faults
     from fermpilot.simulation.plants import bundled_plant
     from fermpilot.tables.files import unused_path
     from fermpilot.tables.writer import write_table

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from fermpilot._wording import listed
 from fermpilot.control.controller import Controller
 from fermpilot.control.defaults import control_settings
 from fermpilot.control.move import Estimate
@@ -15,9 +16,9 @@ from fermpilot.dynamics.batches import Batch, read_batches
 from fermpilot.dynamics.limits import check_units
 from fermpilot.dynamics.model import Model
 from fermpilot.errors import InputError
-from fermpilot.tables.columns import find_column, listed, require_column
+from fermpilot.tables.columns import find_column, require_column
 from fermpilot.tables.files import PathLike
-from fermpilot.tables.reader import as_table
+from fermpilot.tables.reading.reader import as_table
 
 MOST_PLAN_ROWS = 500
 LONGEST_NIGHT_H = 20.0

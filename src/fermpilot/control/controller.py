@@ -7,19 +7,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from fermpilot._numbers import Z_95, finite
 from fermpilot.control import reasons
-from fermpilot.control.corridor import Corridor, Rule
+from fermpilot.control.faults.plateau import plateau_ceiling
+from fermpilot.control.faults.watch import USABLE_MARGIN, Ceilings, Watch
 from fermpilot.control.history import PILED_UP_H, History
 from fermpilot.control.move import Alarm, Estimate, Move, Receipt
-from fermpilot.control.planner import Planner
-from fermpilot.control.plateau import plateau_ceiling
+from fermpilot.control.mpc.constraints import Corridor, Rule
+from fermpilot.control.mpc.planner import Planner
 from fermpilot.control.schedule import Schedule, amount
-from fermpilot.control.watch import USABLE_MARGIN, Ceilings, Watch
 from fermpilot.dynamics.limits import checked_limits, refuse_other_unit
 from fermpilot.dynamics.model import LONGEST_BATCH, Model
 from fermpilot.errors import InputError
-from fermpilot.models.base import Z_95
-from fermpilot.recipe.factors import finite
 
 if TYPE_CHECKING:
     from fermpilot.dynamics.filter import Filter

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fermpilot.control.assays import Screen
+from fermpilot.control.faults.assays import Screen
+from fermpilot.control.faults.residuals import Bias, Scatter
 from fermpilot.control.move import Receipt
-from fermpilot.control.residuals import Bias, Scatter
 from fermpilot.control.schedule import Schedule
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from fermpilot.models.base import Z_95
+from fermpilot._numbers import Z_95
 
 Limit = Literal[
     "minimum feed", "maximum feed", "largest move", "cap", "substrate", "reference", "no response", "no growth"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fermpilot.control.predictive import Predictor, best_changes
+from fermpilot.control.mpc.predictor import Predictor, best_changes
 from fermpilot.control.schedule import Schedule, amount
 from fermpilot.errors import InputError
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fermpilot._numbers import finite
 from fermpilot.errors import InputError
-from fermpilot.recipe.factors import finite
 
 
 def amount(value: object, name: str, *, positive: bool = False) -> float:
@@ -69,7 +69,7 @@ def read_schedules(
 ) -> Schedules:
     """Read a table of `time_h` with a set point, a feed or both. The other arguments are a model's names and units."""
     from fermpilot.tables.columns import find_column, name_key, numbers, require_column, unit_of, where
-    from fermpilot.tables.reader import read_table
+    from fermpilot.tables.reading.reader import read_table
 
     table = read_table(path)
     time = require_column(table, "time_h")

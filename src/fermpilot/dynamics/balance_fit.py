@@ -15,7 +15,7 @@ from fermpilot.dynamics.scoring import Posterior, Prior, place
 from fermpilot.dynamics.soft_sensor import with_signal
 from fermpilot.dynamics.training import Fitted, Training
 from fermpilot.dynamics.validation import is_supported, left_out_forecasts, rmse
-from fermpilot.models.lssvm import LSSVM
+from fermpilot.models.lssvm.regressor import LSSVM
 
 _CANDIDATES, _STARTS, _FINALISTS = 60, 7, 3
 _SEARCH_BATCHES = 12  # the starts are compared on this many

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from fermpilot._wording import listed
 from fermpilot.errors import InputError
-from fermpilot.tables.columns import listed, name_key, numbers, require_column, role_column, source_of, unit_of, where
+from fermpilot.tables.columns import name_key, numbers, require_column, role_column, source_of, unit_of, where
 from fermpilot.tables.files import PathLike
-from fermpilot.tables.reader import as_table
+from fermpilot.tables.reading.reader import as_table
 
 MAX_INPUTS = 6
 MAX_SIGNALS = 6
@@ -113,7 +114,7 @@ def read_batches(
         raise InputError(f"{source_of(table)} has no rows.")
     values = {name: _column(table, name, columns, name in optional) for name in columns.names}
     if role_column(table, "exclude") is not None:
-        from fermpilot.recipe.runs import excluded_rows
+        from fermpilot.tables.columns import excluded_rows
 
         for name in columns.measured:
             values[name][excluded_rows(table)] = np.nan

@@ -11,7 +11,7 @@ from fermpilot.dynamics.filter import Filter
 from fermpilot.dynamics.scoring import Prior
 from fermpilot.dynamics.timeline import Timeline
 from fermpilot.dynamics.training import Training
-from fermpilot.models.lssvm import LSSVM
+from fermpilot.models.lssvm.regressor import LSSVM
 
 _OWN = slice(YIELD, LOSS + 1)
 _WIDTHS = (0.35, 1.0)  # narrower kernels leave gaps between so few centres, and wider ones can't be told apart

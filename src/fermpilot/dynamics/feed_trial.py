@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from fermpilot._numbers import positive
 from fermpilot.dynamics.evidence import DECISIVE_GAIN
 from fermpilot.dynamics.filter import Filter
 from fermpilot.dynamics.limits import checked_limits
 from fermpilot.dynamics.record import Record
-from fermpilot.recipe.factors import positive
 
 # Shares of the usual feed, the gentlest first. They go further down than up: only hungry cells show a feed's effect.
 _LEVELS = ((0.7, 1.3), (0.5, 1.4), (0.25, 1.4), (0.0, 1.4), (0.0, 0.5))

@@ -5,12 +5,12 @@ from math import isfinite, sqrt
 
 import numpy as np
 
+from fermpilot._wording import listed
 from fermpilot.dynamics.batches import MAX_HOURS
 from fermpilot.dynamics.kalman import correct, crowding, variance_along
 from fermpilot.dynamics.structure import Prediction, Reading, Structure
 from fermpilot.dynamics.timeline import Timeline
 from fermpilot.errors import InputError
-from fermpilot.tables.columns import listed
 
 _INSTANT_H = 1e-12  # a shorter span is rounding, and dividing it into steps would give zero
 

@@ -10,6 +10,7 @@ import pandas as pd
 import scipy.linalg  # noqa: F401  # its BLAS must be loaded before it can be held to one thread
 
 from fermpilot._threads import one_blas_thread
+from fermpilot._wording import listed
 from fermpilot.dynamics.balance_fit import fit_balance, search
 from fermpilot.dynamics.batches import Batch, Columns, find_feeds, read_batches
 from fermpilot.dynamics.evidence import weigh
@@ -21,9 +22,9 @@ from fermpilot.dynamics.suspects import without_suspects
 from fermpilot.dynamics.training import Training
 from fermpilot.dynamics.validation import widening
 from fermpilot.errors import InputError
-from fermpilot.tables.columns import find_column, listed, role_of, source_of
+from fermpilot.tables.columns import find_column, role_of, source_of
 from fermpilot.tables.files import PathLike
-from fermpilot.tables.reader import as_table
+from fermpilot.tables.reading.reader import as_table
 
 STRUCTURES = ("auto", "narx")
 MAX_BATCHES = 1000

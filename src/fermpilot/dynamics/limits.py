@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from fermpilot._numbers import finite
 from fermpilot.dynamics.batches import Batch, Columns
 from fermpilot.dynamics.record import Record
 from fermpilot.errors import InputError
-from fermpilot.recipe.factors import finite
 
 OTHER_UNIT = 50  # times beyond the training batches; minutes for hours make it 60
 

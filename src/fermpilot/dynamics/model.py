@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from fermpilot._numbers import Z_95
+from fermpilot._wording import listed
 from fermpilot.dynamics.batches import MAX_HOURS, Batch, Columns, read_batches
 from fermpilot.dynamics.evidence import Evidence
 from fermpilot.dynamics.feed_trial import FeedTrial, plan_trial
@@ -18,8 +20,6 @@ from fermpilot.dynamics.record import Record
 from fermpilot.dynamics.structure import Structure
 from fermpilot.dynamics.timeline import Timeline, lay_out
 from fermpilot.errors import InputError
-from fermpilot.models.base import Z_95
-from fermpilot.tables.columns import listed
 from fermpilot.tables.files import PathLike
 
 LONGEST_BATCH = 20  # times the usual duration

@@ -16,7 +16,7 @@ from pydantic import Field
 from fermpilot.dynamics.batches import MAX_HOURS, Batch
 from fermpilot.dynamics.structure import Prediction, Reading
 from fermpilot.errors import InputError
-from fermpilot.models.lssvm_expansion import Expansion
+from fermpilot.models.lssvm.expansion import Expansion
 from fermpilot.tables.settings import Settings, validated
 
 # States: the output now, the output at the last sample, and a drifting offset of the increment (the CARIMA term of

@@ -9,7 +9,7 @@ from fermpilot.dynamics.batches import Batch
 from fermpilot.dynamics.narx import Narx, regressors
 from fermpilot.dynamics.training import Fitted, Training
 from fermpilot.dynamics.validation import left_out_forecasts
-from fermpilot.models.lssvm import LSSVM
+from fermpilot.models.lssvm.regressor import LSSVM
 
 UNTUNED = (10.0, 1.0)  # C and sigma as they are commonly left; the paper does not give its untuned values
 _MOST_SAMPLES = 500  # per batch

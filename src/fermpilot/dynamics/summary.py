@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from fermpilot._numbers import Z_95
 from fermpilot.dynamics.balance import MassBalance
 from fermpilot.dynamics.balance_layout import PARAMETERS
 from fermpilot.dynamics.model import Model
 from fermpilot.dynamics.validation import rmse
-from fermpilot.models.base import Z_95
 
 _FEW_BATCHES = 5
 _ODD_BATCH = 2.5  # times the median batch's error

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from fermpilot._numbers import Z_95
 from fermpilot.dynamics.filter import Filter
 from fermpilot.dynamics.scoring import misfit
 from fermpilot.dynamics.structure import Structure
 from fermpilot.dynamics.timeline import Timeline, forecast_reach
 from fermpilot.dynamics.training import Training
-from fermpilot.models.base import Z_95
 
 FORECAST_COLUMNS = ("batch", "from_h", "time_h", "is_next", "measured", "forecast", "sd", "held")
 

@@ -5,16 +5,21 @@ from typing import TYPE_CHECKING
 from fermpilot._lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from fermpilot.models.gaussian_process import GaussianProcess
-    from fermpilot.models.lssvm import LSSVM
-    from fermpilot.models.network import Network
-    from fermpilot.models.quadratic import Quadratic
+    from fermpilot.models.gp.regressor import GaussianProcess
+    from fermpilot.models.lssvm.regressor import LSSVM
+    from fermpilot.models.network.regressor import Network
+    from fermpilot.models.quadratic.regressor import Quadratic
 
 __all__ = ["LSSVM", "GaussianProcess", "Network", "Quadratic"]
 
 __getattr__ = lazy_exports(
     __name__,
-    {"GaussianProcess": ".gaussian_process", "LSSVM": ".lssvm", "Network": ".network", "Quadratic": ".quadratic"},
+    {
+        "GaussianProcess": ".gp.regressor",
+        "LSSVM": ".lssvm.regressor",
+        "Network": ".network.regressor",
+        "Quadratic": ".quadratic.regressor",
+    },
 )
 
 

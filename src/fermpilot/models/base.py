@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 from fermpilot.errors import InputError
 
 IntervalKind = Literal["mean", "run"]
-Z_95 = 1.959964
 
 
 class NotFittedError(InputError, AttributeError):

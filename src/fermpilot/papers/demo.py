@@ -8,17 +8,17 @@ from fermpilot.data import ITURIN
 from fermpilot.dynamics.identification import identify
 from fermpilot.parallel import Progress
 from fermpilot.recipe.outcome import analyse
-from fermpilot.recipe.roles import guess_study
+from fermpilot.recipe.runs.roles import guess_study
 from fermpilot.report.campaign import example_campaign_report
 from fermpilot.report.control import simulation_report
 from fermpilot.report.dynamics import model_report
 from fermpilot.report.page import Facts, Report
-from fermpilot.report.recipe import outcome_report
+from fermpilot.report.recipe.page import outcome_report
 from fermpilot.simulation.plants import LYSOZYME
 from fermpilot.simulation.scenario import Sampling
 from fermpilot.simulation.setup import TRAINING_BATCHES, Setup
 from fermpilot.simulation.simulate import simulate
-from fermpilot.tables.reader import read_table
+from fermpilot.tables.reading.reader import read_table
 from fermpilot.tables.writer import write_table
 
 _ASSAY_EVERY_H = 2

@@ -8,11 +8,11 @@ import numpy as np
 
 from fermpilot.errors import InputError
 from fermpilot.reactor.clock import RunClock
-from fermpilot.reactor.device import Device, DeviceError, Reading
+from fermpilot.reactor.config.run import Run
+from fermpilot.reactor.devices.base import Device, DeviceError, Reading
 from fermpilot.reactor.loop import read_tags
 from fermpilot.reactor.notifier import notify
-from fermpilot.reactor.run import Run
-from fermpilot.reactor.supervisor import Supervisor
+from fermpilot.reactor.safety.supervisor import Supervisor
 
 _WRITTEN = ("pump.setpoint", "tags.heartbeat", "tags.alarm")
 _BYTES_PER_TAG = 60

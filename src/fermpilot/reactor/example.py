@@ -11,11 +11,11 @@ import pandas as pd
 
 from fermpilot.dynamics.identification import identify
 from fermpilot.dynamics.model import Model
-from fermpilot.reactor import vessel as tags
-from fermpilot.reactor.journal import Journal
+from fermpilot.reactor.config.run import read_run
+from fermpilot.reactor.journal.store import Journal
 from fermpilot.reactor.loop import LiveLoop
-from fermpilot.reactor.run import read_run
-from fermpilot.reactor.vessel import SimulatedVessel
+from fermpilot.reactor.twin import vessel as tags
+from fermpilot.reactor.twin.vessel import SimulatedVessel
 from fermpilot.simulation.plants import LYSOZYME, Plant
 from fermpilot.tables.files import PathLike, unused_path, write_atomically
 from fermpilot.tables.units import join_unit

@@ -8,13 +8,13 @@ import pandas as pd
 
 from fermpilot.dynamics.batches import read_batches
 from fermpilot.errors import InputError
-from fermpilot.reactor.alarms import Alarm
-from fermpilot.reactor.journal import Journal, Record, has_controller
-from fermpilot.reactor.run import Run
-from fermpilot.reactor.state import BatchState
+from fermpilot.reactor.config.run import Run
+from fermpilot.reactor.journal.store import Journal, Record, has_controller
+from fermpilot.reactor.safety.alarms import Alarm
+from fermpilot.reactor.safety.state import BatchState
 from fermpilot.tables.columns import role_column
 from fermpilot.tables.files import PathLike
-from fermpilot.tables.reader import read_table
+from fermpilot.tables.reading.reader import read_table
 from fermpilot.tables.writer import extend_table, write_table
 
 

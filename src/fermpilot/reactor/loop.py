@@ -7,12 +7,12 @@ from contextlib import suppress
 from fermpilot import __version__
 from fermpilot.errors import InputError
 from fermpilot.reactor.clock import RunClock
-from fermpilot.reactor.device import Device, DeviceError, Reading
+from fermpilot.reactor.config.run import Run
+from fermpilot.reactor.devices.base import Device, DeviceError, Reading
 from fermpilot.reactor.history import recorded_run
-from fermpilot.reactor.journal import Journal, JournalError, Record
+from fermpilot.reactor.journal.store import Journal, JournalError, Record
 from fermpilot.reactor.notifier import Notifier
-from fermpilot.reactor.run import Run
-from fermpilot.reactor.supervisor import Supervisor
+from fermpilot.reactor.safety.supervisor import Supervisor
 
 _EXIT_TRIES = 3
 _HEARTBEATS = 100  # so that the count fits a tag of any type

@@ -6,8 +6,8 @@ import subprocess
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
-from fermpilot.reactor.alarms import Alarm
-from fermpilot.reactor.run import Run
+from fermpilot.reactor.config.run import Run
+from fermpilot.reactor.safety.alarms import Alarm
 
 TIMEOUT_S = 30
 _RETRY_H = 0.25

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from fermpilot.control.move import Estimate
-from fermpilot.reactor.journal import Record
-from fermpilot.reactor.state import BatchState
+from fermpilot.reactor.journal.store import Record
+from fermpilot.reactor.safety.state import BatchState
 
 # The loop judges these for itself, at every poll.
 _OWN_ALARMS = ("pump", "assay")

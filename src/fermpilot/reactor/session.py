@@ -10,18 +10,18 @@ from datetime import timedelta
 
 from fermpilot.errors import InputError, require_extra
 from fermpilot.reactor.check import Check, check_before_start
-from fermpilot.reactor.device import Device
+from fermpilot.reactor.config.run import Run
+from fermpilot.reactor.devices.base import Device
 from fermpilot.reactor.history import recorded_run
-from fermpilot.reactor.journal import Journal, Record
+from fermpilot.reactor.journal.store import Journal, Record
 from fermpilot.reactor.loop import LiveLoop, refuse_other_batch
-from fermpilot.reactor.run import Run
 
 _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
 
 
 def _device(run: Run) -> Device:
     require_extra("opcua", "asyncua")
-    from fermpilot.reactor.opcua import OpcUaDevice
+    from fermpilot.reactor.devices.opcua import OpcUaDevice
 
     batch = run.settings.batch
     return OpcUaDevice(run.settings.server, batch.inoculated + timedelta(hours=batch.end_h))

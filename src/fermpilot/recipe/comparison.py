@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from fermpilot._wording import series
 from fermpilot.errors import InputError
 from fermpilot.recipe.accuracy import accuracy
 from fermpilot.recipe.fit import Fit
-from fermpilot.recipe.runs import Runs
+from fermpilot.recipe.runs.table import Runs
 from fermpilot.recipe.surface import MODELS, fit_surface
-from fermpilot.recipe.wording import series
 
 FEWEST_RECIPES = 5
 MEASURES = {"rmse": "RMSE", "r": "r", "error_percent": "error %"}

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fermpilot.recipe.runs import Measurements, Runs, role_words
+from fermpilot.recipe.runs.table import Measurements, Runs
+from fermpilot.tables.columns import role_words
 
 CONTROL_NOTE = "control"
 BEST_NOTE = "confirm best"

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import betainc
 
-from fermpilot.models.base import Z_95
-from fermpilot.models.gp_posterior import Posterior
-from fermpilot.recipe.climbing import scatter
+from fermpilot._numbers import Z_95
+from fermpilot.models.gp.posterior import Posterior
 from fermpilot.recipe.factors import Response
-from fermpilot.recipe.goals import Goals
-from fermpilot.recipe.runs import Runs
+from fermpilot.recipe.optimise.goals import Goals
+from fermpilot.recipe.optimise.local_search import scatter
+from fermpilot.recipe.runs.table import Runs
 from fermpilot.recipe.study import Study
 from fermpilot.recipe.surface import Surface
 

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from fermpilot.recipe.runs import Runs
-from fermpilot.recipe.space import Space
-from fermpilot.recipe.wording import series, setting
+from fermpilot._wording import series
+from fermpilot.recipe.notes.text import setting
+from fermpilot.recipe.runs.table import Runs
+from fermpilot.recipe.space.feasible import Space
 
 # A first round's outer levels may stand a little inside the ranges; that much beyond them is no leap.
 MARGIN = 0.1

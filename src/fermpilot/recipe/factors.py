@@ -3,35 +3,12 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
-from numbers import Real
 
+from fermpilot._numbers import LARGEST_NUMBER, finite, positive
 from fermpilot.errors import InputError
+from fermpilot.tables.columns import category_name
 
 GOALS = ("max", "min", "target", "within")
-LARGEST_NUMBER = 1e30
-
-
-def finite(value: object, what: str) -> float:
-    """`value` as a float, or an InputError that calls it `what`."""
-    if isinstance(value, bool) or not isinstance(value, (float, Real)):
-        raise InputError(f"{what} must be a number, not {value!r}.")
-    if not abs(value if isinstance(value, int) else float(value)) <= LARGEST_NUMBER:
-        raise InputError(f"{what} must be a finite number between -1e30 and 1e30, not {value!r}.")
-    return float(value)
-
-
-def positive(value: object, what: str) -> float:
-    number = finite(value, what)
-    if number <= 0:
-        raise InputError(f"{what} must be above 0, not {value!r}.")
-    return number
-
-
-def whole(value: object, what: str, low: int, high: int) -> int:
-    number = finite(value, what)
-    if not number.is_integer() or not low <= number <= high:
-        raise InputError(f"{what} must be a whole number from {low} to {high}, not {value!r}.")
-    return int(number)
 
 
 def check_name(name: object, kind: str) -> None:
@@ -42,11 +19,6 @@ def check_name(name: object, kind: str) -> None:
 def _check_unit(unit: object, owner: str) -> None:
     if not isinstance(unit, str | None):
         raise InputError(f'The unit of {owner} must be text, such as "g/L", not {unit!r}.')
-
-
-def category_name(value: object) -> str:
-    """A cell as a category: a spreadsheet may hand back the category "2" as 2.0."""
-    return f"{value:.12g}" if isinstance(value, float) else str(value).strip()
 
 
 def _check_bounds(low: float | None, high: float | None, owner: str) -> None:

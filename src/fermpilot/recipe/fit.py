@@ -7,16 +7,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from fermpilot._numbers import whole
 from fermpilot._threads import one_blas_thread
 from fermpilot.errors import InputError
 from fermpilot.models.base import IntervalKind
-from fermpilot.recipe.clues import is_amount
 from fermpilot.recipe.evidence import Evidence, Gain, Suspect, total_effects
-from fermpilot.recipe.factors import whole
-from fermpilot.recipe.goals import Goals
-from fermpilot.recipe.next_runs import Round
-from fermpilot.recipe.optimum import best_point, log_chance_within, trade_offs
-from fermpilot.recipe.runs import Runs, read_recipes
+from fermpilot.recipe.optimise.best import best_point, log_chance_within, trade_offs
+from fermpilot.recipe.optimise.goals import Goals
+from fermpilot.recipe.optimise.next_runs import Round
+from fermpilot.recipe.runs.clues import is_amount
+from fermpilot.recipe.runs.table import Runs, read_recipes
 from fermpilot.recipe.study import Study
 from fermpilot.recipe.surface import MODELS, Surface, fit_surface
 from fermpilot.tables.files import refuse_overwrite
@@ -66,13 +66,13 @@ class Fit:
     @cached_property
     def notes(self) -> list[str]:
         """What the user should know about this fit, in plain sentences."""
-        from fermpilot.recipe.advice import notes
+        from fermpilot.recipe.notes.results import notes
 
         return notes(self)
 
     def report(self, path: str | Path) -> Path:
         """Write one offline HTML page."""
-        from fermpilot.report.recipe import recipe_report
+        from fermpilot.report.recipe.page import recipe_report
 
         refuse_overwrite(path, self.runs.path)
         return recipe_report(self).write(path)

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from fermpilot.recipe.advice_profiles import profile_notes
-from fermpilot.recipe.clues import PIPETTE_PREFIX
+from fermpilot._numbers import whole
 from fermpilot.recipe.comparison import Comparison, compare_models
-from fermpilot.recipe.factors import whole
 from fermpilot.recipe.fit import MAX_SUGGESTIONS, Fit
+from fermpilot.recipe.notes.profiles import profile_notes
 from fermpilot.recipe.pipetting import pipetting_notes, volume_columns
+from fermpilot.recipe.runs.clues import PIPETTE_PREFIX
 from fermpilot.recipe.sheet import confirmation_rows, next_rows
 
 

@@ -3,12 +3,13 @@
 import numpy as np
 import pandas as pd
 
+from fermpilot._wording import series
 from fermpilot.errors import InputError
-from fermpilot.recipe.clues import PIPETTE_PREFIX
 from fermpilot.recipe.factors import Factor, FlaskLimit
-from fermpilot.recipe.region import significant
+from fermpilot.recipe.notes.text import amount, recipe_text
+from fermpilot.recipe.runs.clues import PIPETTE_PREFIX
+from fermpilot.recipe.space.region import significant
 from fermpilot.recipe.study import Study
-from fermpilot.recipe.wording import amount, recipe_text, series
 
 TOP_UP = f"{PIPETTE_PREFIX}medium to top up"
 SMALLEST_VOLUME_ML = 0.002

@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fermpilot._wording import counted, series
 from fermpilot.errors import InputError
 from fermpilot.models.base import IntervalKind
 from fermpilot.recipe.accuracy import accuracy
 from fermpilot.recipe.extrapolation import extrapolations
 from fermpilot.recipe.fit import Fit
-from fermpilot.recipe.replicates import mean_results, result_columns
-from fermpilot.recipe.runs import excluded_rows, read_recipes
-from fermpilot.recipe.wording import amount, counted, series
-from fermpilot.tables.columns import find_column, role_column, row_numbers, source_of
+from fermpilot.recipe.notes.text import amount
+from fermpilot.recipe.runs.replicates import mean_results, result_columns
+from fermpilot.recipe.runs.table import read_recipes
+from fermpilot.tables.columns import excluded_rows, find_column, role_column, row_numbers, source_of
 
 
 @dataclass(frozen=True)

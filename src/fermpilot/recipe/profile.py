@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fermpilot._numbers import finite, positive
 from fermpilot.errors import InputError
-from fermpilot.recipe.factors import Factor, Limit, check_name, finite, positive
+from fermpilot.recipe.factors import Factor, Limit, check_name
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from fermpilot.recipe.slices import axis, cut
-from fermpilot.recipe.space import Space
+from fermpilot.recipe.space.feasible import Space
+from fermpilot.recipe.space.slices import axis, cut
 
 if TYPE_CHECKING:
     from fermpilot.recipe.fit import Fit

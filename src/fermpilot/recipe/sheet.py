@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from fermpilot.recipe.clues import is_numeric
+from fermpilot._numbers import whole
 from fermpilot.recipe.confirmation import BEST_NOTE, CONTROL_NOTE, MAX_REPLICATES, REFERENCE_NOTES
-from fermpilot.recipe.factors import whole
 from fermpilot.recipe.pipetting import volumes
-from fermpilot.recipe.roles import CONSTANT, column_roles
-from fermpilot.recipe.runs import role_words
+from fermpilot.recipe.runs.clues import is_numeric
+from fermpilot.recipe.runs.roles import CONSTANT, column_roles
 from fermpilot.recipe.study import Study
-from fermpilot.tables.columns import role_column
+from fermpilot.tables.columns import role_column, role_words
 
 if TYPE_CHECKING:
     from fermpilot.recipe.fit import Fit

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from fermpilot._numbers import finite, positive, whole
 from fermpilot.errors import InputError
-from fermpilot.recipe.factors import Factor, FlaskLimit, Limit, Response, category_name, finite, positive, whole
+from fermpilot.recipe.factors import Factor, FlaskLimit, Limit, Response
 from fermpilot.recipe.profile import Profile
-from fermpilot.recipe.space import Space
-from fermpilot.tables.columns import find_column, role_of
+from fermpilot.recipe.space.feasible import Space
+from fermpilot.tables.columns import category_name, find_column, role_of
 
 if TYPE_CHECKING:
     from fermpilot.recipe.fit import Fit
@@ -78,14 +79,14 @@ class Study:
 
     def design(self, runs: int | None = None, **options: Any) -> pd.DataFrame:
         """The first round: a row per run and a column per factor. `designs.first_round` describes the options."""
-        from fermpilot.recipe.designs import first_round
+        from fermpilot.recipe.designs.first_round import first_round
 
         return first_round(self, runs, **options)
 
     def fit(self, results: pd.DataFrame | str | Path, model: str = "auto") -> "Fit":
         """Learn from a runs table, with the model "auto", "quadratic", "network" or "lssvm"."""
         from fermpilot.recipe.fit import Fit
-        from fermpilot.recipe.runs import read_runs
+        from fermpilot.recipe.runs.table import read_runs
 
         return Fit(self, read_runs(self, results), model)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fermpilot.errors import InputError
 from fermpilot.recipe.factors import Factor, Response
-from fermpilot.recipe.roles import guess_study
+from fermpilot.recipe.runs.roles import guess_study
 from fermpilot.recipe.study import Study
 from fermpilot.recipe.study_file import read_study
 from fermpilot.tables.columns import name_key

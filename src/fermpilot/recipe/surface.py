@@ -7,14 +7,15 @@ from typing import Any, Protocol
 import numpy as np
 
 from fermpilot import models
+from fermpilot._numbers import Z_95
 from fermpilot._threads import one_blas_thread
-from fermpilot.models.base import Z_95, IntervalKind
-from fermpilot.models.gp_posterior import Posterior
-from fermpilot.models.gp_profiles import Chain
+from fermpilot.models.base import IntervalKind
+from fermpilot.models.gp.posterior import Posterior
+from fermpilot.models.gp.profiles import Chain
 from fermpilot.recipe.factors import Response
 from fermpilot.recipe.profile import Profile
-from fermpilot.recipe.runs import Runs
-from fermpilot.recipe.space import Space
+from fermpilot.recipe.runs.table import Runs
+from fermpilot.recipe.space.feasible import Space
 from fermpilot.recipe.study import Study
 
 MODELS = ("auto", "quadratic", "network", "lssvm")

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from fermpilot._numbers import whole
 from fermpilot.errors import InputError
-from fermpilot.recipe.factors import whole
 
 MAX_RUNS, MAX_FACTORS, MAX_LEVELS = 500, 30, 10_000
 SEARCH_STEPS = 48_000_000
@@ -40,7 +40,7 @@ def annealed_design(
 
     If `centred`, the first run stays at a middle level of every factor.
     """
-    from fermpilot.recipe.annealing import anneal
+    from fermpilot.recipe.designs.annealing import anneal
 
     counts, fixed = np.array(levels)[:, None], int(centred)
     ranks = rng.permuted(np.tile(np.arange(runs), (len(counts), 1)), axis=1)

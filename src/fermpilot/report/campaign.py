@@ -6,12 +6,12 @@ import numpy as np
 
 from fermpilot.dynamics.model import Model
 from fermpilot.parallel import Progress
+from fermpilot.recipe.notes.text import amount
 from fermpilot.recipe.outcome import analyse
-from fermpilot.recipe.wording import amount
 from fermpilot.report.charts import COLOURS, GREY, figure, line, points
 from fermpilot.report.page import Chart, Facts, Report, Section
-from fermpilot.report.profiles import profile_section
-from fermpilot.report.recipe import answer_section, runs_section
+from fermpilot.report.recipe.page import answer_section, runs_section
+from fermpilot.report.recipe.profiles import profile_section
 from fermpilot.simulation.campaign import Fermenter, harvest, lysozyme_study, run_campaign
 from fermpilot.simulation.closed_loop import closed_loop
 from fermpilot.simulation.plants import LYSOZYME

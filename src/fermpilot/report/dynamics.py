@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from fermpilot._numbers import Z_95
 from fermpilot.dynamics.balance import MassBalance
 from fermpilot.dynamics.feed_trial import FeedTrial
 from fermpilot.dynamics.model import Model
 from fermpilot.dynamics.summary import balance_table, biomass_text, scores, scores_by_batch
-from fermpilot.models.base import Z_95
 from fermpilot.report.charts import COLOURS, GREY, axis_title, band, figure, line, plain, points
 from fermpilot.report.page import Block, Chart, Facts, Notes, Report, Section, Table
 

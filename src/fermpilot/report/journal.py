@@ -5,7 +5,7 @@ import pandas as pd
 
 from fermpilot.control.schedule import Schedule
 from fermpilot.reactor.history import History
-from fermpilot.reactor.narration import feed_sentence, narrate
+from fermpilot.reactor.journal.narration import feed_sentence, narrate
 from fermpilot.report.charts import COLOURS, GREY, Figure, Trace, axis_title, band, figure, line, points
 from fermpilot.report.page import Block, Chart, Facts, Notes, Report, Section, Table
 from fermpilot.tables.units import join_unit

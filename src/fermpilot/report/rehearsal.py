@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from fermpilot.recipe.wording import amount, span
+from fermpilot.recipe.notes.text import amount, span
 from fermpilot.report.charts import COLOURS, GREY, axis_title, band, figure, line
 from fermpilot.report.control import DASHED, STAIRS, TIME, limits_trace
 from fermpilot.report.page import Block, Chart, Facts, Notes, Report, Section, Table

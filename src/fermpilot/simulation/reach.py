@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fermpilot.control.faults.watch import USABLE_MARGIN
 from fermpilot.control.history import PILED_UP_H
-from fermpilot.control.watch import USABLE_MARGIN
 from fermpilot.dynamics.filter import Filter
 from fermpilot.dynamics.model import Model
 

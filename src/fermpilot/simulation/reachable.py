@@ -12,7 +12,7 @@ from fermpilot.dynamics.model import Model
 from fermpilot.errors import InputError
 from fermpilot.recipe.factors import Limit
 from fermpilot.recipe.profile import Profile
-from fermpilot.recipe.region import significant, tidy
+from fermpilot.recipe.space.region import significant, tidy
 from fermpilot.recipe.study import Study
 from fermpilot.simulation.reach import Pump
 from fermpilot.tables.columns import name_key

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fermpilot._numbers import whole
 from fermpilot.control.schedule import amount
 from fermpilot.errors import InputError
 from fermpilot.parallel import Progress, repeat
-from fermpilot.recipe.factors import whole
 from fermpilot.simulation.model_plant import ModelPlant
 from fermpilot.simulation.plants import Plant
 from fermpilot.simulation.rehearsal_notes import run_notes, sampling_notes

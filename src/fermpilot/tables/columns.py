@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from fermpilot._wording import listed
 from fermpilot.errors import InputError
 from fermpilot.tables.units import split_unit
 
@@ -25,6 +26,7 @@ _ROLE_SPELLINGS: dict[Role, tuple[str, ...]] = {
     "note": ("note", "notes", "comment", "comments", "remark", "remarks"),
     "batch": tuple("batch" + ending for ending in ("es", *_NUMBERED)),
 }
+KEEP_WORDS = {"", "0", "no", "n", "false", "f", "-", "keep", "ok", "include", "nein", "falsch", "non", "faux"}
 _COMPANION_SPELLINGS = {
     "sd": ("sd", "std", "stdev", "stddev", "standarddeviation"),
     "n": ("n", "reps", "replicates"),
@@ -128,6 +130,19 @@ def pack_row_numbers(numbers: Iterable[int]) -> str:
     return " ".join(f"{start} {offsets[start]}" for start in np.flatnonzero(np.diff(offsets, prepend=np.nan))) or "0 1"
 
 
-def listed(names: Iterable[object], most: int = 30) -> str:
-    quoted = [repr(str(name)) for name in names]
-    return ", ".join(quoted[:most]) + (f" and {len(quoted) - most} more" if len(quoted) > most else "")
+def excluded_rows(table: pd.DataFrame) -> np.ndarray:
+    """Any mark in the exclude column counts, except the usual ways to say no."""
+    return np.array([word.casefold() not in KEEP_WORDS for word in role_words(table, "exclude")], bool)
+
+
+def role_words(table: pd.DataFrame, role: Role) -> list[str]:
+    """A label column as text, with "" for a blank or for no such column."""
+    column = role_column(table, role)
+    if column is None:
+        return [""] * len(table)
+    return ["" if pd.isna(cell) else category_name(cell) for cell in table[column]]
+
+
+def category_name(value: object) -> str:
+    """A cell as a category: a spreadsheet may hand back the category "2" as 2.0."""
+    return f"{value:.12g}" if isinstance(value, float) else str(value).strip()

@@ -8,10 +8,10 @@ from pathlib import Path
 import pandas as pd
 
 from fermpilot.errors import InputError
-from fermpilot.tables.cells import Measurement, ambiguous_mark, measurement, to_float
 from fermpilot.tables.files import PathLike, read_text
-from fermpilot.tables.grid import text_rows
-from fermpilot.tables.values import cell_text
+from fermpilot.tables.reading.cells import Measurement, ambiguous_mark, measurement, to_float
+from fermpilot.tables.reading.grid import text_rows
+from fermpilot.tables.reading.values import cell_text
 from fermpilot.tables.writer import write_table
 
 

@@ -9,14 +9,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from fermpilot.tables.cells import decimal_marks, measurement
 from fermpilot.tables.columns import find_column, role_column, role_of
 from fermpilot.tables.files import PathLike, refuse_overwrite, write_atomically
-from fermpilot.tables.grid import FORMULA_STARTS, Cell
-from fermpilot.tables.layout import is_number, read_layout
-from fermpilot.tables.reader import body_columns, layout_headers
+from fermpilot.tables.reading.cells import decimal_marks, measurement
+from fermpilot.tables.reading.grid import FORMULA_STARTS, Cell
+from fermpilot.tables.reading.layout import is_number, read_layout
+from fermpilot.tables.reading.reader import body_columns, layout_headers
+from fermpilot.tables.reading.values import cell_text
 from fermpilot.tables.units import join_unit
-from fermpilot.tables.values import cell_text
 
 Rows = Sequence[Sequence[Cell]]
 

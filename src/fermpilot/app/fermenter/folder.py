@@ -18,7 +18,7 @@ from fermpilot.simulation.plants import LYSOZYME
 from fermpilot.tables.columns import require_column
 from fermpilot.tables.editing import save_for_editing
 from fermpilot.tables.files import read_text, write_atomically
-from fermpilot.tables.reader import read_table
+from fermpilot.tables.reading.reader import read_table
 from fermpilot.tables.writer import write_table
 
 _EXAMPLE_RUNNING_H = 28

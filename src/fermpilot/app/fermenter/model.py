@@ -12,7 +12,7 @@ from fermpilot.parallel import Progress
 from fermpilot.report.dynamics import model_report
 from fermpilot.report.page import Report
 from fermpilot.tables.columns import find_column, role_column
-from fermpilot.tables.reader import read_table
+from fermpilot.tables.reading.reader import read_table
 
 _PARTS = {
     "output": "Biomass",

@@ -13,7 +13,7 @@ from fermpilot.parallel import Progress
 from fermpilot.report.control import advice_report
 from fermpilot.tables.columns import require_column
 from fermpilot.tables.editing import add_row, save_for_editing, typed_cells, typed_number
-from fermpilot.tables.reader import read_table
+from fermpilot.tables.reading.reader import read_table
 
 
 def running_tab(folder: FermenterFolder) -> None:

@@ -8,17 +8,17 @@ import pandas as pd
 
 from fermpilot.app.workspace import keep_earlier, keep_upload, version
 from fermpilot.errors import InputError
+from fermpilot.recipe.files.sheets import write_next_sheet
 from fermpilot.recipe.fit import Fit
 from fermpilot.recipe.pipetting import sheet_units
-from fermpilot.recipe.roles import guess_study
-from fermpilot.recipe.runs import read_recipes
-from fermpilot.recipe.sheet_files import write_next_sheet
+from fermpilot.recipe.runs.roles import guess_study
+from fermpilot.recipe.runs.table import read_recipes
 from fermpilot.recipe.study import Study
 from fermpilot.recipe.study_file import read_study, write_study
 from fermpilot.tables.columns import role_column
 from fermpilot.tables.editing import save_for_editing
 from fermpilot.tables.files import write_atomically
-from fermpilot.tables.reader import read_table
+from fermpilot.tables.reading.reader import read_table
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from fermpilot.app.recipe.folder import StudyFolder
 from fermpilot.app.recipe.results import needs_runs
 from fermpilot.app.widgets import Status, button, field, line, panel, plot, watch
 from fermpilot.recipe.fit import Fit
-from fermpilot.recipe.slices import cut, stops
-from fermpilot.recipe.wording import amount, setting, span
+from fermpilot.recipe.notes.text import amount, setting, span
+from fermpilot.recipe.space.slices import cut, stops
 from fermpilot.report.page import Facts, block_html
-from fermpilot.report.recipe_surfaces import curve_charts
+from fermpilot.report.recipe.surfaces import curve_charts
 
 _POSITIONS = 101
 # Redrawing the curves takes the browser far longer than the numbers, so they wait until a slider pauses.

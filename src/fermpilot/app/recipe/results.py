@@ -22,9 +22,9 @@ from fermpilot.errors import InputError
 from fermpilot.parallel import Progress
 from fermpilot.recipe.fit import MODELS
 from fermpilot.recipe.outcome import Outcome, analyse
-from fermpilot.recipe.runs import read_recipes
+from fermpilot.recipe.runs.table import read_recipes
 from fermpilot.report.page import Report, Section
-from fermpilot.report.recipe import next_section, outcome_report
+from fermpilot.report.recipe.page import next_section, outcome_report
 from fermpilot.tables.columns import require_column
 
 

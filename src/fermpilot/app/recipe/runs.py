@@ -9,8 +9,8 @@ from fermpilot.app.grid import FileGrid
 from fermpilot.app.recipe.folder import StudyFolder
 from fermpilot.app.widgets import Status, button, download, drop_zone, empty_state, field, line, panel
 from fermpilot.errors import InputError
-from fermpilot.recipe.designs import KINDS
-from fermpilot.recipe.runs import read_recipes
+from fermpilot.recipe.designs.first_round import KINDS
+from fermpilot.recipe.runs.table import read_recipes
 from fermpilot.recipe.sheet import first_sheet
 from fermpilot.recipe.study import Study
 from fermpilot.tables.editing import add_row, export, typed_cells

@@ -11,7 +11,7 @@ from fermpilot.app.recipe.folder import StudyFolder
 from fermpilot.app.recipe.form import Form, form_of, load_form, save_form, study_of
 from fermpilot.app.widgets import Status, button, field, line, panel, watch
 from fermpilot.errors import InputError
-from fermpilot.recipe.roles import CHOICES, column_roles, guess_study
+from fermpilot.recipe.runs.roles import CHOICES, column_roles, guess_study
 from fermpilot.recipe.study_file import study_to_dict
 from fermpilot.tables.editing import number_or_text
 

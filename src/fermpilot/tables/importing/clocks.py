@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from fermpilot.errors import InputError
-from fermpilot.tables.clock import has_time_zone, parse_times, possible_times
 from fermpilot.tables.columns import name_key, where
 from fermpilot.tables.importing.exports import Export
 from fermpilot.tables.importing.map import File, TimeUnit
+from fermpilot.tables.reading.clock import has_time_zone, parse_times, possible_times
 
 HOURS_IN: dict[TimeUnit, float] = {"s": 1 / 3600, "min": 1 / 60, "h": 1.0, "d": 24.0}
 UNIT_WORDS: dict[TimeUnit, str] = {"s": "seconds", "min": "minutes", "h": "hours", "d": "days"}

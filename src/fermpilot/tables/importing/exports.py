@@ -11,15 +11,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from fermpilot._wording import listed
 from fermpilot.errors import InputError
-from fermpilot.tables.clock import looks_like_times
-from fermpilot.tables.columns import find_column, listed, name_key, where
+from fermpilot.tables.columns import find_column, name_key, where
 from fermpilot.tables.files import PathLike, decode, read_bytes
-from fermpilot.tables.grid import Cell, Grid, read_grids, text_grid
-from fermpilot.tables.layout import Layout, find_layout, is_number
-from fermpilot.tables.reader import Header, body_columns, distinct_headers, empty_table, layout_headers
+from fermpilot.tables.reading.clock import looks_like_times
+from fermpilot.tables.reading.grid import Cell, Grid, read_grids, text_grid
+from fermpilot.tables.reading.layout import Layout, find_layout, is_number
+from fermpilot.tables.reading.reader import Header, body_columns, distinct_headers, empty_table, layout_headers
+from fermpilot.tables.reading.values import Column, cell_text
 from fermpilot.tables.units import split_unit
-from fermpilot.tables.values import Column, cell_text
 
 _DASGIP_TRACK = re.compile(r'^"\[(TrackData\d+)\]"\s*?\n(.*?)(?=^"\[|\Z)', re.MULTILINE | re.DOTALL)
 _SPREADSHEET_DAY_ZERO = pd.Timestamp("1899-12-30")

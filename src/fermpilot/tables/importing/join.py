@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from fermpilot._wording import listed
 from fermpilot.errors import InputError
-from fermpilot.tables.columns import listed, name_key
+from fermpilot.tables.columns import name_key
 from fermpilot.tables.files import PathLike
 from fermpilot.tables.importing.clocks import hours_since_inoculation
 from fermpilot.tables.importing.exports import Export, read_exports

@@ -1,0 +1,1 @@
+"""The predictor, the constraints and the quadratic program."""

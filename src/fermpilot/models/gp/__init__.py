@@ -1,0 +1,1 @@
+"""The default recipe model: a Bayesian average over Gaussian processes."""

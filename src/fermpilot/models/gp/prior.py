@@ -1,0 +1,164 @@
+"""The prior over explanations of the data, as a function of standard normal draws z.
+
+docs/methods/gaussian-process.md has the same numbers as a table.
+"""
+
+import numpy as np
+
+from fermpilot.models.gp.data import Pooled
+
+SHARED_DRAWS = 18
+LINEAR_BELOW, QUADRATIC_BELOW = -1.28, -0.25  # 10% of explanations are plain linear, and 30% plain quadratic
+EXPOSURE_RELEVANCE, EXPOSURE_SLOPE = 0.4, 1.5
+LEVEL_VARIANCE = 10.0
+WARP_REACH = 3.0  # the warp is a straight line beyond this many ranges from the data
+STEEPEST_ERROR = 0.075
+
+
+def draws_needed(data: Pooled) -> int:
+    return SHARED_DRAWS + 2 * data.coding.factors
+
+
+class Explanations:
+    """A batch of Gaussian processes, one for each row of z. Every attribute has that batch as its first axis.
+
+    Each says warp(y) = constant + linear + squares + interactions + Matérn residual + round shift + noise, and leaves
+    out the parts that it has no need of. `dome` is +1 if a peak is expected within the ranges, −1 for a trough, or 0.
+    Where `blank` is true, no factor has any effect and the noise explains everything.
+    """
+
+    def __init__(self, z: np.ndarray, data: Pooled, dome: float, blank: np.ndarray | bool = False) -> None:
+        self.data, self.coding, self.wanted = data, data.coding, np.sign(dome)
+        active = ~np.reshape(blank, (-1, 1))
+        kind, *shared = z.T[:SHARED_DRAWS, :, None]
+        curved, flexible = active & (kind > LINEAR_BELOW), active & (kind > QUADRATIC_BELOW)
+        self._draw_factors(z[:, SHARED_DRAWS:], shared[:3], flexible)
+        self._draw_surface(shared[3:9], active, curved, flexible, dome)
+        self._draw_warp(shared[9:11], flexible)
+        self._draw_errors(shared[11:], active)
+
+    def _draw_factors(self, own: np.ndarray, z: list[np.ndarray], flexible: np.ndarray) -> None:
+        (sparse, bent, summed), d, owner = z, self.coding.factors, self.coding.owner
+        relevance = _skewed(own[:, :d] * np.exp(0.4 * sparse), np.where(flexible, 0.9, 1.0), 0.35)
+        self.relevance = (relevance / np.sqrt(_total(relevance**2) / d)[:, None])[:, owner]
+        self.bend = np.where(flexible & (bent > -0.67), 0.9 * own[:, d:], 0)[:, owner] * self.coding.numeric
+        # Most explanations read a profile mainly by its exposure columns, in which the response is close to linear.
+        share, exposure = 1 / (1 + np.exp(-3 - 3 * summed)), self.coding.knots_summed > 0
+        self.relevance = np.where(self.coding.is_knot, np.sqrt(1 - share) * self.relevance, self.relevance)
+        self.relevance = np.where(exposure, EXPOSURE_RELEVANCE * np.sqrt(share), self.relevance)
+        self._emphasis = np.where(exposure, self.coding.knots_summed * (EXPOSURE_SLOPE / EXPOSURE_RELEVANCE) ** 2, 1)
+
+    def _draw_surface(
+        self, z: list[np.ndarray], active: np.ndarray, curved: np.ndarray, flexible: np.ndarray, dome: float
+    ) -> None:
+        (size, squares, pairs, peak, rough, length), root = z, np.sqrt(self.coding.factors)
+        self.linear = active * np.exp(np.where(flexible, -0.1, 0.1) + 0.7 * size) / root
+        self.squares = curved * self.linear * np.exp(0.5 * squares)
+        self.pairs = curved * self.linear * np.exp(np.where(flexible, 0, 0.3) + 0.8 * pairs) / root
+        self.dome = -1.5 * dome * curved * self.linear * np.maximum(np.where(flexible, 1, 0.25) + 0.5 * peak, 0)
+        self.residual = flexible * np.exp(-0.1) * _skewed(rough, 1.0, 0.5)
+        self.length = 0.75 * root * _skewed(length, 0.85, 0.45)
+
+    def _draw_warp(self, z: list[np.ndarray], flexible: np.ndarray) -> None:
+        (turn, offset), data = z, self.data
+        direction = np.where(turn > np.where(flexible, -0.84, 0.84), 1, np.where(turn < -1.5, -1, 1e-6))
+        logarithm = (turn > 1.28) & (data.origin > 1e-9 * data.width)
+        self._curl = direction / np.where(logarithm, data.origin / data.width, 0.02 + np.exp(-0.4 + 1.5 * offset))
+        self._pivot = (direction < 0).astype(float)
+        curled = np.log1p(self._curl * (data.t - self._pivot)) / self._curl
+        self._centre = curled.mean(axis=1, keepdims=True)
+        self._scale = data.spread if data.is_flat else curled.std(axis=1, keepdims=True) * (data.spread / data.t.std())
+        self.latent = (curled - self._centre) / self._scale
+        self._ends = self.latent.min(axis=1, keepdims=True) - 0.5, self.latent.max(axis=1, keepdims=True) + 0.5
+
+    def _draw_errors(self, z: list[np.ndarray], active: np.ndarray) -> None:
+        (noise, growth, nugget, shifted, shift, scaling), data = z, self.data
+        size = np.where(active, np.exp(-2) * _skewed(noise, 1.0, 0.9), np.exp(0.3 * noise))
+        self.noise = (1e-3 + size) / np.sqrt(np.mean(1 / data.counts))
+        self.nugget = np.exp(-3.7 + nugget)
+        self.shift = (shifted > 0) * np.exp(-1.2 + 0.8 * shift)
+        # How the logarithm of an error's latent size changes with the latent value, if it adds to y or scales it.
+        middle = self.unwarp(np.zeros_like(size))
+        adding = -self._curl * self._scale
+        scaled = adding + data.width / self.slope(middle) * data.raw(middle) / data.typical**2
+        self._noise_growth = _gentle(adding + np.clip(2 * growth, 0, 1) * (scaled - adding), size)
+        self._shift_growth = _gentle(np.where(scaling > 0.25, scaled, adding), self.shift / 4)
+
+    def warp(self, t: np.ndarray) -> np.ndarray:
+        """ln(1 + κ(t − t₀)) / κ, standardised: log-like for κ > 0, its mirror image for κ < 0. NaN past its end."""
+        inner = self._curl * (t - self._pivot)
+        return (np.log1p(np.where(inner > -1, inner, np.nan)) / self._curl - self._centre) / self._scale
+
+    def slope(self, t: np.ndarray) -> np.ndarray:
+        return 1 / (np.maximum(1 + self._curl * (t - self._pivot), 1e-3) * self._scale)
+
+    def unwarp(self, latent: np.ndarray) -> np.ndarray:
+        exponent = self._curl * (latent * self._scale + self._centre)
+        steepest = WARP_REACH * np.abs(self._curl)
+        within = np.minimum(exponent, np.log1p(steepest))
+        return self._pivot + (np.expm1(within) + (1 + steepest) * (exponent - within)) / self._curl
+
+    def flask_sd(self, latent: np.ndarray) -> np.ndarray:
+        """σ e^(γ·latent), with γ set so that on the measured scale the noise is constant or grows with the value."""
+        return self.noise * np.exp(self._noise_growth * np.clip(latent, *self._ends))
+
+    def shift_sd(self, latent: np.ndarray) -> np.ndarray:
+        """The same for a round's shift, which either adds to every value or scales them all."""
+        return self.shift * np.exp(self._shift_growth * np.clip(latent, *self._ends))
+
+    def features(self, coded: np.ndarray) -> np.ndarray:
+        """v = r·x beside q = r·(x² − ⅓), where x is the coded factor after its bend and r is its relevance."""
+        bend, inside = self.bend[:, None] + 1e-6, np.clip(coded, -1, 1)
+        x = np.expm1(bend * (inside + 1)) * (2 / np.expm1(2 * bend)) + (coded - inside - 1)
+        relevance = self.relevance[:, None]
+        return np.stack([relevance * x, (relevance * self.coding.numeric) * (x * x - 1 / 3)])
+
+    def mean(self, features: np.ndarray) -> np.ndarray:
+        return self.dome * _total(features[1])
+
+    def variance(self, features: np.ndarray) -> np.ndarray:
+        v2, q = features[0] ** 2, features[1]
+        norm = _total(v2)
+        trend = self.linear**2 * (v2 @ self._emphasis)
+        trend += self.squares**2 * _total(q * q) + self.pairs**2 * (norm**2 - _total(v2**2)) / 2
+        return LEVEL_VARIANCE + trend + self.residual**2
+
+    def covariance(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """1 + a² v·v′ + b² q·q′ + c² Σ_{i<j} vᵢvⱼv′ᵢv′ⱼ + s² (1 + ρ + ρ²/3) e^(−ρ), with ρ = √5 |v − v′| / ℓ."""
+        (v, q), (w, p) = left, right
+        linear, squares, pairs, residual = (
+            each[:, None] ** 2 for each in (self.linear, self.squares, self.pairs, self.residual)
+        )
+        v2, w2 = v * v, w * w
+        dot = v @ w.mT
+        weighted = np.concatenate([squares * q, linear * self._emphasis * v, -pairs / 2 * v2], axis=2)
+        total = weighted @ np.concatenate([p, w, w2], 2).mT
+        rho2 = _total(v2)[:, :, None] + _total(w2)[:, None] - 2 * dot
+        rho2 *= 5 / self.length[:, None] ** 2
+        rho = np.sqrt(np.abs(rho2))
+        dot *= dot
+        dot *= pairs / 2
+        rho2 *= 1 / 3
+        rho2 += rho
+        rho2 += 1
+        rho2 *= np.exp(np.negative(rho, out=rho), out=rho)
+        rho2 *= residual
+        total += dot
+        total += rho2
+        total += LEVEL_VARIANCE
+        return total
+
+
+def _skewed(z: np.ndarray, below: float | np.ndarray, above: float) -> np.ndarray:
+    return np.exp(z * np.where(z < 0, below, above))
+
+
+def _gentle(growth: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """An error's size is taken at the measured value, not the true one, which is sound only if it changes slowly."""
+    most = 1 / np.maximum(size / STEEPEST_ERROR, 1)
+    return np.clip(growth, -most, most)
+
+
+def _total(values: np.ndarray) -> np.ndarray:
+    """The sum over the last axis. A matrix product is several times quicker than `sum` on an axis this short."""
+    return values @ np.ones(values.shape[-1])

@@ -1,0 +1,1 @@
+"""The neural networks of Peng et al. (2014)."""

@@ -1,0 +1,1 @@
+"""The run file, and its check against the model."""

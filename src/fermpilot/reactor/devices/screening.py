@@ -1,0 +1,70 @@
+"""Which readings can be used: none that is bad, stale or implausible."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from fermpilot.reactor.config.run_file import RunFile
+from fermpilot.reactor.devices.base import Reading, Value
+
+# A sensor reads a little beyond its range, as with -0.3% oxygen.
+_MARGIN = 0.02
+_RATES = ("pump.setpoint", "pump.actual")
+
+
+class Screen:
+    def __init__(self, settings: RunFile) -> None:
+        pump = settings.pump
+        full = 100.0 if pump.unit == "%" else 10 * settings.feed.limits[1] / pump.feed_per_unit
+        signals = {f"signals.{name}": signal for name, signal in settings.signals.items()}
+        self._ranges = dict.fromkeys(_RATES, (0.0, full)) | {key: signal.range for key, signal in signals.items()}
+        self._frozen_h = {key: signal.frozen_h for key, signal in signals.items() if signal.frozen_h != "never"}
+        self._last: dict[str, Value] = {}
+        self._since_h: dict[str, float] = {}
+        self._seen_changing: set[str] = set()
+
+    def judge(self, time_h: float, readings: Mapping[str, Reading]) -> dict[str, Any]:
+        """The data of a reading record: every value, and the problem of each that is not to be used."""
+        values, problems = {}, {}
+        for key, reading in readings.items():
+            finite = not isinstance(reading.value, float) or math.isfinite(reading.value)
+            values[key] = reading.value if finite else None
+            if problem := reading.problem or self._problem(key, time_h, reading):
+                problems[key] = problem
+        return {"values": values, "problems": problems}
+
+    def _problem(self, key: str, time_h: float, reading: Reading) -> str:
+        value = reading.value
+        if key == "pump.mode" and isinstance(value, str):
+            return ""
+        if not isinstance(value, float | int) or not math.isfinite(value):
+            return f"it reads {value!r:.40}, which is not a number"
+        if key in _RATES and isinstance(value, bool):
+            return f"it reads {value}, which is a switch and not a rate"
+        if key not in self._ranges:
+            return ""
+        low, high = self._ranges[key]
+        if not low - _MARGIN * (high - low) <= value <= high + _MARGIN * (high - low):
+            return f"it reads {value:g}, outside its range of {low:g} to {high:g}"
+        # At an end of its range a signal is saturated, not frozen.
+        if key in self._frozen_h and low < value < high and value == self._last.get(key, value):
+            still_h = time_h - self._since_h.get(key, time_h)
+            # A time stamp counts only against a value never seen to change: the sensor's clock may be wrong.
+            if key not in self._seen_changing:
+                still_h = max(still_h, reading.age_h)
+            if still_h > self._frozen_h[key]:
+                return f"it has read exactly {value:g} for over {self._frozen_h[key]:g} h"
+        return ""
+
+    def absorb(self, time_h: float, data: Mapping[str, Any]) -> dict[str, Any]:
+        """Remember a reading record, and return its usable values."""
+        usable = {}
+        for key, value in data["values"].items():
+            if value is not None and value != self._last.get(key):
+                if key in self._last:
+                    self._seen_changing.add(key)
+                self._last[key], self._since_h[key] = value, time_h
+            if key not in data["problems"]:
+                span = self._ranges.get(key)
+                usable[key] = min(max(value, span[0]), span[1]) if span else value
+        return usable

@@ -1,0 +1,208 @@
+"""The safety logic between the controller and the pump. It has no I/O and no clock.
+
+Each poll's readings go in; records to store, and at most one feed to write, come out.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from fermpilot.reactor.config.run import Run
+from fermpilot.reactor.devices.base import Reading
+from fermpilot.reactor.journal.store import Record
+from fermpilot.reactor.pilot import Pilot
+from fermpilot.reactor.safety.conditions import PATIENCE_POLLS, Condition, ceiling, conditions, is_blind
+from fermpilot.reactor.safety.state import BatchState
+
+_REASONS = {
+    "batch": "The batch phase.",
+    "schedule": "The schedule holds until control starts.",
+    "fallback": "The fallback schedule, for want of a good assay.",
+    "control": "The controller failed, so it falls back.",
+    "exit": "The feed to leave at exit.",
+}
+# The vessel's process time may be a little ahead.
+_ASSAY_LEAD_H = 0.1
+
+
+class Supervisor:
+    def __init__(self, run: Run) -> None:
+        self.run, self.settings = run, run.settings
+        self.state = BatchState(run)
+        self.pilot = Pilot(self.state)
+        self.unsaved: list[Record] = []
+        self.time_h = -math.inf
+        self.stopping = False
+        self._faults: dict[str, Condition] = {}  # those that the loop reports
+        self._polls_with: Counter[str] = Counter()
+        self._planned: Record | None = None  # the last decision that was not just a cut
+        self._allowed: float | None = None  # the last feed whose decision is on the disk
+
+    def replay(self, record: Record) -> None:
+        """The controller is asked again, to bring it to the same state, but the stored decision is what counts."""
+        if record.kind == "decision" and (asked := record.data.get("asked")):
+            self.pilot.consult(record.time_h, **asked)
+        self.absorb(record)
+
+    def absorb(self, record: Record) -> None:
+        self.state.absorb(record)
+        self.pilot.absorb(record)
+        if record.kind in ("start", "reading"):
+            self.time_h = record.time_h
+        if record.kind == "decision" and not record.data["cut"]:
+            self._planned = record
+        elif record.kind == "start" and "run" in record.data:
+            self._planned = None
+
+    def note(self, kind: str, data: dict[str, Any], time_h: float | None = None) -> None:
+        record = Record(kind, self.time_h if time_h is None else time_h, data)
+        self.unsaved.append(record)
+        self.absorb(record)
+
+    def saved(self) -> None:
+        """Every record so far is on the disk, so the last decision may be acted on."""
+        self.unsaved = []
+        self.fault("journal", "")
+        decision = self.state.decision
+        self._allowed = decision.data["feed"] if decision is not None and decision.data["acting"] else None
+
+    def fault(self, name: str, message: str, polls: int = 1) -> None:
+        """Report a fault that only the loop can see, or with no message its end."""
+        if message:
+            self._faults[name] = Condition(name, message, polls)
+        else:
+            self._faults.pop(name, None)
+
+    def wrote(self, key: str, value: float, error: str, **details: Any) -> None:
+        name = f"write {key}"
+        if key != "tags.heartbeat" or error or name in self._faults:
+            self.note("write", {"tag": key, "value": value, "error": error, **details})
+        self.fault(name, error and f"{key} could not be set: {error}.", PATIENCE_POLLS - 1)
+
+    @property
+    def acting(self) -> bool:
+        return self.settings.write and not self.state.operator_in_charge
+
+    @property
+    def phase(self) -> str:
+        batch, time_h = self.settings.batch, self.time_h
+        if self.stopping or time_h >= batch.end_h:
+            return "exit"
+        if time_h < batch.control_from_h:
+            return "batch" if time_h < batch.feed_start_h else "schedule"
+        return "fallback" if self.run.fallback and is_blind(self.state, self.pilot, time_h) else "control"
+
+    @property
+    def finished(self) -> bool:
+        """It is time to go, and the pump is as it should be left."""
+        if self.phase != "exit" or not self.acting or self.time_h < 0:
+            return self.phase == "exit"
+        decision = self.state.decision
+        return decision is not None and decision.data["phase"] == "exit" and self.state.written == decision.data["feed"]
+
+    def poll(self, time_h: float, readings: Mapping[str, Reading], link_problem: str = "") -> None:
+        state = self.state
+        self.note("reading", {"error": link_problem} if link_problem else state.screen.judge(time_h, readings), time_h)
+        if state.tag_assay:
+            self._take_assay(*state.tag_assay)
+        self.watch()
+        if not self.acting:
+            self._allowed = None
+            self.fault("write pump.setpoint", "")
+        if link_problem or time_h < 0:
+            return
+        if self._due():
+            self._plan()
+            self.watch(counting=False)
+        elif state.decision is not None:
+            self._cut(state.decision.data)
+
+    def _take_assay(self, drawn_h: float, biomass: float) -> None:
+        plausible = biomass > 0 and 0 <= drawn_h <= self.time_h + _ASSAY_LEAD_H
+        message = f"The assay tag gives {biomass:g} for {drawn_h:.2f} h, which can't be, and is not used."
+        self.fault("assay tag", "" if plausible or self.time_h < 0 else message)
+        if plausible:
+            assay = {"drawn_h": min(drawn_h, self.time_h), "biomass": biomass, "others": {}}
+            self.note("assay", {**assay, "source": "tag", "confirmed": False})
+
+    def watch(self, counting: bool = True) -> None:
+        """Raise and clear alarms. `counting` is for the one call of each poll."""
+        alarms = self.state.alarms
+        present = {
+            each.name: each for each in (*conditions(self.state, self.pilot, self.time_h), *self._faults.values())
+        }
+        self._polls_with = Counter({name: self._polls_with[name] + counting or 1 for name in present})
+        for name, condition in present.items():
+            if not alarms.active(name) and self._polls_with[name] >= condition.polls:
+                self.note("alarm", {"name": name, "message": condition.message})
+        for name in [name for name in alarms.standing if alarms.active(name) and name not in present]:
+            self.note("cleared", {"name": name})
+
+    def _due(self) -> bool:
+        last, interval_h = self._planned, self.settings.control.interval_h
+        if "journal" in self._faults and self.phase != "exit":
+            return False
+        if last is None or (last.data["phase"], last.data["acting"]) != (self.phase, self.acting):
+            return True
+        start_h = self.settings.batch.control_from_h
+        slot, last_slot = ((hour - start_h + 1e-9) // interval_h for hour in (self.time_h, last.time_h))
+        return self.phase != "exit" and slot > last_slot and self.time_h - last.time_h >= interval_h / 2
+
+    def _baseline(self) -> float:
+        """The feed from which the next move counts."""
+        state, pump, decision = self.state, self.state.pump, self.state.decision
+        present = pump.setpoint if self.acting and pump.setpoint is not None else pump.feed
+        if self.acting and state.held and self.time_h - state.held[0] < self.settings.control.interval_h:
+            present = state.held[1]  # a short outage may have reset the pump, but the cells have not noticed
+        starting = decision is None or decision.data["phase"] == "batch"
+        if starting and present == 0 and self.run.fallback:
+            return float(self.run.fallback(self.settings.batch.feed_start_h))
+        return max(present, 0.0)
+
+    def _plan(self) -> None:
+        pump, phase, limits = self.state.pump, self.phase, self.settings.feed
+        baseline = self._baseline()
+        cap, why = ceiling(self.state, self.time_h, baseline)
+        data: dict[str, Any] = {"phase": phase, "acting": self.acting, "cut": False, "alarms": {}}
+        if phase == "control":
+            data["asked"] = {"baseline": baseline, "cap": cap if why else None, "why": why}
+            data |= self.pilot.consult(self.time_h, **data["asked"]) or {}
+        if phase == "exit":
+            wanted = limits.at_exit or 0.0
+            if self.state.decision is not None:  # leaving cures nothing that the controller has found
+                data["alarms"] = self.state.decision.data["alarms"]
+        else:
+            scheduled = float(self.run.fallback(self.time_h)) if self.run.fallback else baseline
+            start = min(max(baseline, limits.limits[0]), limits.limits[1])
+            wanted = min(max(data.get("advice", scheduled), start - limits.max_move), start + limits.max_move)
+        data["feed"] = pump.settable(wanted, 0.0 if phase == "exit" and wanted == 0 else cap)
+        if "advice" not in data:
+            data["reason"] = _REASONS[phase] + (f" It is capped: {why}." if phase != "batch" and cap < wanted else "")
+            data["estimate"] = self.pilot.estimate(self.time_h)
+        self.note("decision", data | {"total": pump.total, "set_aside": sorted(self.pilot.set_aside)})
+
+    def _cut(self, last: dict[str, Any]) -> None:
+        """Between decisions the feed only falls, so a flickering guard can't make it swing."""
+        cap, why = ceiling(self.state, self.time_h, last["feed"])
+        if cap < last["feed"] and (feed := self.state.pump.settable(cap, cap)) < last["feed"]:
+            kept = {key: last[key] for key in ("phase", "acting", "alarms", "set_aside")}
+            reason = f"The feed is cut: {why}."
+            self.note("decision", kept | {"cut": True, "feed": feed, "reason": reason, "total": self.state.pump.total})
+
+    def order(self) -> float | None:
+        """The feed to write now, if any. Only a cut goes ahead of its record, and only while the disk fails."""
+        state, pump = self.state, self.state.pump
+        if not self.acting or state.link_problem or self.time_h < 0:
+            return None
+        wanted = (pump.setpoint or 0.0) if self._allowed is None else self._allowed
+        cap = ceiling(state, self.time_h, wanted).feed
+        if self.phase == "exit" and state.decision is not None:
+            cap = min(cap, state.decision.data["feed"])
+        if self._allowed is None and wanted <= cap:
+            return None
+        feed = self._allowed = pump.settable(wanted, min(cap, wanted))
+        rising = pump.setpoint is None or (feed > pump.setpoint and not pump.same(feed, pump.setpoint))
+        if feed == state.written or (pump.remote is None and rising):
+            return None
+        return feed

@@ -1,0 +1,1 @@
+"""A simulated fermenter to commission against."""

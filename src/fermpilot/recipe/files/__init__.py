@@ -1,0 +1,1 @@
+"""The files that a study leaves for its user."""

@@ -1,0 +1,1 @@
+"""What a fit's user should know, in words."""

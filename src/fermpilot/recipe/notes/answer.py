@@ -1,0 +1,64 @@
+"""The best recipe, and tables of recipes, as the terminal, the report and the app show them."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from fermpilot.recipe.notes.text import amount, setting, span
+from fermpilot.recipe.pipetting import sheet_units
+from fermpilot.recipe.study import Study
+from fermpilot.tables.display import show_number
+from fermpilot.tables.units import join_unit
+
+if TYPE_CHECKING:
+    from fermpilot.recipe.fit import Fit
+
+Line = tuple[str, str, str]  # name, value, detail
+
+
+@dataclass(frozen=True)
+class Answer:
+    title: str
+    settings: list[Line]
+    results: list[Line]
+
+
+def answer(fit: "Fit") -> Answer:
+    study, best = fit.study, fit.best()
+    row, point = best.iloc[0], study.space.to_points(best)[0]
+    # A quadratic's optimum is plain arithmetic, which users check against other programs digit by digit.
+    digits = 7 if fit.model == "quadratic" else 4
+    results = [
+        (
+            each.name,
+            amount(row[each.name], each.unit, digits),
+            f"predicted; 95% interval {span(row[f'{each.name}_low'], row[f'{each.name}_high'])}",
+        )
+        for each in study.responses
+    ]
+    settings = [(factor.name, setting(factor, x), "") for factor, x in zip(study.space.factors, point, strict=True)]
+    title = "Best recipe" if fit.model == "auto" else f"Best recipe, by the {fit.model} model"
+    return Answer(title if fit.learned() else "No optimum found: the best recipe that was run", settings, results)
+
+
+def with_intervals(study: Study, predicted: pd.DataFrame) -> pd.DataFrame:
+    """One column for each response, as in "78.5 (77.7 to 79.4)", in place of three."""
+    for name in (response.name for response in study.responses):
+        ends = [f"{name}_low", f"{name}_high"]
+        cells = [f"{amount(value)} ({span(low, high)})" for value, low, high in predicted[[name, *ends]].to_numpy()]
+        predicted = predicted.drop(columns=ends)
+        predicted[name] = cells
+    return predicted
+
+
+def readable(study: Study, recipes: pd.DataFrame) -> pd.DataFrame:
+    """Units in the headers, no empty notes, and settings in full where the usual five digits would round them."""
+    shown = recipes.drop(columns=["note"] if "note" in recipes and not recipes["note"].fillna("").any() else [])
+    for factor in study.space.factors:
+        if factor.name in shown and not factor.is_categorical:
+            exact = shown[factor.name].map(lambda value: show_number(value, 12))
+            if not exact.equals(shown[factor.name].map(show_number)):
+                shown[factor.name] = exact
+    units = sheet_units(study)
+    return shown.rename(columns=lambda name: join_unit(name, units.get(name)))

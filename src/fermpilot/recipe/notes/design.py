@@ -1,0 +1,75 @@
+"""Advice on what the runs can't show, whatever their results."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fermpilot._wording import counted, series
+from fermpilot.models.quadratic.regressor import Quadratic
+from fermpilot.recipe.notes.text import recipe_text
+from fermpilot.recipe.surface import fit_surface
+
+if TYPE_CHECKING:
+    from fermpilot.recipe.fit import Fit
+
+CANDIDATES = 500
+MOST_RECIPES_QUOTED = 4
+
+
+def quadratic_of(fit: "Fit", response: str) -> Quadratic:
+    """The classical response surface of the same runs, whichever model gave the answer."""
+    return fit_surface(fit.study, fit.runs, fit.study.response(response), "quadratic").regressor
+
+
+def separating_recipes(fit: "Fit", quadratic: Quadratic) -> np.ndarray:
+    """The fewest allowed recipes that would show the quadratic's dropped terms."""
+    candidates = _candidates(fit)
+    return candidates[quadratic.separating_runs(fit.study.space.features(candidates))]
+
+
+def blind_spots(fit: "Fit") -> Iterator[str]:
+    space, name = fit.study.space, fit.study.response().name
+    quadratic = quadratic_of(fit, name)
+    hopeless = quadratic.inseparable(space.features(_candidates(fit)))
+    aliases = {alias.term: alias.partners for alias in quadratic.aliases_ if alias.term not in hopeless}
+    if shared := aliases.pop("Blocks", None):
+        yield (
+            f"{series(shared)} changed only from round to round, so the effect can't be told from a shift between "
+            "rounds. Run the same setting in two rounds."
+        )
+    tangled = {term: aliases.pop(term) for term in space.feature_names if term in aliases}
+    if tangled:
+        effects = series(_tangle(space.feature_names, term, partners) for term, partners in tangled.items())
+        yield f"These runs can't show the effect of {effects}."
+    if aliases:
+        yield _second_order(fit, quadratic, list(aliases))
+    if fit.model == "quadratic" and quadratic.statistics_.lack_of_fit_p < 0.05:
+        yield (
+            f"The quadratic misses the runs by more than their replicates differ (lack of fit, p = "
+            f'{quadratic.statistics_.lack_of_fit_p:.2g}). The model "auto" can follow other shapes.'
+        )
+
+
+def _candidates(fit: "Fit") -> np.ndarray:
+    return fit.study.space.sample(CANDIDATES, np.random.default_rng(fit.study.seed))
+
+
+def _tangle(features: list[str], term: str, partners: tuple[str, ...]) -> str:
+    others = [partner for partner in partners if partner in features]
+    return f"{term} (it always changed together with {series(others, 3)})" if others else f"{term} (it never changed)"
+
+
+def _second_order(fit: "Fit", quadratic: Quadratic, terms: list[str]) -> str:
+    curved = [name for name in fit.study.space.feature_names if f"{name}²" in terms]
+    pairs = [term for term in terms if term.removesuffix("²") not in curved]
+    unseen = [f"the curvature in {series(curved, 4)}"] * bool(curved)
+    unseen += [f"the interaction{'s' * (len(pairs) > 1)} {series(pairs, 4)}"] * bool(pairs)
+    sentence = f"These runs can't separate some terms from the others (they are aliased): {'; '.join(unseen)}."
+    if fit.model != "quadratic":
+        return f"{sentence} The intervals allow for that."
+    recipes = separating_recipes(fit, quadratic)
+    sentence += f" The quadratic drops them, and {counted(len(recipes), 'more run')} would separate them"
+    if len(recipes) > MOST_RECIPES_QUOTED:
+        return f"{sentence}; the report lists those."
+    return f"{sentence}: {'; '.join(recipe_text(fit.study, point) for point in recipes)}."

@@ -1,0 +1,219 @@
+"""What a fit's user should know, in plain sentences with the most important first."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fermpilot._wording import series
+from fermpilot.recipe.confirmation import Confirmation, confirmation
+from fermpilot.recipe.extrapolation import extrapolations
+from fermpilot.recipe.factors import Response
+from fermpilot.recipe.notes import design as advice_design
+from fermpilot.recipe.notes import runs as advice_runs
+from fermpilot.recipe.notes.profiles import limit_notes
+from fermpilot.recipe.notes.text import amount, bounds_text, recipe_text, with_interval
+
+if TYPE_CHECKING:
+    from fermpilot.recipe.fit import Fit
+
+ROUND_SIZE = 4
+MATTERS = 0.02  # of the predicted variation
+NOTICEABLE = 0.01  # of the spread of the results
+NEAR_BOUND = 0.01  # of the range
+WORTH_GAINING, WORTH_SETTLING = 0.5, 1.5  # of the SD between flasks
+LIKELY = 0.9
+
+
+def notes(fit: "Fit") -> list[str]:
+    """First what undermines the answer, then the answer and what to do next, then the bookkeeping."""
+    main = fit.study.response()
+    best = fit.study.space.to_points(fit.best())
+    confirmed = confirmation(fit.runs, main.name)
+    sentences = [
+        *(_nothing_learned(fit, each) for each in fit.study.responses if not fit.learned(each.name)),
+        *(_confirmed(fit, main, confirmed) if confirmed else ()),
+        *advice_runs.warnings(fit),
+        *_response_bounds(fit, best),
+    ]
+    if fit.learned(main.name):
+        edges = list(_edges(fit, best[0]))
+        if confirmed and _is_better(main, confirmed):
+            sentences += edges
+        else:
+            sentences += [*_gain(fit, main, best), *_extrapolation(fit, best), *edges, _another_round(fit, main)]
+    sentences += [_relevance(fit, each) for each in fit.study.responses if fit.learned(each.name) and best.size > 1]
+    return [*sentences, *advice_design.blind_spots(fit), *advice_runs.bookkeeping(fit)]
+
+
+def _nothing_learned(fit: "Fit", response: Response) -> str:
+    values = fit.runs.measured[response.name].values
+    why = "the runs are too few, or too noisy, to tell any factor's effect from chance"
+    if np.ptp(values) == 0:
+        why = f"every run gave {amount(values[0], response.unit, 6)}"
+    sentence = f"Nothing was learned about {response.name}: {why}."
+    if response != fit.study.response():
+        return sentence
+    outlook = "More runs, replicates or wider ranges may show an effect."
+    if np.ptp(values) and len(values) < 3 * len(fit.study.space.factors) + 6:
+        outlook = "With so few runs that is common even when the factors do matter, so run the next round."
+    return (
+        f"{sentence} No optimum can be named, and the recipe shown is only the best of those that were run. {outlook}"
+    )
+
+
+def _is_better(response: Response, confirmed: Confirmation) -> bool:
+    change = confirmed.difference
+    return change is not None and min(response.sign * change.low, response.sign * change.high) > 0
+
+
+def _confirmed(fit: "Fit", response: Response, confirmed: Confirmation) -> Iterator[str]:
+    best, other, change, unit = confirmed.best, confirmed.reference, confirmed.difference, response.unit
+    result = (
+        f"{recipe_text(fit.study, confirmed.point)} gave {response.name} "
+        f"{with_interval(best.value, best.low, best.high, unit)} in {best.flasks} flasks"
+    )
+    if other is None or change is None:
+        yield f"Confirmation runs: {result}."
+        return
+    rival = "the control" if confirmed.against_control else "the best earlier run"
+    share = f", or {change.value / other.value:+.1%}" if other.low > 0 else ""
+    result += (
+        f", against {amount(other.value, unit)} for {rival}: a difference of "
+        f"{with_interval(change.value, change.low, change.high, unit)}{share}"
+    )
+    if not response.sign:
+        yield f"Confirmation runs: {result}."
+    elif _is_better(response, confirmed):
+        yield f"Confirmed: {result}. This rests on those flasks alone, and on no model."
+        if (fit.study.space.to_points(fit.best())[0] != confirmed.point).any():
+            yield "With these flasks, the model's best recipe has moved. The confirmed one is the safe one to adopt."
+    elif max(response.sign * change.low, response.sign * change.high) < 0:
+        yield f"Not confirmed: {result}. The new recipe is worse, so keep to {rival}."
+    else:
+        yield f"Not confirmed: {result}. That could be chance; more replicates would narrow the interval."
+    for each in fit.study.responses:
+        side = confirmation(fit.runs, each.name) if each.is_bounded else None
+        if side and not each.bounds[0] <= side.best.value <= each.bounds[1]:
+            yield (
+                f"In the confirmation flasks, {each.name} was {amount(side.best.value, each.unit)}, "
+                f"where it should be {bounds_text(each)}."
+            )
+
+
+def _response_bounds(fit: "Fit", best: np.ndarray) -> Iterator[str]:
+    bounds = series(f"{each.name} {bounds_text(each)}" for each in fit.study.responses if each.is_bounded)
+    if not bounds:
+        return
+    chance = float(fit.chance_within(best)[0])
+    if chance < 0.5:
+        yield (
+            f"No recipe was found that is likely to keep {bounds}: the chance is {chance:.0%} for the one shown. "
+            "Ease the bounds, or widen the ranges."
+        )
+    elif chance < LIKELY:
+        yield f"The chance that the best recipe keeps {bounds} is only {chance:.0%}, so check that in its flasks."
+
+
+def _gain(fit: "Fit", response: Response, best: np.ndarray) -> Iterator[str]:
+    gain, name, unit = fit.gain(response.name), response.name, response.unit
+    run = fit.runs.labels[gain.row]
+    if response.target is not None:
+        value, low, high = fit.best().iloc[0][[name, f"{name}_low", f"{name}_high"]]
+        reach = "within" if low <= response.target <= high else "out of"
+        yield (
+            f"The target for {name}, {amount(response.target, unit, 6)}, looks {reach} reach: the best recipe should "
+            f"give {with_interval(value, low, high, unit)}."
+        )
+    elif (fit.runs.points[gain.row] == best[0]).all():
+        yield f"The best recipe is that of {run}: the model expects no gain from any untried recipe."
+    else:
+        aside = " by all the goals" if len(fit.study.responses) > 1 else ""
+        sign = 1 if gain.value >= 0 else -1
+        low, high = sorted([sign * gain.low, sign * gain.high])
+        verdict = "so it is very likely better" if low > 0 else "so it may be no better"
+        if sign != response.sign:
+            verdict = "so it is no gain in itself"
+            verdict += ": that is the price of the other goals and limits" if _is_constrained(fit) else ""
+        yield (
+            f"Gain over {run}, the best run so far{aside}: the best recipe should {'raise' if sign > 0 else 'lower'} "
+            f"{name} by {with_interval(abs(gain.value), low, high, unit, 3)}, {verdict}."
+        )
+
+
+def _is_constrained(fit: "Fit") -> bool:
+    return len(fit.study.responses) > 1 or fit.study.response().is_bounded or fit.best_run() in fit.runs.outside
+
+
+def _extrapolation(fit: "Fit", best: np.ndarray) -> Iterator[str]:
+    if reason := extrapolations(fit.study.space, fit.runs, best)[0]:
+        yield f"The best recipe is an extrapolation: {reason}. Run it before you rely on it."
+
+
+def _edges(fit: "Fit", best: np.ndarray) -> Iterator[str]:
+    """A factor that hardly matters drifts to a bound by chance, and is no reason to widen anything."""
+    space = fit.study.space
+    shares = np.max([fit.relevance(each.name) for each in fit.study.responses if fit.learned(each.name)], axis=0)
+    ends: dict[str, list[str]] = {"upper": [], "lower": []}
+    absent = []
+    for factor, value, share in zip(space.factors, best, shares, strict=True):
+        low, high = factor.bounds
+        if factor.is_categorical or factor.step == high - low or share < MATTERS:
+            continue
+        place = np.log(max(value, low) / low) / np.log(high / low) if factor.log else (value - low) / (high - low)
+        if place >= 1 - NEAR_BOUND or value + (factor.step or 0) > high + 1e-9 * (high - low):
+            ends["upper"].append(factor.name)
+        elif place <= NEAR_BOUND:
+            ends["lower"].append(factor.name)
+            absent += [factor.name] if value == 0 else []
+    if count := len(ends["upper"] + ends["lower"]):
+        places = ", and ".join(f"{series(names)} at the {end} bound" for end, names in ends.items() if names)
+        yield (
+            f"The best recipe has {places}. {'That range' if count == 1 else 'Those ranges'} may be too narrow: "
+            f"widen {'it' if count == 1 else 'them'} in the study if you can."
+            + (f" If 0 means none at all, leave out {series(absent)}." if absent else "")
+        )
+    met = []
+    for limit in space.limits:
+        weights = np.array([limit.weights.get(name, 0) for name in space.names])
+        slack = min(abs(weights @ best - end) for end in (limit.low, limit.high) if end is not None)
+        reach = np.abs(weights) @ [np.ptp(factor.bounds) for factor in space.factors]
+        if limit.low != limit.high and slack <= NEAR_BOUND * reach / 2:
+            met.append(limit)
+    yield from limit_notes(fit.study, met)
+
+
+def _another_round(fit: "Fit", response: Response) -> str:
+    """A round pays if its expected gain, or the doubt about the gain so far, stands out from the flasks' scatter."""
+    gain, so_far, scatter = fit.expected_gain(ROUND_SIZE), fit.gain(response.name), fit.run_sd(response.name)
+    least = NOTICEABLE * float(np.ptp(fit.runs.measured[response.name].values))
+    doubt = (so_far.high - so_far.low) / 2
+    size = "next to nothing" if gain < scatter / 20 else f"about {amount(gain, response.unit, 2)}"
+    outlook = f"{ROUND_SIZE} more runs should improve {response.name} by {size}"
+    flasks = "batches" if fit.study.profiles else "flasks"
+    noise = f"{flasks} of one recipe scatter by about {amount(scatter, response.unit, 2)}"
+    if gain > max(WORTH_GAINING * scatter, least):
+        return f"Another round is worth its {flasks}: {outlook}, and {noise}."
+    if doubt > max(WORTH_SETTLING * scatter, least):
+        return (
+            f"Another round is worth its {flasks}: the gain is still uncertain by ±{amount(doubt, response.unit, 2)}, "
+            f"while {noise}."
+        )
+    return (
+        f"Another round within these ranges is probably not worth its {flasks}: {outlook}, and {noise}. "
+        "Confirm the best recipe."
+    )
+
+
+def _relevance(fit: "Fit", response: Response) -> str:
+    shares = fit.relevance(response.name).sort_values(ascending=False, kind="stable")
+    strong = shares[shares >= min(MATTERS, shares.iloc[0])]
+    weak = [str(name) for name in shares.index.difference(strong.index, sort=False)]
+    ranked = series(f"{name} ({min(share, 1):.0%})" for name, share in strong.items())
+    verb = "matters" if len(strong) == 1 else "matter"
+    sentence = f"For {response.name}, {ranked} {verb} most, by share of the predicted variation."
+    if weak:
+        sentence += (
+            f" So far, {series(weak)} {'shows' if len(weak) == 1 else 'show'} little effect within these ranges."
+        )
+    return sentence

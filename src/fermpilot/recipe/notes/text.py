@@ -1,0 +1,44 @@
+"""Amounts, lists and recipes as they stand in a sentence."""
+
+import numpy as np
+
+from fermpilot.recipe.factors import Factor, Response
+from fermpilot.recipe.study import Study
+from fermpilot.tables.display import show_number
+
+
+def amount(value: float, unit: str = "", digits: int = 4) -> str:
+    return f"{show_number(value, digits)} {unit}".strip()
+
+
+def span(low: float, high: float, digits: int = 4) -> str:
+    return f"{show_number(low, digits)} to {show_number(high, digits)}"
+
+
+def with_interval(value: float, low: float, high: float, unit: str, digits: int = 4) -> str:
+    return f"{amount(value, unit, digits)} (95% interval {span(low, high, digits)})"
+
+
+def setting(factor: Factor, value: float) -> str:
+    """Every digit counts here: a limit holds only for the recipe as it was rounded."""
+    return factor.categories[int(value)] if factor.is_categorical else f"{value + 0.0:.12g} {factor.unit}".strip()
+
+
+def recipe_text(study: Study, point: np.ndarray) -> str:
+    return ", ".join(
+        f"{factor.name} {setting(factor, x)}" for factor, x in zip(study.space.factors, point, strict=True)
+    )
+
+
+def goal_text(response: Response) -> str:
+    aim = {"max": "as high as possible", "min": "as low as possible"}.get(response.goal)
+    if response.target is not None:
+        aim = f"as near {amount(response.target, response.unit, 6)} as possible"
+    return ", ".join(filter(None, [aim, bounds_text(response)]))
+
+
+def bounds_text(response: Response) -> str:
+    if response.low is not None and response.high is not None:
+        return f"from {amount(response.low, '', 6)} to {amount(response.high, response.unit, 6)}"
+    ends = (("at least", response.low), ("at most", response.high))
+    return " and ".join(f"{words} {amount(end, response.unit, 6)}" for words, end in ends if end is not None)

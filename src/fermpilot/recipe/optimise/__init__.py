@@ -1,0 +1,1 @@
+"""The best recipe, and the runs to make next."""

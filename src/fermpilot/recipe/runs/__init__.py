@@ -1,0 +1,1 @@
+"""The runs table, and the role of each of its columns."""

@@ -1,0 +1,192 @@
+"""A runs table as arrays: what was made, what was measured, and which rows don't count."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from fermpilot._numbers import LARGEST_NUMBER
+from fermpilot.errors import InputError
+from fermpilot.models.gp.regressor import MAX_RECIPES
+from fermpilot.recipe.runs.replicates import require_results, result_columns
+from fermpilot.recipe.study import Study
+from fermpilot.tables.columns import (
+    companion,
+    excluded_rows,
+    numbers,
+    require_column,
+    role_column,
+    role_words,
+    row_numbers,
+    source_of,
+    unit_of,
+    where,
+)
+from fermpilot.tables.reading.reader import as_table
+
+MAX_ROWS, MAX_COLUMNS = 5000, 200
+USUAL_REPLICATES = 3
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """One response's results. Each is the mean of `counts` flasks, with their SD where it was given.
+
+    A row stands several times if its replicates were typed side by side.
+    """
+
+    rows: np.ndarray
+    values: np.ndarray
+    counts: np.ndarray
+    sds: np.ndarray
+    below: np.ndarray
+    counts_assumed: bool
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Rows are positions in `table`. Each one with a recipe is used, excluded, lost or planned.
+
+    A run with no result is planned if its round has no results yet or none comes after it, and otherwise lost.
+    """
+
+    table: pd.DataFrame
+    path: Path | None
+    points: np.ndarray
+    labels: tuple[str, ...]
+    rounds: np.ndarray
+    round_names: tuple[str, ...]
+    measured: dict[str, Measurements]
+    used: np.ndarray
+    excluded: np.ndarray
+    lost: np.ndarray
+    planned: np.ndarray
+    outside: np.ndarray
+
+    def complete(self, rows: np.ndarray) -> np.ndarray:
+        """Those of `rows` that give every factor."""
+        return rows[~np.isnan(self.points[rows]).any(axis=1)]
+
+    def unlinked_rounds(self) -> list[str]:
+        """The measured rounds that share no recipe with the first, even by way of another round."""
+        recipes = np.unique(self.points[self.used], axis=0, return_inverse=True)[1]
+        rounds = self.rounds[self.used]
+        linked = rounds == 0
+        for _ in self.round_names:
+            linked = np.isin(rounds, rounds[np.isin(recipes, recipes[linked])])
+        return [self.round_names[code] for code in np.unique(rounds[~linked])]
+
+
+def read_recipes(study: Study, source: pd.DataFrame | str | Path) -> pd.DataFrame:
+    """A table whose categorical factors are text, and whose units are the study's."""
+    table = as_table(source, text_columns=[factor.name for factor in study.space.factors if factor.is_categorical])
+    for name, unit in study.units.items():
+        for given in (unit_of(table, column) for column in result_columns(table, name)):
+            if given and _plain_unit(given) != _plain_unit(unit):
+                raise InputError(f"The table gives {name} in {given}, but the study gives it in {unit}.")
+    return table
+
+
+def check_size(table: pd.DataFrame) -> None:
+    for count, limit, what in zip(table.shape, (MAX_ROWS, MAX_COLUMNS), ("rows", "columns"), strict=True):
+        if count > limit:
+            raise InputError(f"{source_of(table)} has {count} {what}; a study can have up to {limit}.")
+
+
+def read_runs(study: Study, source: pd.DataFrame | str | Path) -> Runs:
+    table = read_recipes(study, source)
+    check_size(table)
+    filled = table[[require_column(table, name) for name in study.space.names]].notna().to_numpy()
+    excluded = excluded_rows(table)
+    measured = {response.name: _measurements(table, response.name, ~excluded) for response in study.responses}
+    used = np.unique(np.concatenate([each.rows for each in measured.values()]))
+    waiting = np.setdiff1d(np.flatnonzero(filled.any(axis=1) & ~excluded), used)
+
+    points = np.full(filled.shape, np.nan)
+    known = np.union1d(used, waiting[filled[waiting].all(axis=1)])
+    points[known] = study.space.to_points(table.iloc[known])
+    rounds, round_names = _rounds(table, used)
+    recipes = len(np.unique(np.c_[points[used], rounds[used]], axis=0))
+    if recipes > MAX_RECIPES:
+        raise InputError(f"The table has {recipes} different runs; a study can have up to {MAX_RECIPES}.")
+    planned = (waiting > used[-1]) | ~np.isin(rounds[waiting], rounds[used])
+    return Runs(
+        table=table,
+        path=None if isinstance(source, pd.DataFrame) else Path(source).absolute(),
+        points=points,
+        labels=_labels(table),
+        rounds=rounds,
+        round_names=round_names,
+        measured=measured,
+        used=used,
+        excluded=np.flatnonzero(excluded),
+        lost=waiting[~planned],
+        planned=waiting[planned],
+        outside=used[~study.space.contains(points[used])],
+    )
+
+
+def _plain_unit(unit: str) -> str:
+    return "".join(unit.split()).casefold().replace("μ", "u")
+
+
+def _labels(table: pd.DataFrame) -> tuple[str, ...]:
+    """Runs go by the user's names for them where those are unique, and otherwise by their rows."""
+    names = pd.Series(role_words(table, "run"), dtype=object)
+    unique = ~names.duplicated(keep=False) & (names != "")
+    return tuple(
+        (name if name.casefold().startswith("run") else f"run {name}") if alone else f"row {label}"
+        for name, alone, label in zip(names, unique, row_numbers(table, table.index.to_numpy()), strict=True)
+    )
+
+
+def _rounds(table: pd.DataFrame, used: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Measured rounds come first: numbered ones in their order, named ones as they appear."""
+    words = role_words(table, "round")
+    if not any(words[row] for row in used):
+        return np.zeros(len(table), int), ()
+    for row in used:
+        if not words[row]:
+            cell = where(table, table.index[row], role_column(table, "round") or "round")
+            raise InputError(f"{cell}: the cell is blank. Say which round this run was in.")
+    spelling = {word.casefold(): word for word in reversed(words)}
+    measured = list(dict.fromkeys(words[row].casefold() for row in used))
+    if all(name.isdecimal() for name in measured):
+        measured.sort(key=int)
+    codes = {name: code for code, name in enumerate(dict.fromkeys([*measured, *(word.casefold() for word in words)]))}
+    return np.array([codes[word.casefold()] for word in words]), tuple(spelling[name] for name in codes)
+
+
+def _measurements(table: pd.DataFrame, name: str, kept: np.ndarray) -> Measurements:
+    parts = [_read_results(table, column, kept) for column in require_results(table, name)]
+    rows, values, counts, sds, below = (np.concatenate(each) for each in zip(*parts, strict=True))
+    if len(rows) < 2:
+        raise InputError(f"A fit needs at least 2 results for {name}, but the table has {len(rows)}.")
+    assumed = np.isnan(counts) & ~np.isnan(sds)
+    counts = np.where(assumed, USUAL_REPLICATES, np.nan_to_num(counts, nan=1))
+    # On a scale with negative values, such as a logarithm, the 0 that stands for "<LOD" would not be low.
+    values = np.where(below & (values == 0), min(0, values.min()), values)
+    sds, order = np.where(counts > 1, sds, np.nan), np.argsort(rows, kind="stable")
+    return Measurements(rows[order], values[order], counts[order], sds[order], below[order], bool(assumed.any()))
+
+
+def _read_results(table: pd.DataFrame, column: str, kept: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The rows that have a result in this column, and their values, counts, SDs and below-detection flags."""
+    rows = np.flatnonzero(kept & table[column].notna().to_numpy())
+    part = table.iloc[rows]
+
+    def read(source: str | None, least: float, what: str, whole: bool = False) -> np.ndarray:
+        if source is None:
+            return np.full(len(rows), np.nan)
+        found = numbers(part, source)
+        for row in np.flatnonzero((found < least) | (found > LARGEST_NUMBER) | (whole & (found % 1 > 0)))[:1]:
+            raise InputError(f"{where(table, part.index[row], source)}: {found[row]:g} can't be {what}.")
+        return found
+
+    values = read(column, -LARGEST_NUMBER, "a result")
+    sds = read(companion(table, column, "sd"), 0, "a standard deviation")
+    counts = read(companion(table, column, "n"), 1, "a number of replicates", whole=True)
+    flags = companion(table, column, "below")
+    below = np.zeros(len(rows), bool) if flags is None else part[flags].fillna(False).to_numpy(bool)
+    return rows, values, counts, sds, below

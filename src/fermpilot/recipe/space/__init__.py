@@ -1,0 +1,1 @@
+"""The feasible space of a study."""

@@ -1,0 +1,210 @@
+"""The recipes that a study allows: ranges, steps, categories and linear limits."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from fermpilot.errors import InputError
+from fermpilot.recipe.factors import Factor, Limit
+from fermpilot.recipe.space.region import Region, significant, tidy
+from fermpilot.tables.columns import category_name, numbers, require_column, where
+
+
+class Space:
+    """Samples and repairs recipes without ever listing a grid.
+
+    Points are float arrays with a row per recipe and a column per factor, in the user's units. A category is its index.
+    """
+
+    def __init__(
+        self, factors: Sequence[Factor], limits: Sequence[Limit] = (), held: Mapping[int, float] | None = None
+    ) -> None:
+        self.factors, self.limits, self._held = tuple(factors), tuple(limits), dict(held or {})
+        self.names = [factor.name for factor in factors]
+        self.categorical = np.array([factor.is_categorical for factor in factors])
+        self.shared = np.array([bool(factor.shared) for factor in factors])
+        self._log = np.array([bool(factor.log) for factor in factors])
+        self._declared = np.array([factor.bounds for factor in factors]).T
+        self._region = self._build_region()
+        self.low, self.high = self._region.low, self._region.high
+        self._anchor = self._region.repair(self._natural(np.full((1, len(factors)), 0.5)))[0]
+        if (self.low > self.high).any() or np.isnan(self._anchor).any():
+            raise InputError(
+                f"No recipe within the factors' ranges and steps meets these limits: {'; '.join(map(str, limits))}."
+            )
+
+    @property
+    def size(self) -> float:
+        """How many recipes the steps and categories allow, limits on several factors aside."""
+        levels = np.round((self.high - self.low) / self._region.step) + 1
+        return math.prod(np.where(self._region.stepped | (self.low == self.high), levels, np.inf).tolist())
+
+    @property
+    def unit_steps(self) -> np.ndarray:
+        """Each factor's step as a share of its range; 0 if it is continuous."""
+        return self._region.stepped * self._region.step / self._region.span
+
+    def gaps(self, points: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """(points, others, factors): differences as shares of the ranges. Two different categories are 1 apart."""
+        low, high = self.scaled(self._declared)
+        gaps = np.abs((self.scaled(points) / (high - low))[:, None] - self.scaled(others) / (high - low))
+        gaps[:, :, self.categorical] = gaps[:, :, self.categorical] > 0
+        return gaps
+
+    def holding(self, values: Mapping[int, float]) -> "Space":
+        """The same space with the factors in these columns fixed."""
+        return Space(self.factors, self.limits, {**self._held, **values})
+
+    def scaled(self, points: np.ndarray) -> np.ndarray:
+        """Log-scaled factors as their log10. None at all of one counts as a tenth of its low end."""
+        return np.where(self._log, np.log10(np.where(self._log, np.maximum(points, self._declared[0] / 10), 1)), points)
+
+    def to_unit(self, points: np.ndarray) -> np.ndarray:
+        low, high = self._unit_ends()
+        return np.where(high > low, (self.scaled(points) - low) / np.where(high > low, high - low, 1), 0.5)
+
+    def from_unit(self, unit: np.ndarray) -> np.ndarray:
+        """Feasible, rounded points for points of the unit cube."""
+        return self.repair(self._natural(unit))
+
+    def repair(self, points: np.ndarray) -> np.ndarray:
+        """The nearest points, near enough, that lie on the steps and meet every limit as they will be printed."""
+        points = np.atleast_2d(np.asarray(points, float))
+        repaired = self._region.repair(points)
+        return np.where(np.isnan(repaired), self._anchor, repaired)
+
+    def round(self, points: np.ndarray) -> np.ndarray:
+        """The nearest points within the ranges and on the steps, whether or not they meet the limits."""
+        return self._region.round(points)
+
+    def in_range(self, points: np.ndarray) -> np.ndarray:
+        slack = 1e-9 * self._region.span
+        return (points >= self.low - slack) & (points <= self.high + slack)
+
+    def contains(self, points: np.ndarray) -> np.ndarray:
+        """Whether each point is within the ranges and limits, on the steps or not."""
+        return self.in_range(points).all(axis=1) & self._region.meets_limits(points)
+
+    def centre(self) -> np.ndarray:
+        return self._anchor.copy()
+
+    def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Feasible points, spread evenly."""
+        d = len(self.factors)
+        if not len(self._region.weights):
+            return self.repair(self._draw(count, rng))
+        drawn = self._draw(20 * count + 200, rng)
+        inside = drawn[self._region.meets_limits(drawn)]
+        if len(inside) >= count:
+            return self.repair(inside[:count])
+        drawn = drawn[: max(count, 10 * d)]
+        limited = self._region.weights.any(axis=0)
+        return self.repair(np.where(limited, self._region.wander(self.repair(drawn), rng), drawn)[:count])
+
+    def to_frame(self, points: np.ndarray) -> pd.DataFrame:
+        return pd.DataFrame(
+            {
+                factor.name: [factor.categories[int(index)] for index in column] if factor.is_categorical else column
+                for factor, column in zip(self.factors, np.atleast_2d(points).T, strict=True)
+            }
+        )
+
+    def to_points(self, table: pd.DataFrame) -> np.ndarray:
+        """The recipes in a table, in or out of range. A blank is an error."""
+        return np.column_stack([_read_factor(table, factor) for factor in self.factors])
+
+    def features(self, points: np.ndarray) -> np.ndarray:
+        """Inputs for a regressor that knows only numbers: a 0/1 column stands for each category but the first."""
+        return np.hstack(
+            [
+                column[:, None] == np.arange(1, len(factor.categories)) if factor.categories else column[:, None]
+                for factor, column in zip(self.factors, self.scaled(points).T, strict=True)
+            ],
+            dtype=float,
+        )
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [
+            name
+            for factor in self.factors
+            for name in [f"{factor.name}={each}" for each in factor.categories[1:]]
+            or [f"log({factor.name})" if factor.log else factor.name]
+        ]
+
+    @property
+    def indicators(self) -> list[int]:
+        """Which of the features stand for categories."""
+        widths = [max(1, len(factor.categories) - 1) for factor in self.factors]
+        return np.flatnonzero(np.repeat(self.categorical, widths)).tolist()
+
+    def _unit_ends(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.scaled(self.low) - self.categorical / 2, self.scaled(self.high) + self.categorical / 2
+
+    def _natural(self, unit: np.ndarray) -> np.ndarray:
+        low, high = self._unit_ends()
+        points = low + np.clip(np.atleast_2d(unit), 0, 1) * (high - low)
+        points[:, self._log] = significant(10 ** points[:, self._log], 4)
+        return np.where(unit <= 0, self.low, np.where(unit >= 1, self.high, points))
+
+    def _draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Points in the box. The first and last of a factor's steps are as likely as the others."""
+        unit = rng.random((count, len(self.factors)))
+        points = self._natural(unit)
+        step = self._region.step
+        on_steps = self.low + np.floor(unit * (np.round((self.high - self.low) / step) + 1)) * step
+        return np.where(self._region.stepped & ~self._log, on_steps, points)
+
+    def _build_region(self) -> Region:
+        low, high = self._declared.copy()
+        stepped = self.categorical | [factor.step is not None for factor in self.factors]
+        # The other parts of a mixture take on the decimals of its smallest, so that one gets fewer.
+        mixed = [any(name in each.weights for each in self.limits if each.low == each.high) for name in self.names]
+        finest = np.where(self._log, np.minimum(np.where(mixed, 1000, 10) * low, high - low), high - low)
+        given = np.array([factor.step or 1.0 for factor in self.factors])
+        step = np.where(stepped, given, 10 ** (np.floor(np.log10(finest) + 1e-9) - 4))
+        origin = np.where(stepped, low, 0)
+
+        weights = np.array([self._weights(limit) for limit in self.limits]).reshape(-1, len(low))
+        lower = np.array([-np.inf if limit.low is None else limit.low for limit in self.limits], float)
+        upper = np.array([np.inf if limit.high is None else limit.high for limit in self.limits], float)
+        scale = np.abs(weights) @ np.maximum(high - low, np.abs(high))
+        single = np.count_nonzero(weights, axis=1) == 1
+        for row, column in zip(*np.nonzero(weights * single[:, None]), strict=True):
+            ends = np.sort([lower[row] / weights[row, column], upper[row] / weights[row, column]])
+            low[column], high[column] = max(low[column], ends[0]), min(high[column], ends[1])
+        low = np.where(stepped, tidy(origin + np.ceil((low - origin) / step - 1e-9) * step), low)
+        high = np.where(stepped, tidy(origin + np.floor((high - origin) / step + 1e-9) * step), high)
+        for column, value in self._held.items():
+            low[column] = high[column] = value
+        kept = ~single
+        weights, lower, upper = (weights / scale[:, None])[kept], (lower / scale)[kept], (upper / scale)[kept]
+        return Region(low, high, origin, step, stepped, weights, lower, upper)
+
+    def _weights(self, limit: Limit) -> list[float]:
+        numeric = [factor.name for factor in self.factors if not factor.is_categorical]
+        for name in limit.weights:
+            if name not in numeric:
+                raise InputError(f"The limit {limit} names {name!r}, but the numeric factors are {', '.join(numeric)}.")
+        return [limit.weights.get(name, 0.0) for name in self.names]
+
+
+def _read_factor(table: pd.DataFrame, factor: Factor) -> np.ndarray:
+    column = require_column(table, factor.name)
+
+    def refuse(wrong: np.ndarray, problem: str) -> None:
+        for row in np.flatnonzero(wrong)[:1]:
+            raise InputError(f"{where(table, table.index[row], column)}: {problem.format(table[column].iloc[row])}")
+
+    refuse(table[column].isna().to_numpy(), "the cell is blank. Give the value that was used, or exclude the run.")
+    if not factor.is_categorical:
+        values = numbers(table, column)
+        refuse(factor.log & (values < 0), "{} is negative, which a log-scaled factor can't be.")
+        return values
+    known = {name.casefold(): index for index, name in enumerate(factor.categories)}
+    values = np.array([known.get(category_name(cell).casefold(), np.nan) for cell in table[column]], float)
+    choices = ", ".join(factor.categories).replace("{", "{{").replace("}", "}}")
+    refuse(np.isnan(values), f"'{{}}' is not one of the categories, which are {choices}.")
+    return values

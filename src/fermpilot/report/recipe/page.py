@@ -1,0 +1,82 @@
+"""The report on a recipe study: the answer first, then what it rests on."""
+
+import numpy as np
+import pandas as pd
+
+from fermpilot._wording import counted, series
+from fermpilot.recipe.fit import Fit
+from fermpilot.recipe.notes.answer import answer, readable, with_intervals
+from fermpilot.recipe.notes.text import goal_text
+from fermpilot.recipe.outcome import Outcome, analyse
+from fermpilot.recipe.runs.roles import column_roles
+from fermpilot.report.page import Block, Facts, Notes, Report, Section, Table
+from fermpilot.report.recipe.checks import anova_section, comparison_section, parity_section
+from fermpilot.report.recipe.profiles import profile_section
+from fermpilot.report.recipe.surfaces import contour_section, sensitivity_section, trade_off_section
+from fermpilot.tables.columns import source_of
+
+
+def recipe_report(fit: Fit) -> Report:
+    return outcome_report(analyse(fit))
+
+
+def outcome_report(outcome: Outcome) -> Report:
+    """A section with nothing to show is left out."""
+    fit = outcome.fit
+    sections = [
+        answer_section(outcome),
+        profile_section(outcome),
+        next_section(outcome),
+        trade_off_section(fit),
+        contour_section(fit),
+        parity_section(fit),
+        sensitivity_section(fit),
+        anova_section(fit),
+        *([] if outcome.comparison is None else [comparison_section(fit, outcome.comparison)]),
+        runs_section(fit),
+    ]
+    origin = f" from {source_of(fit.runs.table)}" if source_of(fit.runs.table) != source_of(pd.DataFrame()) else ""
+    goals = "; ".join(f"{each.name} {goal_text(each)}" for each in fit.study.responses)
+    return Report(
+        f"Recipe for {series(each.name for each in fit.study.responses if each.goal != 'within')}",
+        [section for section in sections if section.blocks],
+        f"{counted(len(fit.runs.used), 'run')}{origin}, model “{fit.model}”. Goal: {goals}.",
+    )
+
+
+def answer_section(outcome: Outcome) -> Section:
+    best = answer(outcome.fit)
+    return Section(best.title, [Facts(best.settings), Facts(best.results), Notes(outcome.notes)])
+
+
+def next_section(outcome: Outcome) -> Section:
+    study, rows = outcome.fit.study, outcome.new_rows
+    if rows.empty:
+        return Section("Next runs", [])
+    predicted = outcome.fit.predict(rows[study.space.names], "run").drop(columns=study.space.names)
+    table = pd.concat([rows.drop(columns="note"), with_intervals(study, predicted), rows["note"]], axis=1)
+    purpose = "Some try to beat the best recipe and some look where little is known."
+    if outcome.confirming:
+        purpose = "Run them side by side and keep their notes: the notes mark them as the confirmation."
+    caption = f"{purpose} The responses are predicted, with the 95% interval for one flask."
+    return Section("Confirmation runs" if outcome.confirming else "Next runs", [Table(readable(study, table), caption)])
+
+
+def runs_section(fit: Fit) -> Section:
+    runs, study = fit.runs, fit.study
+    table = pd.concat([pd.Series([runs.labels[row] for row in runs.used], name="run"), _recipes(fit)], axis=1)
+    if runs.round_names:
+        table.insert(1, "round", [runs.round_names[code] for code in runs.rounds[runs.used]])
+    blocks: list[Block] = [
+        Table(column_roles(study, runs.table), "How each column was read. A study file sets roles and ranges."),
+        Table(readable(study, table), "The runs that were used."),
+    ]
+    return Section("The data", blocks)
+
+
+def _recipes(fit: Fit) -> pd.DataFrame:
+    runs = fit.runs
+    table = fit.study.space.to_frame(runs.points[runs.used])
+    for name, measured in runs.measured.items():
+        table[name] = pd.Series(measured.values).groupby(np.searchsorted(runs.used, measured.rows)).mean()
+    return table

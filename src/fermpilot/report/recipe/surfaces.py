@@ -1,0 +1,189 @@
+"""The fitted surfaces, drawn: contours, one factor at a time, and the trade-off between responses."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from fermpilot.recipe.factors import Factor, Response
+from fermpilot.recipe.fit import Fit
+from fermpilot.recipe.notes.answer import readable
+from fermpilot.recipe.notes.text import amount
+from fermpilot.recipe.sensitivity import sensitivities
+from fermpilot.recipe.space.feasible import Space
+from fermpilot.recipe.space.slices import axis, cut
+from fermpilot.report.charts import COLOURS, GREY, Trace, axis_title, band, figure, line, plain, points
+from fermpilot.report.page import Block, Chart, Section, Table
+
+GRID, CURVE = 25, 31
+MOST_CONTOURS, MOST_CURVES, MOST_TRADE_OFFS = 4, 8, 12
+
+
+def contour_section(fit: Fit) -> Section:
+    """The pairs of factors that matter most, for each response that has a goal."""
+    space, charts = fit.study.space, []
+    learned = [each for each in fit.study.responses if fit.learned(each.name)]
+    for response in learned:
+        shares = fit.relevance(response.name).to_numpy()
+        numeric = np.flatnonzero(~space.categorical & (space.low < space.high)).tolist()
+        pairs = sorted(combinations(numeric, 2), key=lambda pair: -shares[list(pair)].prod())
+        drawn = (chart for pair in pairs if (chart := _contour(fit, response, pair)))
+        charts += [chart for _, chart in zip(range(max(2, MOST_CONTOURS // len(learned))), drawn, strict=False)]
+    guide = "The star is the best recipe, and the dots are the runs."
+    if len(space.names) > 2:
+        guide += " Factors that a map doesn't show are as in the best recipe, so the dots lie off the map's plane."
+    if space.limits:
+        guide += " Blank areas break a limit."
+    return Section("Maps of the response", [guide, *charts] if charts else [])
+
+
+def sensitivity_section(fit: Fit) -> Section:
+    response, space = fit.study.response(), fit.study.space
+    if not fit.learned():
+        return Section("How much each factor matters", [])
+    shares = fit.relevance(response.name).to_numpy()
+    varied = [
+        column for column in np.argsort(-shares, kind="stable").tolist() if space.low[column] < space.high[column]
+    ]
+    charts = curve_charts(fit, space.to_points(fit.best())[0], varied[:MOST_CURVES])
+    guide = "Each curve moves one factor from the best recipe, with the 95% interval. A flat one matters little."
+    return Section("How much each factor matters", [guide, _importance(fit), *charts, *_perturbation(fit)])
+
+
+def curve_charts(fit: Fit, point: np.ndarray, columns: Sequence[int]) -> list[Chart]:
+    """The main response along each of these factors, through the recipe `point`, which has the star."""
+    if not len(columns):
+        return []
+    space, response, surface = fit.study.space, fit.study.response(), fit.surface()
+    cuts = [_allowed_cut(space, point, column) for column in columns]
+    recipes = np.vstack(cuts)
+    values = np.array([surface.mean(recipes), *surface.interval(recipes)])
+    # One scale for all, so that a flat curve looks flat.
+    scale = {"range": [values.min() - 0.05 * np.ptp(values), values.max() + 0.05 * np.ptp(values)]}
+    parts = np.split(values, np.cumsum([len(each) for each in cuts])[:-1], axis=1)
+    charts = []
+    for column, each, part in zip(columns, cuts, parts, strict=True):
+        traces = _curve(space.factors[column], each[:, column], part, point[column])
+        charts.append(
+            Chart(_figure(traces, space.factors[column], response, height=260, showlegend=False, yaxis=scale))
+        )
+    return charts
+
+
+def trade_off_section(fit: Fit) -> Section:
+    front, main = fit.front(), fit.study.response()
+    if front.empty:
+        return Section("The trade-off", [])
+    best, runs = fit.best(), fit.runs
+    blocks: list[Block] = [
+        "On the front, no response can get better without another getting worse. Dashed lines are bounds and targets."
+    ]
+    for other in (each for each in fit.study.responses if each != main):
+        x, y = runs.measured[other.name], runs.measured[main.name]
+        rows, in_x, in_y = np.intersect1d(x.rows, y.rows, return_indices=True)
+        traces = [
+            points(x.values[in_x], y.values[in_y], "runs", GREY, text=[plain(runs.labels[row]) for row in rows]),
+            points(front[other.name], front[main.name], "front, predicted", COLOURS[0]),
+            _star(best[other.name], best[main.name]),
+        ]
+        blocks.append(Chart(_figure(traces, other, main, shapes=[*_marks(other, "x"), *_marks(main, "y")])))
+    spread = np.unique(np.linspace(0, len(front) - 1, MOST_TRADE_OFFS).round().astype(int))
+    shown = front.iloc[spread][[*fit.study.space.names, *(each.name for each in fit.study.responses)]]
+    return Section("The trade-off", [*blocks, Table(readable(fit.study, shown), "Recipes along the front, predicted.")])
+
+
+def _importance(fit: Fit) -> Chart:
+    names = [plain(name) for name in fit.study.space.names]
+    bars = [
+        {"type": "bar", "x": names, "y": 100 * fit.relevance(each.name), "name": plain(each.name)}
+        for each in fit.study.responses
+        if fit.learned(each.name)
+    ]
+    chart = figure(bars, "", "share of the variation (%)", height=260, xaxis={"type": "category"})
+    return Chart(chart, "Over the whole of the ranges. An interaction counts for each of its factors.")
+
+
+def _perturbation(fit: Fit) -> list[Table]:
+    table = sensitivities(fit).table.rename(columns=lambda name: name.replace("_", " "))
+    caption = (
+        f"The two analyses of Peng et al. (2014), from the mean recipe. S is the typical change in "
+        f"{fit.study.response().name} when the factor moves by up to the amplitude, its SD over the runs. "
+        "A slope is the change over a quarter of the range."
+    )
+    return [Table(table, caption)] if len(table) else []
+
+
+def _contour(fit: Fit, response: Response, pair: tuple[int, int]) -> Chart | None:
+    """None where the limits leave no area to draw, as for the two parts of a mixture of two."""
+    space, runs, measured = fit.study.space, fit.runs, fit.runs.measured[response.name]
+    best = space.to_points(fit.best())[0]
+    size = 2 * GRID if space.limits else GRID
+    x, y = (axis(space, column, size) for column in pair)
+    grid = cut(space, best, list(pair), np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2))
+    allowed = space.contains(grid)
+    if allowed.sum() < 2 * size:
+        return None
+    z = np.full(len(grid), np.nan)
+    z[allowed] = fit.surface(response.name).mean(grid[allowed])
+    title = {"text": axis_title(response.name, response.unit), "side": "right"}
+    bar = {"title": title, "thickness": 12, "exponentformat": "power", "minexponent": 6}
+    surface = {"type": "contour", "x": x, "y": y, "z": z.reshape(size, size), "name": "", "connectgaps": False}
+    style = {"colorscale": "Viridis", "line": {"width": 0.5}, "colorbar": bar}
+    labels = [
+        plain(f"{runs.labels[row]}: {amount(value, response.unit, 6)}")
+        for row, value in zip(measured.rows, measured.values, strict=True)
+    ]
+    dots = {"marker": {"line": {"color": "black", "width": 1}}, "text": labels, "cliponaxis": False}
+    traces = [
+        surface | style,
+        points(runs.points[measured.rows, pair[0]], runs.points[measured.rows, pair[1]], "runs", "white", **dots),
+        _star(best[[pair[0]]], best[[pair[1]]]),
+    ]
+    first, second = (space.factors[column] for column in pair)
+    dotted = runs.points[measured.rows]
+    axes = {key: _extent(space, column, dotted) for key, column in zip(("xaxis", "yaxis"), pair, strict=True)}
+    return Chart(_figure(traces, first, second, showlegend=False, margin={"t": 16}, **axes))
+
+
+def _extent(space: Space, column: int, runs: np.ndarray) -> dict[str, Any]:
+    """An axis over the factor's range and any runs beyond it. Plotly takes a log axis's ends as logarithms."""
+    values = space.scaled(np.vstack([space.low, space.high, runs]))[:, column]
+    return {"range": [values.min(), values.max()]}
+
+
+def _allowed_cut(space: Space, point: np.ndarray, column: int) -> np.ndarray:
+    recipes = cut(space, point, [column], np.union1d(axis(space, column, CURVE), point[column])[:, None])
+    return recipes[space.contains(recipes) | (recipes[:, column] == point[column])]
+
+
+def _curve(factor: Factor, x: np.ndarray, values: np.ndarray, starred: float) -> list[Trace]:
+    (mean, low, high), here = values, x == starred
+    if factor.is_categorical:
+        x = np.array([plain(factor.categories[int(index)]) for index in x])
+        traces = [points(x, mean, "predicted", COLOURS[0], error_y={"array": high - mean, "arrayminus": mean - low})]
+    else:
+        traces = [band(x, low, high, "95% interval"), line(x, mean, "predicted")]
+    return [*traces, _star(x[here], mean[here], "this recipe")]
+
+
+def _star(x: Any, y: Any, name: str = "best recipe") -> Trace:
+    marker = {"symbol": "star", "size": 17, "line": {"color": "white", "width": 1}}
+    return points(x, y, name, COLOURS[1], marker=marker, cliponaxis=False)
+
+
+def _marks(response: Response, along: str) -> list[dict[str, Any]]:
+    across = "y" if along == "x" else "x"
+    rule = {"type": "line", f"{across}ref": "paper", f"{across}0": 0, f"{across}1": 1}
+    return [
+        rule | {f"{along}0": value, f"{along}1": value, "line": {"color": GREY, "dash": "dash", "width": 1}}
+        for value in (response.low, response.high, response.target)
+        if value is not None
+    ]
+
+
+def _figure(traces: list[Trace], x: Factor | Response, y: Factor | Response, **layout: Any) -> dict[str, Any]:
+    for key, column in (("xaxis", x), ("yaxis", y)):
+        if isinstance(column, Factor) and (column.log or column.is_categorical):
+            layout[key] = layout.get(key, {}) | {"type": "log" if column.log else "category"}
+    return figure(traces, axis_title(x.name, x.unit), axis_title(y.name, y.unit), **layout)
