@@ -12,6 +12,7 @@ import typer
 from fermpilot import __version__
 from fermpilot.cli.common import say
 from fermpilot.errors import InputError
+from fermpilot.tables.outputs import kept_files
 
 # Each command's module in this package, in the order of the help page.
 COMMANDS = {
@@ -38,11 +39,15 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if isinstance(stream, io.TextIOWrapper):
             # A Windows pipe has no ² or σ.
             stream.reconfigure(errors="backslashreplace")
-    try:
-        _application(arguments[0] if arguments else None)(arguments or ["--help"], prog_name="fermpilot")
-    except InputError as error:
-        say(f"Error: {error}", err=True)
-        raise SystemExit(2) from None
+    with kept_files() as kept:
+        try:
+            _application(arguments[0] if arguments else None)(arguments or ["--help"], prog_name="fermpilot")
+        except InputError as error:
+            say(f"Error: {error}", err=True)
+            raise SystemExit(2) from None
+        finally:
+            for path, copy in kept.items():
+                say(f"The earlier {path.name} is kept as {copy}", err=True)
 
 
 def _application(chosen: str | None) -> typer.Typer:

@@ -18,7 +18,8 @@ from fermpilot.dynamics.record import Record
 from fermpilot.dynamics.structure import Structure
 from fermpilot.dynamics.validation import FORECAST_COLUMNS
 from fermpilot.errors import InputError
-from fermpilot.tables.files import PathLike, read_bytes, write_atomically
+from fermpilot.tables.files import PathLike, read_bytes
+from fermpilot.tables.outputs import save
 from fermpilot.tables.settings import Settings, validated
 
 FORMAT, FORMAT_VERSION = "fermpilot model", 1
@@ -83,7 +84,7 @@ def save_model(model: Model, path: PathLike) -> Path:
     entries = (
         f"{json.dumps(key)}: {json.dumps(value, allow_nan=False)}" for key, value in model_to_dict(model).items()
     )
-    return write_atomically(path, "{\n" + ",\n".join(entries) + "\n}\n")
+    return save(path, "{\n" + ",\n".join(entries) + "\n}\n")
 
 
 def load_model(path: PathLike) -> Model:

@@ -13,7 +13,8 @@ import pandas as pd
 from fermpilot import __version__
 from fermpilot.report.charts import Figure
 from fermpilot.tables.display import numeric_columns, show_rows
-from fermpilot.tables.files import PathLike, write_atomically
+from fermpilot.tables.files import PathLike
+from fermpilot.tables.outputs import save
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class Report:
         return str(page.render(report=self, version=__version__, style=style_sheet(), plotly=_plotly_script()))
 
     def write(self, path: PathLike) -> Path:
-        return write_atomically(path, self.html())
+        return save(path, self.html())
 
 
 def block_html(block: Block) -> str:

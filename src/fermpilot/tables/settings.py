@@ -9,7 +9,8 @@ import tomli_w
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from fermpilot.errors import InputError
-from fermpilot.tables.files import PathLike, read_text, write_atomically
+from fermpilot.tables.files import PathLike, read_text
+from fermpilot.tables.outputs import save
 
 MAX_SETTINGS_MB = 1
 _MOST_PROBLEMS_SHOWN = 5
@@ -34,7 +35,7 @@ def read_settings(path: PathLike, model: type[Model]) -> Model:
 
 
 def write_settings(path: PathLike, data: Mapping[str, Any]) -> Path:
-    return write_atomically(path, tomli_w.dumps(data))
+    return save(path, tomli_w.dumps(data))
 
 
 def validated(model: type[Model], data: object, source: str) -> Model:

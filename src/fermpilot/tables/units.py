@@ -41,3 +41,12 @@ def split_unit(header: str) -> tuple[str, str]:
 
 def join_unit(name: str, unit: str | None) -> str:
     return f"{name} ({unit})" if unit else name
+
+
+def same_unit(one: str | None, other: str | None) -> bool:
+    """Whether two spellings mean one unit. A unit that is not stated agrees with any."""
+    return not one or not other or _canonical(one) == _canonical(other)
+
+
+def _canonical(unit: str) -> str:
+    return re.sub("[µμ]", "u", "".join(unit.split())).replace("l", "L")

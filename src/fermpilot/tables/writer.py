@@ -10,7 +10,8 @@ from pathlib import Path
 import pandas as pd
 
 from fermpilot.tables.columns import find_column, role_column, role_of
-from fermpilot.tables.files import PathLike, refuse_overwrite, write_atomically
+from fermpilot.tables.files import PathLike, refuse_overwrite
+from fermpilot.tables.outputs import save
 from fermpilot.tables.reading.cells import decimal_marks, measurement
 from fermpilot.tables.reading.grid import FORMULA_STARTS, Cell
 from fermpilot.tables.reading.layout import is_number, read_layout
@@ -74,13 +75,13 @@ def _cell(value: object) -> Cell:
 def _write(rows: Rows, path: PathLike, delimiter: str | None = None, decimal_mark: str = ".", header: int = 0) -> Path:
     suffix = Path(path).suffix.casefold()
     if suffix == ".xlsx":
-        return write_atomically(path, _workbook(rows, header))
+        return save(path, _workbook(rows, header))
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter or ("\t" if suffix == ".tsv" else ",")).writerows(
         [_csv_cell(cell, decimal_mark) for cell in row] for row in rows
     )
     # Without the byte order mark, Excel shows µ and ° as two wrong letters.
-    return write_atomically(path, text.getvalue().encode("ascii" if text.getvalue().isascii() else "utf-8-sig"))
+    return save(path, text.getvalue().encode("ascii" if text.getvalue().isascii() else "utf-8-sig"))
 
 
 def _csv_cell(cell: Cell, decimal_mark: str) -> str:
