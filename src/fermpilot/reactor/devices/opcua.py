@@ -11,9 +11,9 @@ from asyncua import Client, ua
 from asyncua.crypto import security_policies, uacrypto
 
 from fermpilot.errors import InputError
-from fermpilot.reactor.config.run_file import Server
 from fermpilot.reactor.devices import certificates as security
 from fermpilot.reactor.devices.base import Access, DeviceError, Reading
+from fermpilot.reactor.devices.settings import Server
 
 _POLICIES = (
     security_policies.SecurityPolicyAes256Sha256RsaPss,
