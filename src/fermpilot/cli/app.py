@@ -1,5 +1,6 @@
 """`fermpilot app`."""
 
+from contextvars import Context
 from pathlib import Path
 from typing import Annotated
 
@@ -22,4 +23,5 @@ def command(
 
     listener = listen(port)
     say(f"fermpilot is at {address(listener)}\nYour work is saved in {output.resolve()}\nPress Ctrl+C to stop.")
-    serve(listener, output, open_browser=not no_browser)
+    # The app is no single command: it reads its files and replaces them again and again.
+    Context().run(serve, listener, output, open_browser=not no_browser)

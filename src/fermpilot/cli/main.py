@@ -12,7 +12,7 @@ import typer
 from fermpilot import __version__
 from fermpilot.cli.common import say
 from fermpilot.errors import InputError
-from fermpilot.tables.outputs import kept_files
+from fermpilot.tables.outputs import diverted_files, kept_files
 
 # Each command's module in this package, in the order of the help page.
 COMMANDS = {
@@ -39,7 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if isinstance(stream, io.TextIOWrapper):
             # A Windows pipe has no ² or σ.
             stream.reconfigure(errors="backslashreplace")
-    with kept_files() as kept:
+    with kept_files() as kept, diverted_files() as diverted:
         try:
             _application(arguments[0] if arguments else None)(arguments or ["--help"], prog_name="fermpilot")
         except InputError as error:
@@ -48,6 +48,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         finally:
             for path, copy in kept.items():
                 say(f"The earlier {path.name} is kept as {copy}", err=True)
+            for sentence in diverted:
+                say(sentence, err=True)
 
 
 def _application(chosen: str | None) -> typer.Typer:

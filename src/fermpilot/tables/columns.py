@@ -9,8 +9,9 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from fermpilot._wording import listed
+from fermpilot._wording import listed, series
 from fermpilot.errors import InputError
+from fermpilot.notes import Note
 from fermpilot.tables.units import split_unit
 
 Role = Literal["run", "round", "exclude", "note", "batch"]
@@ -103,6 +104,17 @@ def unit_of(table: pd.DataFrame, column: str) -> str:
 
 def source_of(table: pd.DataFrame) -> str:
     return str(table.attrs.get("source", "The table"))
+
+
+def reading_notes(table: pd.DataFrame) -> list[Note]:
+    """What the user should know of how the table's file was read."""
+    if not (rows := table.attrs.get("hidden", "").split()):
+        return []
+    text = (
+        f"{source_of(table)} hides row{'s' * (len(rows) > 1)} {series(rows)}. Hidden rows are read like any other: "
+        "delete a row to leave it out."
+    )
+    return [Note("hidden-rows", text, "caution")]
 
 
 def where(table: pd.DataFrame, index_label: Hashable, column: str | None = None) -> str:

@@ -8,11 +8,11 @@ from pathlib import Path
 import pandas as pd
 
 from fermpilot.errors import InputError
-from fermpilot.tables.files import PathLike, read_text
+from fermpilot.tables.files import PathLike, read_text, write_atomically
 from fermpilot.tables.reading.cells import Measurement, ambiguous_mark, measurement, to_float
 from fermpilot.tables.reading.grid import text_rows
 from fermpilot.tables.reading.values import cell_text
-from fermpilot.tables.writer import write_table
+from fermpilot.tables.writer import table_bytes, write_table
 
 
 def save_for_editing(table: pd.DataFrame, path: PathLike) -> Path:
@@ -43,18 +43,23 @@ def set_cell(path: PathLike, row: int, column: int, text: str, seen: list[str]) 
             f"{text!r} was not saved, because row {row + 2} was changed elsewhere. It is shown as it is now."
         )
     cells.iat[row, column] = with_decimal_point(text)
-    write_table(cells, path)
+    _edit(path, cells)
 
 
 def add_row(path: PathLike, values: Mapping[str, object]) -> None:
     cells = typed_cells(path)
-    write_table(pd.concat([cells, pd.DataFrame([values], dtype=object)]), path)
+    _edit(path, pd.concat([cells, pd.DataFrame([values], dtype=object)]))
 
 
 def sort_rows(path: PathLike) -> None:
     """By the number in the first column."""
     cells = typed_cells(path)
-    write_table(cells.loc[pd.to_numeric(cells.iloc[:, 0], errors="coerce").sort_values(kind="stable").index], path)
+    _edit(path, cells.loc[pd.to_numeric(cells.iloc[:, 0], errors="coerce").sort_values(kind="stable").index])
+
+
+def _edit(path: PathLike, cells: pd.DataFrame) -> None:
+    """An edit is no new result, so it leaves no copy of the file."""
+    write_atomically(path, table_bytes(cells))
 
 
 def export(path: PathLike, destination: PathLike) -> Path:

@@ -3,6 +3,7 @@
 import os
 import uuid
 from collections.abc import Iterator
+from contextvars import ContextVar
 from itertools import count
 from pathlib import Path
 
@@ -11,6 +12,14 @@ from fermpilot.errors import InputError
 PathLike = str | os.PathLike[str]
 
 MAX_FILE_MB = 100
+
+# While it is set, it gathers the inputs, which no output may replace.
+files_read: ContextVar[set[Path]] = ContextVar("files_read")
+
+
+class FileInUse(InputError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"{path} can't be changed: it is open in another program, such as Excel, or is protected.")
 
 
 def as_path(path: object) -> Path:
@@ -31,6 +40,7 @@ def read_bytes(path: PathLike, limit_mb: float = MAX_FILE_MB) -> bytes:
         raise InputError(f"Can't read {path}: {error.strerror}.") from None
     if too_large or len(data) > limit:
         raise InputError(f"{path} is larger than the limit of {limit_mb:g} MB.")
+    files_read.get(set()).add(Path(path).absolute())
     return data
 
 
@@ -60,12 +70,19 @@ def write_atomically(path: PathLike, content: str | bytes) -> Path:
                 file.write(content.encode() if isinstance(content, str) else content)
                 file.flush()
                 os.fsync(file.fileno())
-            draft.replace(path)
+            _replace(draft, path)
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"Can't write {path}: {error.strerror}.") from None
     return path
+
+
+def _replace(draft: Path, path: Path) -> None:
+    try:
+        draft.replace(path)
+    except PermissionError:  # The folder took the draft, so it is the file that refuses.
+        raise FileInUse(path) from None
 
 
 def refuse_overwrite(destination: PathLike, *inputs: PathLike | None) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from fermpilot.tables.columns import find_column, role_column, role_of
-from fermpilot.tables.files import PathLike, refuse_overwrite
+from fermpilot.tables.files import PathLike, as_path, refuse_overwrite
 from fermpilot.tables.outputs import save
 from fermpilot.tables.reading.cells import decimal_marks, measurement
 from fermpilot.tables.reading.grid import FORMULA_STARTS, Cell
@@ -24,9 +24,13 @@ Rows = Sequence[Sequence[Cell]]
 
 def write_table(table: pd.DataFrame, path: PathLike, units: Mapping[str, str] | None = None) -> Path:
     """Write xlsx if the name ends so, and otherwise CSV. `units` go into the headers."""
+    return save(path, table_bytes(table, as_path(path).suffix, units))
+
+
+def table_bytes(table: pd.DataFrame, suffix: str = ".csv", units: Mapping[str, str] | None = None) -> bytes:
     header = [join_unit(str(name), (units or {}).get(name)) for name in table.columns]
     rows = [[_cell(value) for value in row] for row in table.itertuples(index=False)]
-    return _write([header, *rows], path)
+    return _encoded([header, *rows], suffix)
 
 
 def extend_table(
@@ -36,11 +40,21 @@ def extend_table(
     units: Mapping[str, str] | None = None,
     earlier: Mapping[str, object] | None = None,
 ) -> Path:
-    """Copy the table in `source`, with its titles, separator and cells as typed, and add `new_rows` below.
+    refuse_overwrite(destination, source)
+    return save(destination, extended_bytes(source, new_rows, as_path(destination).suffix, units, earlier))
+
+
+def extended_bytes(
+    source: PathLike,
+    new_rows: pd.DataFrame,
+    suffix: str = ".csv",
+    units: Mapping[str, str] | None = None,
+    earlier: Mapping[str, object] | None = None,
+) -> bytes:
+    """The user's own file, with `new_rows` below the last row of its table.
 
     Columns that `source` lacks are added on the right; `earlier` gives their value in the rows that it has.
     """
-    refuse_overwrite(destination, source)
     layout = read_layout(source)
     grid, width = layout.grid, layout.width
     positions = {name: position for position, (name, _) in layout_headers(layout, body_columns(layout)).items()}
@@ -63,7 +77,7 @@ def extend_table(
     typed = (measurement(cell) for position in layout.body for cell in grid.rows[position] if isinstance(cell, str))
     marks = decimal_marks(filter(None, typed)) or {"," if grid.delimiter == ";" else "."}
     delimiter = grid.delimiter if grid.delimiter not in (None, " ") else None
-    return _write([*rows, *added], destination, delimiter, max(marks), layout.header)
+    return _encoded([*rows, *added], suffix, delimiter, max(marks), layout.header)
 
 
 def _cell(value: object) -> Cell:
@@ -72,16 +86,16 @@ def _cell(value: object) -> Cell:
     return float(value) if isinstance(value, Real) and not isinstance(value, bool) else str(value)
 
 
-def _write(rows: Rows, path: PathLike, delimiter: str | None = None, decimal_mark: str = ".", header: int = 0) -> Path:
-    suffix = Path(path).suffix.casefold()
+def _encoded(rows: Rows, suffix: str, delimiter: str | None = None, decimal_mark: str = ".", header: int = 0) -> bytes:
+    suffix = suffix.casefold()
     if suffix == ".xlsx":
-        return save(path, _workbook(rows, header))
+        return _workbook(rows, header)
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter or ("\t" if suffix == ".tsv" else ",")).writerows(
         [_csv_cell(cell, decimal_mark) for cell in row] for row in rows
     )
     # Without the byte order mark, Excel shows µ and ° as two wrong letters.
-    return save(path, text.getvalue().encode("ascii" if text.getvalue().isascii() else "utf-8-sig"))
+    return text.getvalue().encode("ascii" if text.getvalue().isascii() else "utf-8-sig")
 
 
 def _csv_cell(cell: Cell, decimal_mark: str) -> str:

@@ -9,6 +9,7 @@ import pandas as pd
 from fermpilot.errors import InputError
 from fermpilot.tables.reading.cells import Measurement, ambiguous_mark, decimal_marks, is_blank, measurement, to_float
 from fermpilot.tables.reading.grid import FORMULA_STARTS, Cell
+from fermpilot.tables.units import same_unit
 
 _PLAIN_CHARACTERS = str.maketrans("", "", "0123456789.eE+-")
 
@@ -112,7 +113,7 @@ class Column:
         units = {code: cell.unit for code, cell in self._measured.items() if cell.unit}
         unit = header_unit or next(iter(units.values()), "")
         for code, typed in units.items():
-            if typed != unit:
+            if not same_unit(typed, unit):
                 raise self._error(code, f"is in {typed}, but the column is in {unit}.")
         bare = any(not (cell.unit or cell.below) and cell.value != "0" for cell in self._measured.values())
         if units and not header_unit and (bare or np.nan_to_num(self._numbers).any()):
