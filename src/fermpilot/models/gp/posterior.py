@@ -52,8 +52,6 @@ def log_likelihood(explanations: Explanations) -> np.ndarray:
 
 def infer(data: Pooled, dome: float, rng: np.random.Generator) -> "Posterior":
     """Sample the explanations in which factors matter, and weigh them against those in which none does."""
-    # Once glibc has freed a block this large, it reuses smaller ones instead of asking the system each time.
-    np.empty(32_000_000, np.uint8)
     n, dimensions = len(data.t), draws_needed(data)
     particles = int(np.clip(4000 // n, FEWEST_PARTICLES, MOST_PARTICLES))
     moves = int(np.clip(500 // n, FEWEST_MOVES, MOST_MOVES))
