@@ -1,16 +1,15 @@
 import os
 import socket
-import time
 
 import pytest
 
-from fermpilot import InputError, cluster, parallel
+from fermpilot import InputError, cluster
 from fermpilot.parallel import repeat
 
 
-def test_a_small_job_stays_in_this_process_and_reports_progress():
+def test_one_worker_stays_in_this_process_and_reports_progress():
     calls = []
-    results = repeat(lambda item: (item, os.getpid()), range(50), progress=lambda *call: calls.append(call))
+    results = repeat(lambda item: (item, os.getpid()), range(50), workers=1, progress=lambda *call: calls.append(call))
     assert list(results) == [(item, os.getpid()) for item in range(50)]
     assert calls == [(done, 50) for done in range(1, 51)]
 
@@ -22,12 +21,19 @@ def test_nothing_is_computed_ahead_of_its_use():
     assert started == [0, 1]
 
 
-def test_a_long_job_moves_to_other_processes(monkeypatch):
+def test_by_default_other_processes_do_the_work_in_order(monkeypatch):
     monkeypatch.setattr("joblib.cpu_count", lambda: 2)
-    monkeypatch.setattr(parallel, "WORKER_START_S", 0.05)
-    results = list(repeat(lambda item: time.sleep(0.02) or (item, os.getpid()), range(40)))
-    assert [item for item, _ in results] == list(range(40))
-    assert results[0][1] == os.getpid() != results[-1][1]
+    items, pids = zip(*repeat(lambda item: (item, os.getpid()), range(400)), strict=True)
+    assert items == tuple(range(400))
+    assert os.getpid() not in pids
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_job_can_be_empty_or_cancelled():
+    assert list(repeat(abs, [])) == []
+    results = repeat(abs, range(10**9), workers=2)
+    assert next(results) == 0
+    results.close()
 
 
 def test_a_lost_worker_loses_no_result(tmp_path):
