@@ -7,14 +7,11 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import pytest
 from hypothesis import settings
-from hypothesis.internal.conjecture import providers
 
 from fermpilot.cli.main import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
-# Hypothesis also draws constants from whichever modules are loaded, which varies with a worker's share of the tests.
-providers._get_local_constants = providers.Constants
 
 
 @dataclass
