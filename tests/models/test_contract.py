@@ -24,13 +24,8 @@ NOT_APPLICABLE = {
 LARGE = {"check_regressors_train", "check_regressor_data_not_an_array"}
 SKIPPED = {
     LSSVM: LARGE,
-    GaussianProcess: {
-        "check_sample_weight_equivalence_on_dense_data",  # identical rows, unlike a count, also show a lack of noise
-        # These fit 50 to 200 rows, which takes seconds each.
-        *LARGE,
-        *("check_positive_only_tag_during_fit", "check_dtype_object", "check_regressors_int"),
-        *("check_fit_idempotent", "check_fit_check_is_fitted", "check_n_features_in"),
-    },
+    # Identical rows, unlike a count, also show a lack of noise.
+    GaussianProcess: {"check_sample_weight_equivalence_on_dense_data", *LARGE},
 }
 RNG = np.random.default_rng(0)
 X, NEW = RNG.random((20, 2)), RNG.uniform(0.1, 0.9, (50, 2))

@@ -6,22 +6,22 @@ from scipy import stats
 from sklearn.gaussian_process.kernels import Matern
 
 from fermpilot.models import GaussianProcess
-from fermpilot.models.gp.data import Columns, Pooled
-from fermpilot.models.gp.posterior import Posterior, log_likelihood
-from fermpilot.models.gp.prior import LEVEL_VARIANCE, Explanations, draws_needed
+from fermpilot.models.gp.data import FactorCoding, PooledRuns
+from fermpilot.models.gp.posterior import MixturePosterior, log_likelihood
+from fermpilot.models.gp.prior import LEVEL_VARIANCE, Particles, draws_needed
 from fermpilot.models.gp.smc import temper
 from fermpilot.models.samples import Samples
 
 RNG = np.random.default_rng(0)
 X = RNG.random((12, 3))
 Y = np.exp(X @ [2, 1, 0]) + 0.1 * RNG.standard_normal(12)
-DATA = Pooled(Samples.of(X, Y), Columns(np.array([[0.0, 1]] * 3), (), ()))
-EXPLANATIONS = Explanations(RNG.standard_normal((12, draws_needed(DATA))), DATA, 1)
+DATA = PooledRuns(Samples.of(X, Y), FactorCoding(np.array([[0.0, 1]] * 3), (), ()))
+PARTICLES = Particles(RNG.standard_normal((12, draws_needed(DATA))), DATA, 1)
 
 
 def textbook(index, coded):
-    """One explanation's prior mean and covariance, term by term."""
-    e = EXPLANATIONS
+    """One particle's prior mean and covariance, term by term."""
+    e = PARTICLES
     v, q = e.features(coded)[:, index]
     pairs = np.column_stack([v[:, i] * v[:, j] for i, j in itertools.combinations(range(3), 2)])
     terms = np.hstack([e.linear[index] * v, e.squares[index] * q, e.pairs[index] * pairs])
@@ -30,7 +30,7 @@ def textbook(index, coded):
 
 
 def noise(index):
-    return np.diag(EXPLANATIONS.flask_sd(EXPLANATIONS.latent)[index] ** 2 + EXPLANATIONS.nugget[index] ** 2)
+    return np.diag(PARTICLES.flask_sd(PARTICLES.latent)[index] ** 2 + PARTICLES.nugget[index] ** 2)
 
 
 def test_tempering_finds_a_known_posterior_and_its_evidence():
@@ -42,12 +42,12 @@ def test_tempering_finds_a_known_posterior_and_its_evidence():
 
 
 def test_the_likelihood_is_the_normal_density_with_the_warps_jacobian():
-    jacobian = np.log((EXPLANATIONS.warp(DATA.t + 1e-6) - EXPLANATIONS.warp(DATA.t - 1e-6)) / 2e-6).sum(axis=1)
-    for index, found in enumerate(log_likelihood(EXPLANATIONS)):
+    jacobian = np.log((PARTICLES.warp(DATA.t + 1e-6) - PARTICLES.warp(DATA.t - 1e-6)) / 2e-6).sum(axis=1)
+    for index, found in enumerate(log_likelihood(PARTICLES)):
         mean, covariance = textbook(index, DATA.coded)
-        expected = stats.multivariate_normal.logpdf(EXPLANATIONS.latent[index], mean, covariance + noise(index))
+        expected = stats.multivariate_normal.logpdf(PARTICLES.latent[index], mean, covariance + noise(index))
         assert found - 6 * np.log(2 * np.pi) == pytest.approx(expected + jacobian[index], rel=1e-4)
-    assert EXPLANATIONS.unwarp(EXPLANATIONS.latent) == pytest.approx(np.tile(DATA.t, (12, 1)))
+    assert PARTICLES.unwarp(PARTICLES.latent) == pytest.approx(np.tile(DATA.t, (12, 1)))
 
 
 def test_predictions_are_the_conditional_normal():
@@ -57,19 +57,19 @@ def test_predictions_are_the_conditional_normal():
         mean, covariance = textbook(index, np.vstack([DATA.coded, DATA.coding(new)]))
         gain = np.linalg.solve(covariance[:12, :12] + noise(index), covariance[:12, 12:]).T
         variance = np.diag(covariance[12:, 12:] - gain @ covariance[:12, 12:])
-        latent.append([mean[12:] + gain @ (EXPLANATIONS.latent[index] - mean[:12]), np.sqrt(variance)])
+        latent.append([mean[12:] + gain @ (PARTICLES.latent[index] - mean[:12]), np.sqrt(variance)])
     mean, sd = np.swapaxes(latent, 0, 1)
-    posterior = Posterior(EXPLANATIONS, 0)
-    assert posterior.mean(new) == pytest.approx(DATA.raw(EXPLANATIONS.unwarp(mean)).mean(axis=0), rel=1e-5)
-    draws = DATA.raw(EXPLANATIONS.unwarp(mean + sd * np.random.default_rng(0).standard_normal((2000, 12, 2))))
+    posterior = MixturePosterior(PARTICLES, 0)
+    assert posterior.mean(new) == pytest.approx(DATA.raw(PARTICLES.unwarp(mean)).mean(axis=0), rel=1e-5)
+    draws = DATA.raw(PARTICLES.unwarp(mean + sd * np.random.default_rng(0).standard_normal((2000, 12, 2))))
     for end, share in zip(posterior.interval(new, with_noise=False), [0.025, 0.975], strict=True):
         assert (draws < end).mean(axis=(0, 1)) == pytest.approx([share] * 2, abs=0.01)
 
 
-def test_imagining_a_run_removes_the_doubt_there_and_keeps_the_mean_on_average():
+def test_fantasising_a_run_removes_the_doubt_there_and_keeps_the_mean_on_average():
     posterior, x, rng = GaussianProcess().fit(X, Y).posterior_, np.array([0.9, 0.1, 0.9]), np.random.default_rng(0)
     mean, sd = posterior.moments(x[None])[..., 0]
-    after = np.array([posterior.imagine(x, rng).moments(x[None])[..., 0] for _ in range(20)])
+    after = np.array([posterior.fantasise(x, rng).moments(x[None])[..., 0] for _ in range(20)])
     assert after[:, 1].mean() < 0.3 * sd.mean()
     moves = (after[:, 0] - mean) / sd
     assert moves.mean() == pytest.approx(0, abs=0.1) and moves.std() == pytest.approx(1, abs=0.15)

@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 from fermpilot import InputError
 from fermpilot.models.lssvm.expansion import Expansion
 from fermpilot.models.lssvm.regressor import LSSVM
+from fermpilot.search.swarm import minimise
 
 
 def surface(X):
@@ -55,6 +57,16 @@ def test_the_swarm_is_as_good_as_a_grid():
     X, y = sample(40)
     grid = [LSSVM(C, s).fit(X, y).left_out_error_ for C in np.geomspace(1, 2000, 8) for s in np.geomspace(0.5, 20, 12)]
     assert LSSVM().fit(X, y).left_out_error_ <= 1.02 * min(grid)
+
+
+def test_both_settings_are_the_swarms_choice(monkeypatch):
+    X, y = sample(40)
+    tuned = LSSVM().fit(X, y)
+    monkeypatch.setattr("fermpilot.models.lssvm.tuning.minimise", partial(minimise, particles=1, iterations=1))
+    blind = LSSVM().fit(X, y)
+    monkeypatch.undo()
+    assert blind.sigma_ != tuned.sigma_
+    assert blind.left_out_error_ > LSSVM(sigma=blind.sigma_).fit(X, y).left_out_error_
 
 
 def test_replicates_count_like_weights_and_are_left_out_together():

@@ -4,7 +4,7 @@ from scipy.optimize import approx_fprime, minimize
 from sklearn.neural_network import MLPRegressor
 
 from fermpilot.errors import InputError
-from fermpilot.models.network.batch import Networks, Position, Task
+from fermpilot.models.network.batch import Iterate, Networks, Objective
 from fermpilot.models.network.regressor import Network
 from fermpilot.models.network.training import ALGORITHMS, bfgs, line_search, one_step_secant, train
 
@@ -18,7 +18,7 @@ def networks_of(*hidden, seed=0):
 
 def task_of(networks, X=X, y=Y):
     shares = np.random.default_rng(1).dirichlet(np.ones(len(y)), len(networks.units))
-    return Task(X, y, shares, networks.units)
+    return Objective(X, y, shares, networks.units)
 
 
 def errors(networks):
@@ -34,7 +34,7 @@ class Bowl:
         return self
 
     def at(self, parameters):
-        return Position(parameters, np.sum(parameters @ self.A * parameters, axis=1) / 2, parameters @ self.A)
+        return Iterate(parameters, np.sum(parameters @ self.A * parameters, axis=1) / 2, parameters @ self.A)
 
 
 def path(algorithm, steps):
@@ -53,39 +53,41 @@ def test_outputs_match_scikit_learn_with_the_same_weights():
 
 def test_the_gradient_matches_finite_differences_and_spares_unused_units():
     networks = networks_of(5, 3).take([1])
-    task = task_of(networks)
-    numeric = approx_fprime(networks.parameters[0], lambda theta: task.at(theta[None]).error[0])
-    assert task.at(networks.parameters).gradient[0] == pytest.approx(numeric, abs=1e-6)
+    objective = task_of(networks)
+    numeric = approx_fprime(networks.parameters[0], lambda theta: objective.at(theta[None]).error[0])
+    assert objective.at(networks.parameters).gradient[0] == pytest.approx(numeric, abs=1e-6)
     assert np.sum(numeric == 0) == 2 * 5
 
 
 @pytest.mark.parametrize("rows", [10, 40])
 def test_both_forms_of_the_damped_step_match_the_textbook_one(rows):
     rng, networks = np.random.default_rng(2), networks_of(4)
-    task, theta = task_of(networks, rng.random((rows, 3)), rng.random(rows)), networks.parameters[0]
+    objective, theta = task_of(networks, rng.random((rows, 3)), rng.random(rows)), networks.parameters[0]
 
     def residuals(theta):
-        return np.sqrt(task.shares[0]) * (Networks(theta[None], networks.units).predict(task.X)[0] - task.y)
+        return np.sqrt(objective.shares[0]) * (
+            Networks(theta[None], networks.units).predict(objective.X)[0] - objective.y
+        )
 
     J = approx_fprime(theta, residuals)
     expected = -np.linalg.solve(J.T @ J + 0.01 * np.eye(len(theta)), J.T @ residuals(theta))
-    assert task.damped_step(theta[None], np.array([0.01]))[0] == pytest.approx(expected, abs=1e-5)
+    assert objective.damped_step(theta[None], np.array([0.01]))[0] == pytest.approx(expected, abs=1e-5)
 
 
 def test_the_line_search_meets_the_strong_wolfe_conditions():
     networks = networks_of(*[5] * 30)
-    task = task_of(networks)
-    start = task.at(networks.parameters)
-    end = line_search(task, start, -start.gradient, np.geomspace(0.01, 10, 30), flatness=0.2)
+    objective = task_of(networks)
+    start = objective.at(networks.parameters)
+    end = line_search(objective, start, -start.gradient, np.geomspace(0.01, 10, 30), flatness=0.2)
     assert (end.error < start.error).all()
     assert (np.abs(np.vecdot(end.gradient, start.gradient)) <= 0.2 * np.vecdot(start.gradient, start.gradient)).all()
 
 
 @pytest.mark.parametrize("algorithm", ["fletcher-reeves", "polak-ribiere", "powell-beale", "bfgs", "one-step-secant"])
 def test_with_exact_line_searches_a_bowl_of_five_dimensions_takes_five_steps(algorithm, monkeypatch):
-    def exact(task, start, direction, first, flatness):
+    def exact(objective, start, direction, first, flatness):
         step = -np.vecdot(start.gradient, direction) / np.vecdot(direction @ Bowl.A, direction)
-        return task.at(start.parameters + step * direction)
+        return objective.at(start.parameters + step * direction)
 
     monkeypatch.setattr("fermpilot.models.network.training.line_search", exact)
     distances = np.linalg.norm(path(algorithm, 5), axis=1)
@@ -124,9 +126,9 @@ def test_levenberg_marquardt_ends_where_scipy_can_gain_no_more():
     inputs = rng.random((60, 3))
     y = np.tanh(3 * inputs @ [1, -1, 0.5]) + rng.normal(0, 0.05, 60)
     trained = train(networks_of(1), inputs, y, epochs=200)
-    task = Task(inputs, y, np.full((1, 60), 1 / 60), trained.units)
-    polished = minimize(lambda theta: task.at(theta[None]).error[0], trained.parameters[0])
-    assert task.at(trained.parameters).error[0] == pytest.approx(polished.fun, rel=1e-6)
+    objective = Objective(inputs, y, np.full((1, 60), 1 / 60), trained.units)
+    polished = minimize(lambda theta: objective.at(theta[None]).error[0], trained.parameters[0])
+    assert objective.at(trained.parameters).error[0] == pytest.approx(polished.fun, rel=1e-6)
     assert polished.fun < 0.06**2
 
 

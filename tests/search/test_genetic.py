@@ -64,5 +64,5 @@ def test_points_without_a_value_lose():
     "wrong", [{"low": [2]}, {"high": [np.inf]}, {"mutation": 2}, {"population": 1}, {"restarts": 0}]
 )
 def test_bad_settings_are_refused(wrong):
-    with pytest.raises(InputError, match="got"):
+    with pytest.raises(InputError, match=", not "):
         genetic_search(rastrigin, **{"low": [0], "high": [1], **wrong})

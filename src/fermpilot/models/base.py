@@ -79,6 +79,12 @@ class Regressor(ABC):
         return X
 
 
+def is_for_run(kind: str) -> bool:
+    if kind not in ("mean", "run"):
+        raise InputError(f"The interval must be 'mean' or 'run'; got {kind!r}.")
+    return kind == "run"
+
+
 def _finite(values: ArrayLike, name: str) -> np.ndarray:
     if hasattr(values, "tocsr"):
         raise InputError(f"{name} is sparse, and must be dense.")

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fermpilot.errors import InputError
+from fermpilot.models.base import is_for_run
 
 # With fewer residual degrees of freedom than this, a small residual is as likely luck as precision.
 FEWEST_DEGREES_OF_FREEDOM = 4
@@ -14,7 +15,7 @@ ASSUMED_NOISE_SHARE = 0.35
 
 
 @dataclass(frozen=True)
-class Scatter:
+class SumOfSquares:
     """A sum of squares with its degrees of freedom."""
 
     ss: float
@@ -22,13 +23,13 @@ class Scatter:
 
     @property
     def mean_square(self) -> float:
-        return ratio(self.ss, self.df)
+        return divide_or_nan(self.ss, self.df)
 
-    def test_against(self, error: "Scatter") -> tuple[float, float]:
+    def test_against(self, error: "SumOfSquares") -> tuple[float, float]:
         """F and p."""
         from scipy.special import fdtrc
 
-        f = ratio(self.mean_square, error.mean_square)
+        f = divide_or_nan(self.mean_square, error.mean_square)
         return f, float(fdtrc(self.df, error.df, f))
 
 
@@ -54,15 +55,11 @@ class Samples:
         replicate_sd: ArrayLike | None = None,
     ) -> "Samples":
         """Check the optional columns, and leave out the rows of no weight."""
-        weights = _column("sample_weight", sample_weight, 1, len(y)).astype(float)
-        sd = _column("replicate_sd", replicate_sd, np.nan, len(y)).astype(float)
-        for name, values in {"sample_weight": weights, "replicate_sd": sd[~np.isnan(sd)]}.items():
-            for value in values[~np.isfinite(values) | (values < 0)][:1]:
-                raise InputError(f"{name} must be finite and not negative; got {value}.")
+        weights = checked_weights(sample_weight, len(y))
+        sd = per_row("replicate_sd", replicate_sd, np.nan, len(y)).astype(float)
+        _check_not_negative("replicate_sd", sd[~np.isnan(sd)])
         used = weights > 0
-        if not used.any():
-            raise InputError("Every sample weight is zero, so there is nothing to fit.")
-        labels, block = np.unique(_column("blocks", blocks, 0, len(y))[used], return_inverse=True)
+        labels, block = np.unique(per_row("blocks", blocks, 0, len(y))[used], return_inverse=True)
         recipe = np.unique(np.column_stack([X[used], block]), axis=0, return_inverse=True)[1].ravel()
         return cls(X[used], y[used], weights[used], sd[used], block, labels.tolist(), recipe)
 
@@ -86,9 +83,9 @@ class Samples:
         return (self.flasks - 1) * np.nan_to_num(self.replicate_sd) ** 2
 
     @property
-    def pure_error(self) -> Scatter:
+    def pure_error(self) -> SumOfSquares:
         ss = self.weights @ (self.y - self.recipe_means[self.recipe]) ** 2 + self.within_rows.sum()
-        return Scatter(ss, round(self.flasks.sum()) - len(self.recipe_means))
+        return SumOfSquares(ss, round(self.flasks.sum()) - len(self.recipe_means))
 
     def block_contrasts(self) -> tuple[np.ndarray, list[int]]:
         """A basis for the shifts of each block from the first, and the factors that rule out some shifts.
@@ -133,7 +130,7 @@ class Noise:
     df: float
 
     @classmethod
-    def of(cls, samples: Samples, residual: Scatter) -> "Noise":
+    def of(cls, samples: Samples, residual: SumOfSquares) -> "Noise":
         """Split a least-squares residual. Replicates set a floor, since no model can be closer than they are."""
         pure, weight = samples.pure_error, float(samples.recipe_weights.mean())
         if residual.df < FEWEST_DEGREES_OF_FREEDOM:
@@ -159,18 +156,29 @@ def student_interval(
     """The 95% interval for the true mean, or for one new run."""
     from scipy.special import stdtrit
 
-    if kind not in ("mean", "run"):
-        raise InputError(f"The interval must be 'mean' or 'run'; got {kind!r}.")
-    reach = stdtrit(df, 0.975) * np.sqrt(standard_error**2 + (run_variance if kind == "run" else 0))
-    return mean - reach, mean + reach
+    half_width = stdtrit(df, 0.975) * np.sqrt(standard_error**2 + (run_variance if is_for_run(kind) else 0))
+    return mean - half_width, mean + half_width
 
 
-def ratio(top: float, bottom: float) -> float:
-    """NaN where there is nothing to divide by."""
+def divide_or_nan(top: float, bottom: float) -> float:
     return float(top / bottom) if bottom > 0 else np.nan
 
 
-def _column(name: str, values: ArrayLike | None, default: float, rows: int) -> np.ndarray:
+def checked_weights(sample_weight: ArrayLike | None, rows: int) -> np.ndarray:
+    weights = per_row("sample_weight", sample_weight, 1, rows).astype(float)
+    _check_not_negative("sample_weight", weights)
+    if not weights.any():
+        raise InputError("Every sample weight is zero, so there is nothing to fit.")
+    return weights
+
+
+def _check_not_negative(name: str, values: np.ndarray) -> None:
+    bad = values[~np.isfinite(values) | (values < 0)]
+    if bad.size:
+        raise InputError(f"{name} must be finite and not negative; got {bad[0]}.")
+
+
+def per_row(name: str, values: ArrayLike | None, default: float, rows: int) -> np.ndarray:
     column = np.full(rows, default) if values is None else np.asarray(values)
     if column.shape != (rows,):
         raise InputError(f"{name} needs one value for each of the {rows} rows, but its shape is {column.shape}.")

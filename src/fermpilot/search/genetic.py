@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fermpilot._numbers import finite, whole
 from fermpilot.errors import InputError
+from fermpilot.search.box import MAX_COUNT, checked_box
 
-BLEND_REACH = 0.5  # children may lie this share of their parents' distance beyond either parent
+BLEND_ALPHA = 0.5  # children may lie this share of their parents' distance beyond either parent
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,12 @@ def genetic_search(
     first populations and `repair(points)` makes children feasible. The rows of `start` join the first restart.
     A point whose value is NaN loses to every other.
     """
-    low, high = np.atleast_1d(np.asarray(low, float)), np.atleast_1d(np.asarray(high, float))
-    _check_settings(low, high, population, crossover, mutation, generations, restarts)
+    low, high = checked_box(low, high)
+    population, restarts = whole(population, "population", 2, MAX_COUNT), whole(restarts, "restarts", 1, MAX_COUNT)
+    generations = whole(generations, "generations", 0, MAX_COUNT)
+    for name, probability in {"crossover": crossover, "mutation": mutation}.items():
+        if not 0 <= finite(probability, name) <= 1:
+            raise InputError(f"The {name} probability must be from 0 to 1, not {probability!r}.")
     rng = np.random.default_rng(seed)
     sign = 1.0 if maximise else -1.0
     count, each = restarts * population, np.arange(restarts)
@@ -84,10 +90,10 @@ def _select(points: np.ndarray, fitness: np.ndarray, rng: np.random.Generator) -
 
 
 def _blend(parents: np.ndarray, probability: float, rng: np.random.Generator) -> np.ndarray:
-    """child = a + u (b − a), with u uniform on [−reach, 1 + reach] for each gene."""
+    """child = a + u (b − a), with u uniform on [−α, 1 + α] for each gene (BLX-α)."""
     mates = np.roll(parents, 1, axis=1)
     crossed = rng.random((*parents.shape[:2], 1)) < probability
-    return parents + crossed * rng.uniform(-BLEND_REACH, 1 + BLEND_REACH, parents.shape) * (mates - parents)
+    return parents + crossed * rng.uniform(-BLEND_ALPHA, 1 + BLEND_ALPHA, parents.shape) * (mates - parents)
 
 
 def _mutate(
@@ -97,23 +103,3 @@ def _mutate(
     size = 1 - rng.random(points.shape) ** ((1 - elapsed) ** 2)
     direction = rng.choice([-1.0, 0.0, 1.0], points.shape, p=[probability / 2, 1 - probability, probability / 2])
     return points + direction * size * span
-
-
-def _check_settings(
-    low: np.ndarray,
-    high: np.ndarray,
-    population: int,
-    crossover: float,
-    mutation: float,
-    generations: int,
-    restarts: int,
-) -> None:
-    if low.shape != high.shape or not (np.isfinite(low) & np.isfinite(high) & (low <= high)).all():
-        raise InputError(f"The search needs finite ranges, low to high; got {low.tolist()} to {high.tolist()}.")
-    for name, probability in {"crossover": crossover, "mutation": mutation}.items():
-        if not 0 <= probability <= 1:
-            raise InputError(f"The {name} probability must be from 0 to 1; got {probability!r}.")
-    counts = [("population", population, 2), ("generations", generations, 0), ("restarts", restarts, 1)]
-    for name, count, least in counts:
-        if count < least:
-            raise InputError(f"{name} must be at least {least}; got {count!r}.")

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fermpilot.errors import InputError
+from fermpilot._numbers import whole
+from fermpilot.search.box import MAX_COUNT, checked_box
 
 # The paper gives neither an inertia nor a speed limit.
 INERTIA = (0.9, 0.4)
@@ -37,11 +38,8 @@ def minimise(
 
     P is each particle's best position so far, and G the swarm's. A cost of NaN counts as the worst.
     """
-    lower, upper = np.atleast_1d(np.asarray(low, float)), np.atleast_1d(np.asarray(high, float))
-    if lower.shape != upper.shape or not np.all(np.isfinite(upper - lower) & (lower <= upper)):
-        raise InputError(f"The swarm needs finite ranges from low to high, not {lower} to {upper}.")
-    if particles < 1 or iterations < 1:
-        raise InputError(f"The swarm needs particles and iterations, not {particles} and {iterations}.")
+    lower, upper = checked_box(low, high)
+    particles, iterations = whole(particles, "particles", 1, MAX_COUNT), whole(iterations, "iterations", 1, MAX_COUNT)
     rng, shape, fastest = np.random.default_rng(seed), (particles, len(lower)), SPEED_LIMIT * (upper - lower)
     position, velocity = rng.uniform(lower, upper, shape), rng.uniform(-fastest, fastest, shape)
     own_best, own_cost, history = position.copy(), np.full(particles, np.inf), []

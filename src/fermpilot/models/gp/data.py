@@ -4,20 +4,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fermpilot.models.gp.profiles import KEPT, Chain, Exposure
+from fermpilot.models.gp.profiles import COMPONENTS, Exposure, ProfileKnots
 from fermpilot.models.samples import Samples
 
-MOST_FREEDOM = 50  # so that one recipe's replicates can't dictate the noise of all
+MAX_DF = 50  # so that one recipe's replicates can't dictate the noise of all
 FARTHEST = 50  # in half-ranges; beyond this the trend's squares would swamp the arithmetic
 
 
-class Columns:
+class FactorCoding:
     """A numeric factor is one column from −1 to 1. A category is one centred column for each of its levels.
 
     A profile adds its exposure columns at the end. Their `knots_summed` is its number of free knots.
     """
 
-    def __init__(self, bounds: np.ndarray, categorical: Sequence[int], chains: Sequence[Chain]) -> None:
+    def __init__(self, bounds: np.ndarray, categorical: Sequence[int], profiles: Sequence[ProfileKnots]) -> None:
         low, high = bounds.T
         self.factors = len(low)
         is_category = np.isin(np.arange(self.factors), categorical)
@@ -28,11 +28,11 @@ class Columns:
         self._share = 1 / widths[self.owner]
         self._middle, self._half = (low + high) / 2, np.where(high > low, (high - low) / 2, 1)
         self._own, self._is_number = self.owner, self.numeric
-        self._exposures = [Exposure(chain, bounds) for chain in chains]
-        knots = [list(chain.columns.values()) for chain in chains]
-        self.owner = np.r_[self._own, np.repeat([each[0] for each in knots], KEPT)].astype(int)
-        self.knots_summed = np.r_[np.zeros(len(self._own)), np.repeat([len(each) for each in knots], KEPT)]
-        self.numeric = np.pad(self._is_number, (0, KEPT * len(chains)))
+        self._exposures = [Exposure(profile, bounds) for profile in profiles]
+        knots = [list(profile.columns.values()) for profile in profiles]
+        self.owner = np.r_[self._own, np.repeat([each[0] for each in knots], COMPONENTS)].astype(int)
+        self.knots_summed = np.r_[np.zeros(len(self._own)), np.repeat([len(each) for each in knots], COMPONENTS)]
+        self.numeric = np.pad(self._is_number, (0, COMPONENTS * len(profiles)))
         self.is_knot = np.isin(self.owner, [column for each in knots for column in each]) & self.numeric
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
@@ -41,23 +41,23 @@ class Columns:
         return np.hstack([own, *(exposure(X) for exposure in self._exposures)])
 
 
-class Pooled:
+class PooledRuns:
     """One entry per recipe and block, so that five rows and one row of mean, SD and n are the same data.
 
     The means are scaled to t = (y − origin) / width, from 0 to 1. `squares` is the sum of squares within each entry,
-    on `freedom` degrees of freedom.
+    on `df` degrees of freedom.
     """
 
-    def __init__(self, samples: Samples, coding: Columns) -> None:
+    def __init__(self, samples: Samples, coding: FactorCoding) -> None:
         first, means = np.unique(samples.recipe, return_index=True)[1], samples.recipe_means
         self.coding, self.entry = coding, samples.recipe
         self.coded, self.blocks, self.counts = coding(samples.X[first]), samples.block[first], samples.recipe_weights
         squares = np.bincount(self.entry, samples.within_rows + samples.weights * (samples.y - means[self.entry]) ** 2)
-        freedom = np.bincount(self.entry, samples.flasks) - 1
+        df = np.bincount(self.entry, samples.flasks) - 1
         # Replicates that agree exactly were rounded or all failed, so they say nothing about the noise.
-        self.freedom = np.minimum(freedom, MOST_FREEDOM) * (squares > (1e-12 * means) ** 2)
-        squares *= self.freedom / np.maximum(freedom, 1)
-        scatter = np.sqrt(squares.sum() / max(self.freedom.sum(), 1))
+        self.df = np.minimum(df, MAX_DF) * (squares > (1e-12 * means) ** 2)
+        squares *= self.df / np.maximum(df, 1)
+        scatter = np.sqrt(squares.sum() / max(self.df.sum(), 1))
         self.origin, self.is_flat = means.min(), bool(np.ptp(means) <= 1e-12 * np.abs(means).max())
         self.width = max(0 if self.is_flat else np.ptp(means), scatter) or 1e-9 * (abs(self.origin) or 1)
         self.t = np.zeros(len(means)) if self.is_flat else (means - self.origin) / self.width

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fermpilot.models.gp.posterior import Posterior
+from fermpilot.models.gp.posterior import MixturePosterior
 from fermpilot.models.samples import Samples
 
 # How many times too high a value was typed, and the prior chance of that slip.
@@ -13,21 +13,21 @@ SLIPS, SLIP_CHANCES = np.array([10, 100, 1000, 0.1]), np.array([5e-3, 1e-3, 1e-3
 WILD_CHANCE = 1e-3  # of any other error, for each factor of e in its size
 SUSPECT_ODDS = 2.0
 FEWEST_ROWS = 6
-SURPRISE = 3.0
+OUTLYING_SDS = 3.0
 
 
 def fit_without_suspects(
-    rows: Samples, trusted: np.ndarray, dome: float, infer: Callable[[Samples], Posterior]
-) -> tuple[Posterior, np.ndarray]:
+    rows: Samples, trusted: np.ndarray, dome: float, infer: Callable[[Samples], MixturePosterior]
+) -> tuple[MixturePosterior, np.ndarray]:
     """The posterior, and the rows that it leaves out.
 
     A wrong value distorts a fit so much that it hides in it. So cheap tests only nominate rows, and each is judged by
     a fit to the rest.
     """
     posterior = infer(rows)
-    surprises = np.abs(posterior.surprises())[posterior.data.entry]
+    loo_residuals = np.abs(posterior.loo_residuals())[posterior.data.entry]
     repeated, confirmed, contradicted = _repeats(rows)
-    odd = _beyond_a_gap(rows.y) | contradicted | (surprises >= max(SURPRISE, surprises.max()))
+    odd = _beyond_a_gap(rows.y) | contradicted | (loo_residuals >= max(OUTLYING_SDS, loo_residuals.max()))
     nominated = odd & ~(trusted | confirmed | (rows.y == 0))
     if len(rows.y) < FEWEST_ROWS or not 0 < nominated.sum() <= len(rows.y) / 3:
         return posterior, np.array([], int)
@@ -46,7 +46,7 @@ def _keep(rows: Samples, kept: np.ndarray) -> Samples:
     return replace(rest, block=rows.block[kept], block_labels=rows.block_labels)
 
 
-def _odds_of_error(rest: Posterior, rows: Samples, row: int, dome: float, repeated: bool) -> float:
+def _odds_of_error(rest: MixturePosterior, rows: Samples, row: int, dome: float, repeated: bool) -> float:
     x, y = rows.X[row], rows.y[row]
     real, *slipped = rest.density(x, y / np.r_[1, SLIPS], rows.block[row])
     error = np.sum(SLIP_CHANCES * slipped / SLIPS)

@@ -1,37 +1,40 @@
-"""The prior over explanations of the data, as a function of standard normal draws z.
+"""The prior over Gaussian processes, as a function of standard normal draws z.
 
 docs/methods/gaussian-process.md has the same numbers as a table.
 """
 
-import numpy as np
+from functools import cache
 
-from fermpilot.models.gp.data import Pooled
+import numpy as np
+from scipy.special import ndtri
+
+from fermpilot.models.gp.data import PooledRuns
 
 SHARED_DRAWS = 18
-LINEAR_BELOW, QUADRATIC_BELOW = -1.28, -0.25  # 10% of explanations are plain linear, and 30% plain quadratic
 EXPOSURE_RELEVANCE, EXPOSURE_SLOPE = 0.4, 1.5
 LEVEL_VARIANCE = 10.0
-WARP_REACH = 3.0  # the warp is a straight line beyond this many ranges from the data
+WARP_EXTENT = 3.0  # the warp is a straight line beyond this many ranges from the data
+NO_WARP = 1e-6  # as good as straight, and safe to divide by
 STEEPEST_ERROR = 0.075
 
 
-def draws_needed(data: Pooled) -> int:
+def draws_needed(data: PooledRuns) -> int:
     return SHARED_DRAWS + 2 * data.coding.factors
 
 
-class Explanations:
+class Particles:
     """A batch of Gaussian processes, one for each row of z. Every attribute has that batch as its first axis.
 
     Each says warp(y) = constant + linear + squares + interactions + Matérn residual + round shift + noise, and leaves
     out the parts that it has no need of. `dome` is +1 if a peak is expected within the ranges, −1 for a trough, or 0.
-    Where `blank` is true, no factor has any effect and the noise explains everything.
+    Where `null` is true, no factor has any effect and the noise explains everything.
     """
 
-    def __init__(self, z: np.ndarray, data: Pooled, dome: float, blank: np.ndarray | bool = False) -> None:
-        self.data, self.coding, self.wanted = data, data.coding, np.sign(dome)
-        active = ~np.reshape(blank, (-1, 1))
+    def __init__(self, z: np.ndarray, data: PooledRuns, dome: float, null: np.ndarray | bool = False) -> None:
+        self.data, self.coding, self.goal_sign = data, data.coding, np.sign(dome)
+        active = ~np.reshape(null, (-1, 1))
         kind, *shared = z.T[:SHARED_DRAWS, :, None]
-        curved, flexible = active & (kind > LINEAR_BELOW), active & (kind > QUADRATIC_BELOW)
+        curved, flexible = active & (kind > _top(0.9)), active & (kind > _top(0.6))
         self._draw_factors(z[:, SHARED_DRAWS:], shared[:3], flexible)
         self._draw_surface(shared[3:9], active, curved, flexible, dome)
         self._draw_warp(shared[9:11], flexible)
@@ -39,10 +42,10 @@ class Explanations:
 
     def _draw_factors(self, own: np.ndarray, z: list[np.ndarray], flexible: np.ndarray) -> None:
         (sparse, bent, summed), d, owner = z, self.coding.factors, self.coding.owner
-        relevance = _skewed(own[:, :d] * np.exp(0.4 * sparse), np.where(flexible, 0.9, 1.0), 0.35)
+        relevance = _split_lognormal(own[:, :d] * np.exp(0.4 * sparse), np.where(flexible, 0.9, 1.0), 0.35)
         self.relevance = (relevance / np.sqrt(_total(relevance**2) / d)[:, None])[:, owner]
-        self.bend = np.where(flexible & (bent > -0.67), 0.9 * own[:, d:], 0)[:, owner] * self.coding.numeric
-        # Most explanations read a profile mainly by its exposure columns, in which the response is close to linear.
+        self.bend = np.where(flexible & (bent > _top(0.75)), 0.9 * own[:, d:], 0)[:, owner] * self.coding.numeric
+        # Most particles read a profile mainly by its exposure columns, in which the response is close to linear.
         share, exposure = 1 / (1 + np.exp(-3 - 3 * summed)), self.coding.knots_summed > 0
         self.relevance = np.where(self.coding.is_knot, np.sqrt(1 - share) * self.relevance, self.relevance)
         self.relevance = np.where(exposure, EXPOSURE_RELEVANCE * np.sqrt(share), self.relevance)
@@ -56,47 +59,50 @@ class Explanations:
         self.squares = curved * self.linear * np.exp(0.5 * squares)
         self.pairs = curved * self.linear * np.exp(np.where(flexible, 0, 0.3) + 0.8 * pairs) / root
         self.dome = -1.5 * dome * curved * self.linear * np.maximum(np.where(flexible, 1, 0.25) + 0.5 * peak, 0)
-        self.residual = flexible * np.exp(-0.1) * _skewed(rough, 1.0, 0.5)
-        self.length = 0.75 * root * _skewed(length, 0.85, 0.45)
+        self.residual = flexible * np.exp(-0.1) * _split_lognormal(rough, 1.0, 0.5)
+        self.length = 0.75 * root * _split_lognormal(length, 0.85, 0.45)
 
     def _draw_warp(self, z: list[np.ndarray], flexible: np.ndarray) -> None:
         (turn, offset), data = z, self.data
-        direction = np.where(turn > np.where(flexible, -0.84, 0.84), 1, np.where(turn < -1.5, -1, 1e-6))
-        logarithm = (turn > 1.28) & (data.origin > 1e-9 * data.width)
-        self._curl = direction / np.where(logarithm, data.origin / data.width, 0.02 + np.exp(-0.4 + 1.5 * offset))
-        self._pivot = (direction < 0).astype(float)
-        curled = np.log1p(self._curl * (data.t - self._pivot)) / self._curl
-        self._centre = curled.mean(axis=1, keepdims=True)
-        self._scale = data.spread if data.is_flat else curled.std(axis=1, keepdims=True) * (data.spread / data.t.std())
-        self.latent = (curled - self._centre) / self._scale
+        log_like = turn > np.where(flexible, _top(0.8), _top(0.2))
+        mirrored = -turn > _top(0.067)
+        direction = np.full(turn.shape, NO_WARP)
+        direction[log_like], direction[mirrored] = 1, -1
+        logarithm = (turn > _top(0.1)) & (data.origin > 1e-9 * data.width)
+        self._curvature = direction / np.where(logarithm, data.origin / data.width, 0.02 + np.exp(-0.4 + 1.5 * offset))
+        self._pivot = mirrored.astype(float)
+        warped = np.log1p(self._curvature * (data.t - self._pivot)) / self._curvature
+        self._centre = warped.mean(axis=1, keepdims=True)
+        self._scale = data.spread if data.is_flat else warped.std(axis=1, keepdims=True) * (data.spread / data.t.std())
+        self.latent = (warped - self._centre) / self._scale
         self._ends = self.latent.min(axis=1, keepdims=True) - 0.5, self.latent.max(axis=1, keepdims=True) + 0.5
 
     def _draw_errors(self, z: list[np.ndarray], active: np.ndarray) -> None:
         (noise, growth, nugget, shifted, shift, scaling), data = z, self.data
-        size = np.where(active, np.exp(-2) * _skewed(noise, 1.0, 0.9), np.exp(0.3 * noise))
+        size = np.where(active, np.exp(-2) * _split_lognormal(noise, 1.0, 0.9), np.exp(0.3 * noise))
         self.noise = (1e-3 + size) / np.sqrt(np.mean(1 / data.counts))
         self.nugget = np.exp(-3.7 + nugget)
-        self.shift = (shifted > 0) * np.exp(-1.2 + 0.8 * shift)
+        self.shift = (shifted > _top(0.5)) * np.exp(-1.2 + 0.8 * shift)
         # How the logarithm of an error's latent size changes with the latent value, if it adds to y or scales it.
         middle = self.unwarp(np.zeros_like(size))
-        adding = -self._curl * self._scale
+        adding = -self._curvature * self._scale
         scaled = adding + data.width / self.slope(middle) * data.raw(middle) / data.typical**2
-        self._noise_growth = _gentle(adding + np.clip(2 * growth, 0, 1) * (scaled - adding), size)
-        self._shift_growth = _gentle(np.where(scaling > 0.25, scaled, adding), self.shift / 4)
+        self._noise_growth = _capped_growth(adding + np.clip(2 * growth, 0, 1) * (scaled - adding), size)
+        self._shift_growth = _capped_growth(np.where(scaling > _top(0.4), scaled, adding), self.shift / 4)
 
     def warp(self, t: np.ndarray) -> np.ndarray:
         """ln(1 + κ(t − t₀)) / κ, standardised: log-like for κ > 0, its mirror image for κ < 0. NaN past its end."""
-        inner = self._curl * (t - self._pivot)
-        return (np.log1p(np.where(inner > -1, inner, np.nan)) / self._curl - self._centre) / self._scale
+        inner = self._curvature * (t - self._pivot)
+        return (np.log1p(np.where(inner > -1, inner, np.nan)) / self._curvature - self._centre) / self._scale
 
     def slope(self, t: np.ndarray) -> np.ndarray:
-        return 1 / (np.maximum(1 + self._curl * (t - self._pivot), 1e-3) * self._scale)
+        return 1 / (np.maximum(1 + self._curvature * (t - self._pivot), 1e-3) * self._scale)
 
     def unwarp(self, latent: np.ndarray) -> np.ndarray:
-        exponent = self._curl * (latent * self._scale + self._centre)
-        steepest = WARP_REACH * np.abs(self._curl)
+        exponent = self._curvature * (latent * self._scale + self._centre)
+        steepest = WARP_EXTENT * np.abs(self._curvature)
         within = np.minimum(exponent, np.log1p(steepest))
-        return self._pivot + (np.expm1(within) + (1 + steepest) * (exponent - within)) / self._curl
+        return self._pivot + (np.expm1(within) + (1 + steepest) * (exponent - within)) / self._curvature
 
     def flask_sd(self, latent: np.ndarray) -> np.ndarray:
         """σ e^(γ·latent), with γ set so that on the measured scale the noise is constant or grows with the value."""
@@ -149,11 +155,18 @@ class Explanations:
         return total
 
 
-def _skewed(z: np.ndarray, below: float | np.ndarray, above: float) -> np.ndarray:
+@cache
+def _top(share: float) -> float:
+    """The value, to two decimals, that this share of standard normal draws exceeds."""
+    return round(float(ndtri(1 - share)), 2)
+
+
+def _split_lognormal(z: np.ndarray, below: float | np.ndarray, above: float) -> np.ndarray:
+    """A split log-normal with median 1: its logarithm has one SD below the median and another above."""
     return np.exp(z * np.where(z < 0, below, above))
 
 
-def _gentle(growth: np.ndarray, size: np.ndarray) -> np.ndarray:
+def _capped_growth(growth: np.ndarray, size: np.ndarray) -> np.ndarray:
     """An error's size is taken at the measured value, not the true one, which is sound only if it changes slowly."""
     most = 1 / np.maximum(size / STEEPEST_ERROR, 1)
     return np.clip(growth, -most, most)

@@ -1,4 +1,4 @@
-"""Columns that tell the Gaussian process what a profile's knots add up to."""
+"""FactorCoding that tell the Gaussian process what a profile's knots add up to."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,16 +7,19 @@ import numpy as np
 
 MOMENTS, LEVELS, PERIODS = 24, 10, 5
 LEVEL_LENGTH, TIME_LENGTH = 1 / 4, 1 / 2  # as shares of the profile's range and of its duration
-KEPT = 10
+COMPONENTS = 10
 SAMPLED = 256
 
 
 @dataclass(frozen=True)
-class Chain:
+class ProfileKnots:
     """A profile among the columns of X: `columns` maps hours to columns, and `fixed` maps its other hours to values."""
 
     columns: Mapping[float, int]
     fixed: Mapping[float, float]
+
+
+Chain = ProfileKnots
 
 
 class Exposure:
@@ -25,15 +28,15 @@ class Exposure:
         y = ∫ g(x(t), t) dt
 
     With a Gaussian kernel for the unknown g, y is linear in the time that x spends near each level in each period.
-    Those times are reduced to their KEPT principal components over the bounds, with a total variance of 1.
+    Those times are reduced to their COMPONENTS principal components over the bounds, with a total variance of 1.
     """
 
-    def __init__(self, chain: Chain, bounds: np.ndarray) -> None:
-        hours = np.array([*chain.columns, *chain.fixed], float)
+    def __init__(self, profile: ProfileKnots, bounds: np.ndarray) -> None:
+        hours = np.array([*profile.columns, *profile.fixed], float)
         order, moments = np.argsort(hours), (np.arange(MOMENTS) + 0.5) / MOMENTS
         shares = (hours[order] - hours.min()) / np.ptp(hours)
         shapes = np.array([np.interp(moments, shares, knot[order]) for knot in np.eye(len(hours))])
-        self._columns, fixed = list(chain.columns.values()), list(chain.fixed.values())
+        self._columns, fixed = list(profile.columns.values()), list(profile.fixed.values())
         self._shapes, self._base = shapes[: len(self._columns)], fixed @ shapes[len(self._columns) :]
         ends = [*bounds[self._columns].ravel(), *fixed]
         self._low, self._range = min(ends), np.ptp(ends)
@@ -43,7 +46,7 @@ class Exposure:
         times = self._times(sample)
         self._centre = times.mean(axis=0)
         variances, axes = np.linalg.eigh(np.cov(times.T))
-        self._axes = axes[:, -KEPT:] / np.sqrt(variances[-KEPT:].sum())
+        self._axes = axes[:, -COMPONENTS:] / np.sqrt(variances[-COMPONENTS:].sum())
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         return (self._times(X) - self._centre) @ self._axes

@@ -7,21 +7,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fermpilot.errors import InputError
-from fermpilot.models.base import IntervalKind, Regressor
-from fermpilot.models.gp.data import Columns, Pooled
+from fermpilot.models.base import IntervalKind, Regressor, is_for_run
+from fermpilot.models.gp.data import FactorCoding, PooledRuns
 from fermpilot.models.gp.outliers import fit_without_suspects
-from fermpilot.models.gp.posterior import Posterior, infer
-from fermpilot.models.gp.profiles import Chain
+from fermpilot.models.gp.posterior import MixturePosterior, infer
+from fermpilot.models.gp.profiles import ProfileKnots
 from fermpilot.models.samples import Samples
 
 MAX_RECIPES = 500
 
 
 class GaussianProcess(Regressor):
-    """Averages over explanations of the data instead of picking one, so there is nothing to tune.
+    """Averages over many Gaussian processes instead of picking one, so there is nothing to tune.
 
     `bounds` has the (low, high) of each column; by default those of the data. `categorical` lists the columns that
-    hold whole-numbered categories. Each of `chains` says which columns are a profile's knots, and at
+    hold whole-numbered categories. Each of `profiles` says which columns are a profile's knots, and at
     which hours. `dome` is +1 if a peak is expected within the bounds, −1 for a trough, and 0 for neither.
 
     After `fit`, `suspects_` has the rows that were left out as mistyped, and `posterior_` has the rest.
@@ -31,15 +31,17 @@ class GaussianProcess(Regressor):
         self,
         bounds: ArrayLike | None = None,
         categorical: Sequence[int] = (),
-        chains: Sequence[Chain] = (),
+        profiles: Sequence[ProfileKnots] = (),
         dome: float = 1,
         seed: int = 0,
+        chains: Sequence[ProfileKnots] = (),
     ) -> None:
         self.bounds = bounds
         self.categorical = categorical
-        self.chains = chains
+        self.profiles = profiles
         self.dome = dome
         self.seed = seed
+        self.chains = chains
 
     def fit(
         self,
@@ -58,10 +60,10 @@ class GaussianProcess(Regressor):
         rows = Samples.of(X, y, sample_weight, blocks, replicate_sd)
         if len(rows.recipe_weights) > MAX_RECIPES:
             raise InputError(f"There are {len(rows.recipe_weights)} different runs, and the limit is {MAX_RECIPES}.")
-        coding = Columns(self._bounds(rows.X), self.categorical, self.chains)
+        coding = FactorCoding(self._bounds(rows.X), self.categorical, self.profiles or self.chains)
 
-        def posterior_of(rows: Samples) -> Posterior:
-            return infer(Pooled(rows, coding), self.dome, np.random.default_rng(self.seed))
+        def posterior_of(rows: Samples) -> MixturePosterior:
+            return infer(PooledRuns(rows, coding), self.dome, np.random.default_rng(self.seed))
 
         kept = np.arange(len(y)) if sample_weight is None else np.flatnonzero(np.asarray(sample_weight))
         is_trusted = np.isin(kept, trusted)
@@ -75,9 +77,7 @@ class GaussianProcess(Regressor):
 
     def interval(self, X: ArrayLike, kind: IntervalKind = "mean") -> tuple[np.ndarray, np.ndarray]:
         X = self._inputs(X)
-        if kind not in ("mean", "run"):
-            raise InputError(f'The kind of interval must be "mean" or "run", not {kind!r}.')
-        low, high = self.posterior_.interval(X, with_noise=kind == "run")
+        low, high = self.posterior_.interval(X, with_noise=is_for_run(kind))
         mean = self.posterior_.mean(X)
         return np.minimum(low, mean), np.maximum(high, mean)
 

@@ -32,43 +32,43 @@ def temper(
     takes `moves` Metropolis steps; they take three times as many at the end.
     """
     z = rng.standard_normal((4 * particles, dimensions))
-    fit = np.concatenate([log_likelihood(part) for part in np.split(z, 4)])
-    power, evidence, reach = 0.0, 0.0, 0.7
+    log_like = np.concatenate([log_likelihood(part) for part in np.split(z, 4)])
+    power, log_evidence, step_size = 0.0, 0.0, 0.7
     for stage in range(1, MAX_STAGES + 1):
-        rise = 1 - power if stage == MAX_STAGES else _next_rise(fit, 1 - power, KEPT_SHARE * particles / len(z))
+        rise = 1 - power if stage == MAX_STAGES else _next_rise(log_like, 1 - power, KEPT_SHARE * particles / len(z))
         last = rise == 1 - power
         power += rise
-        evidence += log_mean_exp(rise * fit)
-        survivors = resample(rise * fit, particles, rng)
-        z, fit = z[survivors], fit[survivors]
+        log_evidence += log_mean_exp(rise * log_like)
+        survivors = resample(rise * log_like, particles, rng)
+        z, log_like = z[survivors], log_like[survivors]
         for _ in range(3 * moves if last else moves):
-            proposal, correction = _propose(z, reach, rng)
-            proposed_fit = log_likelihood(proposal)
-            accepted = np.log(rng.random(particles)) < power * (proposed_fit - fit) + correction
-            z[accepted], fit[accepted] = proposal[accepted], proposed_fit[accepted]
-            reach = min(reach * np.exp(accepted.mean() - ACCEPTANCE), 3.0)
+            proposal, correction = _propose(z, step_size, rng)
+            proposed_log_like = log_likelihood(proposal)
+            accepted = np.log(rng.random(particles)) < power * (proposed_log_like - log_like) + correction
+            z[accepted], log_like[accepted] = proposal[accepted], proposed_log_like[accepted]
+            step_size = min(step_size * np.exp(accepted.mean() - ACCEPTANCE), 3.0)
         if last:
             break
-    return z, evidence
+    return z, log_evidence
 
 
-def _next_rise(fit: np.ndarray, most: float, kept_share: float) -> float:
+def _next_rise(log_like: np.ndarray, most: float, kept_share: float) -> float:
     rises = most * 0.8 ** np.arange(100)
-    weights = np.exp(rises[:, None] * (fit - fit.max()))
-    enough = weights.sum(axis=1) ** 2 >= kept_share * len(fit) * (weights**2).sum(axis=1)
+    weights = np.exp(rises[:, None] * (log_like - log_like.max()))
+    enough = weights.sum(axis=1) ** 2 >= kept_share * len(log_like) * (weights**2).sum(axis=1)
     return float(rises[enough.argmax() if enough.any() else -1])
 
 
-def _propose(z: np.ndarray, reach: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def _propose(z: np.ndarray, step_size: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """A Crank–Nicolson step about the particles' own spread, and its Metropolis–Hastings correction.
 
     Each particle moves a random share of its coordinates, and the fewer it moves the farther they go. So it can
-    both creep along every axis and jump between explanations.
+    both creep along every axis and jump between modes.
     """
     count, dimensions = z.shape
     centre, spread = z.mean(axis=0), np.sqrt(0.9 * z.var(axis=0) + 0.1)
     share = (2 / dimensions) ** rng.random((count, 1))
-    step = (rng.random(z.shape) < share) * np.minimum(1, reach * np.sqrt(4 / (share * dimensions)))
+    step = (rng.random(z.shape) < share) * np.minimum(1, step_size * np.sqrt(4 / (share * dimensions)))
     old = (z - centre) / spread
     new = np.sqrt(1 - step**2) * old + step * rng.standard_normal(z.shape)
     proposal = centre + spread * new

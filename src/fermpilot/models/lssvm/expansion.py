@@ -34,19 +34,15 @@ class Expansion:
     bias: float
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        z, nearness = self._kernel(X)
-        return self.bias + z @ self.slopes + nearness @ self.weights
+        z, kernels = self._kernel(X)
+        return self.bias + z @ self.slopes + kernels @ self.weights
 
     def gradient(self, X: np.ndarray) -> np.ndarray:
         """∂f/∂x = (s − 2/σ² Σᵢ αᵢ kᵢ (z − zᵢ)) / scale, with a row for each row of X."""
-        z, nearness = self._kernel(X)
-        terms = nearness * self.weights
+        z, kernels = self._kernel(X)
+        terms = kernels * self.weights
         pull = terms.sum(axis=1)[:, None] * z - terms @ self.centres
         return (self.slopes - 2 * self.inverse_width**2 * pull) / self.scale
-
-    def nearness(self, X: np.ndarray) -> np.ndarray:
-        """Each row's largest kernel value: 1 on a centre, and 0 far from them all."""
-        return self._kernel(X)[1].max(axis=1)
 
     def to_dict(self) -> dict[str, Any]:
         return {field.name: np.asarray(getattr(self, field.name)).tolist() for field in fields(self)}

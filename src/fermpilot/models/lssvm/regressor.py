@@ -1,19 +1,20 @@
 """Least-squares support vector regression, tuned by particle swarm (Zhu & Zhu 2018)."""
 
 from collections.abc import Sequence
-from numbers import Integral, Real
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fermpilot._numbers import finite, whole
 from fermpilot._threads import one_blas_thread
 from fermpilot.errors import InputError
-from fermpilot.models.base import IntervalKind, Regressor
+from fermpilot.models.base import IntervalKind, Regressor, is_for_run
 from fermpilot.models.lssvm.expansion import Expansion
-from fermpilot.models.lssvm.interval import Posterior
-from fermpilot.models.lssvm.solver import MAX_CENTRES, Basis, RidgePath, Rows, moments
+from fermpilot.models.lssvm.interval import HyperparameterAverage
+from fermpilot.models.lssvm.solver import MAX_CENTRES, Basis, RidgePath, StandardisedRows, moments
 from fermpilot.models.lssvm.tuning import LeftOut, tune
+from fermpilot.models.samples import checked_weights, per_row
 
 LINEAR_SCALE = 10.0  # linear columns are scaled up, so that the penalty hardly shrinks their slopes
 
@@ -54,15 +55,14 @@ class LSSVM(Regressor):
         """
         X, y = self._training_data(X, y)
         self._check_settings()
-        weight = np.ones(len(y)) if sample_weight is None else _per_row(sample_weight, y, "sample_weight").astype(float)
-        if not (np.isfinite(weight).all() and weight.min() >= 0 and weight.max() > 0):
-            raise InputError(f"sample_weight must be 0 or more and not all zero, not {sample_weight!r}.")
+        centres = whole(self.max_centres, "max_centres", 1, 1_000_000)
+        weight = checked_weights(sample_weight, len(y))
         used = weight > 0
-        levels = None if relative_to is None else _per_row(relative_to, y, "relative_to").astype(float)[used]
+        levels = None if relative_to is None else per_row("relative_to", relative_to, 1, len(y)).astype(float)[used]
         if levels is not None and not (np.isfinite(levels) & (levels != 0)).all():
             raise InputError("Errors can't be taken relative to 0, NaN or inf.")
-        group = None if groups is None else _codes(_per_row(groups, y, "groups")[used])
-        block = np.zeros(used.sum(), int) if blocks is None else _codes(_per_row(blocks, y, "blocks")[used])
+        group = None if groups is None else _codes(per_row("groups", groups, 0, len(y))[used])
+        block = _codes(per_row("blocks", blocks, 0, len(y))[used])
         X, y, weight = X[used], y[used], weight[used]
 
         self._offset = np.average(X, axis=0, weights=weight)
@@ -70,18 +70,18 @@ class LSSVM(Regressor):
         self._scale = np.where(np.ptp(X, axis=0) > 0, spread, 1.0)
         self._is_linear, self._blocks = np.isin(np.arange(X.shape[1]), self.linear), block.max() + 1
         self._y_mean = float(np.average(y, weights=weight))
-        rows = Rows(*self._columns(X, block), y - self._y_mean, weight)
+        rows = StandardisedRows(*self._columns(X, block), y - self._y_mean, weight)
 
         left_out = LeftOut(rows, group, levels)
         if self.C is None or self.sigma is None:
-            self.C_, self.sigma_ = tune(left_out, self.C, self.sigma, self.max_centres, self.seed)
+            self.C_, self.sigma_ = tune(left_out, self.C, self.sigma, centres, self.seed)
         else:
             self.C_, self.sigma_ = float(self.C), float(self.sigma)
-        basis, C = Basis(rows.curved, self.sigma_, most=self.max_centres), np.array([self.C_])
+        basis, C = Basis(rows.nonlinear, self.sigma_, most=centres), np.array([self.C_])
         predicted = left_out.predictions(basis, C)
         self.left_out_, self.left_out_error_ = self._y_mean + predicted[:, 0], float(left_out.error(predicted)[0])
         self.expansion_ = self._solve(rows, basis, X)
-        self._posterior = Posterior(rows)
+        self._posterior = HyperparameterAverage(rows)
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:
@@ -94,12 +94,10 @@ class LSSVM(Regressor):
         return self.expansion_.gradient(X)
 
     def interval(self, X: ArrayLike, kind: IntervalKind = "mean") -> tuple[np.ndarray, np.ndarray]:
-        if kind not in ("mean", "run"):
-            raise InputError(f"An interval is for the 'mean' or for a 'run', not {kind!r}.")
         X = self._inputs(X)
         predicted = self.expansion_.predict(X)
-        curved, straight = self._columns(X, np.zeros(len(X), int))
-        half = self._posterior.half_width(curved, straight, predicted - self._y_mean, new_run=kind == "run")
+        nonlinear, linear = self._columns(X, np.zeros(len(X), int))
+        half = self._posterior.half_width(nonlinear, linear, predicted - self._y_mean, is_for_run(kind))
         return predicted - half, predicted + half
 
     def _columns(self, X: np.ndarray, block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -108,8 +106,8 @@ class LSSVM(Regressor):
         later_blocks = block[:, None] == np.arange(1, self._blocks)
         return z[:, ~self._is_linear], LINEAR_SCALE * np.hstack([z[:, self._is_linear], later_blocks])
 
-    def _solve(self, rows: Rows, basis: Basis, X: np.ndarray) -> Expansion:
-        path = RidgePath(moments(basis.features(rows.curved, rows.straight), rows.y, rows.weight))
+    def _solve(self, rows: StandardisedRows, basis: Basis, X: np.ndarray) -> Expansion:
+        path = RidgePath(moments(basis.features(rows.nonlinear, rows.linear), rows.y, rows.weight))
         coefficients, count = path.coefficients(np.array([self.C_]))[:, 0], len(basis.rows)
         slopes = np.zeros(X.shape[1])
         slopes[self._is_linear] = LINEAR_SCALE * coefficients[count : count + self._is_linear.sum()]
@@ -125,19 +123,10 @@ class LSSVM(Regressor):
 
     def _check_settings(self) -> None:
         for name, value in (("C", self.C), ("sigma", self.sigma)):
-            if value is not None and not (isinstance(value, Real) and 1e-12 <= float(value) <= 1e12):
+            if value is not None and not 1e-12 <= finite(value, name) <= 1e12:
                 raise InputError(f"{name} must be between 1e-12 and 1e12, or None to tune it, not {value!r}.")
-        if not isinstance(self.max_centres, Integral) or self.max_centres < 1:
-            raise InputError(f"max_centres must be a whole number above 0, not {self.max_centres!r}.")
         if not set(self.linear) <= set(range(self.n_features_in_)):
             raise InputError(f"linear must list columns from 0 to {self.n_features_in_ - 1}, not {self.linear!r}.")
-
-
-def _per_row(values: ArrayLike, y: np.ndarray, name: str) -> np.ndarray:
-    array = np.asarray(values)
-    if array.shape != y.shape:
-        raise InputError(f"{name} needs one value for each of the {len(y)} rows, but its shape is {array.shape}.")
-    return array
 
 
 def _codes(labels: np.ndarray) -> np.ndarray:

@@ -16,11 +16,11 @@ CANDIDATE_ROWS = 1500  # centres are chosen among at most this many rows
 
 
 @dataclass(frozen=True)
-class Rows:
+class StandardisedRows:
     """Standardised training data."""
 
-    curved: np.ndarray  # the columns inside the kernel
-    straight: np.ndarray  # the columns that enter linearly
+    nonlinear: np.ndarray  # the columns inside the kernel
+    linear: np.ndarray  # the columns that enter linearly
     y: np.ndarray
     weight: np.ndarray
 
@@ -28,11 +28,11 @@ class Rows:
 class Basis:
     """Kernel centres chosen by pivoted Cholesky factorisation, until they span the kernel to within `tolerance`."""
 
-    def __init__(self, curved: np.ndarray, sigma: float, tolerance: float = 1e-10, most: int = MAX_CENTRES) -> None:
-        rows = np.arange(len(curved))
+    def __init__(self, nonlinear: np.ndarray, sigma: float, tolerance: float = 1e-10, most: int = MAX_CENTRES) -> None:
+        rows = np.arange(len(nonlinear))
         if len(rows) > CANDIDATE_ROWS:
             rows = np.random.default_rng(0).choice(rows, CANDIDATE_ROWS, replace=False)
-        points = curved[rows] / sigma
+        points = nonlinear[rows] / sigma
         squares = np.einsum("ij,ij->i", points, points)
         factor, left = np.empty((min(most, len(rows)), len(rows))), np.ones(len(rows))
         pivots: list[int] = []
@@ -48,11 +48,11 @@ class Basis:
         self.unspanned = float(left.mean())  # the share of the kernel's variance that the centres miss
         self.triangle = np.triu(factor[: len(pivots), pivots])
 
-    def features(self, curved: np.ndarray, straight: np.ndarray) -> np.ndarray:
+    def features(self, nonlinear: np.ndarray, linear: np.ndarray) -> np.ndarray:
         """Φ = K(x, centres) R⁻¹ where RᵀR = K(centres, centres), and then the linear columns."""
-        nearness = kernel(curved / self.sigma, self.centres)
-        spanned = solve_triangular(self.triangle, nearness.T, trans="T", overwrite_b=True, check_finite=False).T
-        return np.hstack([spanned, straight]) if straight.size else spanned
+        kernels = kernel(nonlinear / self.sigma, self.centres)
+        spanned = solve_triangular(self.triangle, kernels.T, trans="T", overwrite_b=True, check_finite=False).T
+        return np.hstack([spanned, linear]) if linear.size else spanned
 
     def kernel_weights(self, coefficients: np.ndarray) -> np.ndarray:
         """The α of Eq. 7 for the coefficients of the kernel's features."""

@@ -4,13 +4,14 @@ from functools import cache
 
 import numpy as np
 
-from fermpilot.models.lssvm.solver import Basis, RidgePath, Rows, moments
+from fermpilot.models.lssvm.solver import Basis, RidgePath, StandardisedRows, moments
 from fermpilot.search.swarm import minimise
 
 # The paper's ranges, in logarithms. Positions are rounded to these values, so that one factorisation for each σ
 # serves every particle that comes by.
 C_VALUES = np.geomspace(1e-3, 2000, 64)
 SIGMA_VALUES = np.geomspace(0.01, 100, 33)
+FINE_STEPS = (SIGMA_VALUES[1] / SIGMA_VALUES[0]) ** np.linspace(-0.75, 0.75, 7)
 MAX_FOLDS = 10
 SEARCH_TOLERANCE = 1e-6  # far below the smallest 1/C, so what the factor leaves out would be shrunk away anyway
 SEARCH_CENTRES = 100
@@ -20,20 +21,20 @@ MOST_UNSPANNED = 0.1
 class LeftOut:
     """Each row as predicted without its group; without groups, without itself and its replicates."""
 
-    def __init__(self, rows: Rows, groups: np.ndarray | None, relative_to: np.ndarray | None) -> None:
+    def __init__(self, rows: StandardisedRows, groups: np.ndarray | None, relative_to: np.ndarray | None) -> None:
         self.rows, self.relative_to = rows, relative_to
         self.folds: list[np.ndarray] = []
         if groups is not None and groups.max() > 0:
             self.folds = [np.flatnonzero(groups % MAX_FOLDS == k) for k in range(min(groups.max() + 1, MAX_FOLDS))]
             return
-        recipe = np.unique(np.hstack([rows.curved, rows.straight]), axis=0, return_inverse=True)[1]
+        recipe = np.unique(np.hstack([rows.nonlinear, rows.linear]), axis=0, return_inverse=True)[1]
         self.shared_weight = np.bincount(recipe, rows.weight)[recipe, None]
         self.shared_sum = np.bincount(recipe, rows.weight * rows.y)[recipe, None]
 
     def predictions(self, basis: Basis, C: np.ndarray) -> np.ndarray:
         """A column for each C. Without groups, ŷ₋ᵢ = (ŷᵢ − hᵢ Σ Wy) / (1 − hᵢ Σ W), summed over i's replicates."""
         rows = self.rows
-        features = basis.features(rows.curved, rows.straight)
+        features = basis.features(rows.nonlinear, rows.linear)
         if not self.folds:
             path = RidgePath(moments(features, rows.y, rows.weight))
             leverage = path.leverage(features, C)
@@ -54,26 +55,28 @@ class LeftOut:
 
 
 def tune(left_out: LeftOut, C: float | None, sigma: float | None, centres: int, seed: int) -> tuple[float, float]:
-    """The swarm's C and σ. One that is given stays as it is."""
+    """The swarm's C and σ. One that is given stays as it is.
+
+    A first flight covers all of σ with few centres. A second, near the first's σ with all the centres, decides both.
+    """
     penalties = C_VALUES if C is None else np.array([float(C)])
     widths = SIGMA_VALUES if sigma is None else np.array([float(sigma)])
-    curved = left_out.rows.curved
-    search_centres = min(centres, SEARCH_CENTRES) if len(curved) > centres else centres
+    nonlinear = left_out.rows.nonlinear
+    search_centres = min(centres, SEARCH_CENTRES) if len(nonlinear) > centres else centres
 
     @cache
     def errors(width: float, most: int) -> np.ndarray:
-        basis = Basis(curved, width, SEARCH_TOLERANCE, most)
+        basis = Basis(nonlinear, width, SEARCH_TOLERANCE, most)
         if basis.unspanned > MOST_UNSPANNED and width < widths[-1]:
             return np.full(len(penalties), np.inf)  # too narrow for the centres to cover the data
         return left_out.error(left_out.predictions(basis, penalties))
 
-    def cost(positions: np.ndarray) -> np.ndarray:
-        cells = np.rint(positions).astype(int).tolist()
-        return np.array([errors(widths[width], search_centres)[penalty] for penalty, width in cells])
+    def fly(sigmas: np.ndarray, most: int) -> tuple[float, float]:
+        def cost(positions: np.ndarray) -> np.ndarray:
+            return np.array([errors(sigmas[j], most)[i] for i, j in np.rint(positions).astype(int).tolist()])
 
-    best = widths[round(minimise(cost, [0, 0], [len(penalties) - 1, len(widths) - 1], seed=seed).position[1])]
-    # The rounding and the search's fewer centres can cost a few percent, which a closer look wins back.
-    for factor in (SIGMA_VALUES[1] / SIGMA_VALUES[0]) ** np.array([0.5, 0.25]):
-        nearby = np.clip([best, best / factor, best * factor], widths[0], widths[-1])
-        best = min(nearby, key=lambda width: errors(width, centres).min())
-    return float(penalties[errors(best, centres).argmin()]), float(best)
+        i, j = minimise(cost, [0, 0], [len(penalties) - 1, len(sigmas) - 1], seed=seed).position
+        return float(penalties[round(i)]), float(sigmas[round(j)])
+
+    _, rough_sigma = fly(widths, search_centres)
+    return fly(np.unique(np.clip(rough_sigma * FINE_STEPS, widths[0], widths[-1])), centres)

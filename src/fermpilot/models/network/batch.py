@@ -47,18 +47,18 @@ class Networks:
 
 
 @dataclass(frozen=True)
-class Position:
+class Iterate:
     """Each network's parameters, with the mean squared error and its gradient there."""
 
     parameters: np.ndarray
     error: np.ndarray
     gradient: np.ndarray
 
-    def take(self, rows: np.ndarray) -> "Position":
-        return Position(self.parameters[rows], self.error[rows], self.gradient[rows])
+    def take(self, rows: np.ndarray) -> "Iterate":
+        return Iterate(self.parameters[rows], self.error[rows], self.gradient[rows])
 
-    def where(self, keep: np.ndarray, other: "Position") -> "Position":
-        return Position(
+    def where(self, keep: np.ndarray, other: "Iterate") -> "Iterate":
+        return Iterate(
             np.where(keep[:, None], self.parameters, other.parameters),
             np.where(keep, self.error, other.error),
             np.where(keep[:, None], self.gradient, other.gradient),
@@ -66,7 +66,7 @@ class Position:
 
 
 @dataclass(frozen=True)
-class Task:
+class Objective:
     """Minimise E = Σ s (f(x) − y)². Each network has its own row of `shares` s, which sums to 1."""
 
     X: np.ndarray
@@ -74,14 +74,14 @@ class Task:
     shares: np.ndarray
     units: np.ndarray
 
-    def take(self, rows: np.ndarray) -> "Task":
+    def take(self, rows: np.ndarray) -> "Objective":
         return replace(self, shares=self.shares[rows], units=self.units[rows])
 
-    def at(self, parameters: np.ndarray) -> Position:
+    def at(self, parameters: np.ndarray) -> Iterate:
         activations, slopes, residuals = self._forward(parameters)
         weighted = self.shares * residuals
         gradient = self._propagate_back(activations, slopes, 2 * weighted)
-        return Position(parameters, np.einsum("br,br->b", weighted, residuals), gradient)
+        return Iterate(parameters, np.einsum("br,br->b", weighted, residuals), gradient)
 
     def damped_step(self, parameters: np.ndarray, damping: np.ndarray) -> np.ndarray:
         """δ = −(JᵀJ + μI)⁻¹Jᵀr, for the residuals r = √s (f − y).

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from fermpilot._numbers import whole
 from fermpilot.errors import InputError
 from fermpilot.models.base import IntervalKind, Regressor
 from fermpilot.models.network.batch import Networks
@@ -72,10 +73,10 @@ class Network(Regressor):
         self.algorithm_, self.hidden_ = chosen["algorithm"].iloc[0], int(chosen["hidden"].iloc[0])
 
         self.networks_ = []
-        for algorithm, group in chosen.iloc[np.arange(self.members) % len(chosen)].groupby("algorithm"):
+        for algorithm, group in chosen.iloc[np.arange(int(self.members)) % len(chosen)].groupby("algorithm"):
             start = Networks.random(X.shape[1], group["hidden"].to_numpy(), rng)
             self.networks_.append(
-                train(start, self.recipes_, target, str(algorithm), weights=weights, epochs=self.epochs, goal=goal)
+                train(start, self.recipes_, target, str(algorithm), weights=weights, epochs=int(self.epochs), goal=goal)
             )
 
         # Noise is the part of the left-out error that no model can remove. Without replicates it is taken as half.
@@ -114,9 +115,9 @@ class Network(Regressor):
     def _settings(self) -> tuple[list[str], Sequence[int]]:
         if self.algorithm not in ("auto", *ALGORITHMS):
             raise InputError(f"There is no algorithm {self.algorithm!r}. Choose from auto, {', '.join(ALGORITHMS)}.")
-        sizes = HIDDEN_SIZES if self.hidden == "auto" else [_count("hidden", self.hidden, 100)]
-        _count("members", self.members, 1000)
-        _count("epochs", self.epochs, 100_000)
+        sizes = HIDDEN_SIZES if self.hidden == "auto" else [whole(self.hidden, "hidden", 1, 100)]
+        whole(self.members, "members", 1, 1000)
+        whole(self.epochs, "epochs", 1, 100_000)
         return list(ALGORITHMS) if self.algorithm == "auto" else [self.algorithm], sizes
 
     def _search(
@@ -138,7 +139,7 @@ class Network(Regressor):
         shares = np.tile(weights * (fold != np.arange(folds)[:, None]), (len(sizes), 1))
         errors = []
         for algorithm in algorithms:
-            trained = train(start, self.recipes_, target, algorithm, weights=shares, epochs=self.epochs, goal=goal)
+            trained = train(start, self.recipes_, target, algorithm, weights=shares, epochs=int(self.epochs), goal=goal)
             misses = (trained.predict(self.recipes_) - target).reshape(len(sizes), folds, count)
             errors.append(misses[:, fold[left_out], left_out])
         return np.vstack(errors)
@@ -150,9 +151,3 @@ class Network(Regressor):
         chosen = np.argsort(squares.sum(axis=1, keepdims=True) - squares, axis=0, kind="stable")[:CHOSEN]
         misses = np.take_along_axis(errors, chosen, axis=0).mean(axis=0)
         return float((np.sum(misses**2) + ASSUMED_NOISE_SHARE**2 * spread) / (len(misses) + 1))
-
-
-def _count(name: str, value: object, most: int) -> int:
-    if not isinstance(value, int | np.integer) or not 1 <= value <= most:
-        raise InputError(f"{name} must be a whole number from 1 to {most}; got {value!r}.")
-    return int(value)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fermpilot.models.samples import Samples, Scatter, ratio
+from fermpilot.models.samples import Samples, SumOfSquares, divide_or_nan
 
 
 @dataclass(frozen=True)
@@ -42,11 +42,11 @@ class LeastSquares:
         self.coefficients[0] += level
 
         count, terms = round(samples.flasks.sum()), matrix.shape[1]
-        self.residual = Scatter(errors.sum(), count - terms)
+        self.residual = SumOfSquares(errors.sum(), count - terms)
         self.pure_error = pure = samples.pure_error
-        self.lack_of_fit = Scatter(max(self.residual.ss - pure.ss, 0.0), self.residual.df - pure.df)
-        self.model = Scatter(np.sum(self._effects[1:] ** 2), terms - 1)
-        self.total = Scatter(self.model.ss + self.residual.ss, count - 1)
+        self.lack_of_fit = SumOfSquares(max(self.residual.ss - pure.ss, 0.0), self.residual.df - pure.df)
+        self.model = SumOfSquares(np.sum(self._effects[1:] ** 2), terms - 1)
+        self.total = SumOfSquares(self.model.ss + self.residual.ss, count - 1)
         unexplained = 1 - (q**2).sum(axis=1) / samples.flasks
         self.press = float(np.sum(errors / unexplained**2)) if unexplained.min() > 1e-9 else np.nan
 
@@ -54,9 +54,9 @@ class LeastSquares:
         f, p = self.model.test_against(self.residual)
         lack_of_fit_f, lack_of_fit_p = self.lack_of_fit.test_against(self.pure_error)
         return Statistics(
-            r2=ratio(self.model.ss, self.total.ss),
-            adjusted_r2=1 - ratio(self.residual.mean_square, self.total.mean_square),
-            predicted_r2=1 - ratio(self.press, self.total.ss),
+            r2=divide_or_nan(self.model.ss, self.total.ss),
+            adjusted_r2=1 - divide_or_nan(self.residual.mean_square, self.total.mean_square),
+            predicted_r2=1 - divide_or_nan(self.press, self.total.ss),
             s=float(np.sqrt(self.residual.mean_square)),
             f=f,
             p=p,
@@ -71,7 +71,7 @@ class LeastSquares:
 
         values = combinations @ self.coefficients
         errors = np.sqrt(self.residual.mean_square) * np.linalg.norm(combinations @ self.root_covariance, axis=1)
-        t = np.array([ratio(value, error) for value, error in zip(values, errors, strict=True)])
+        t = np.array([divide_or_nan(value, error) for value, error in zip(values, errors, strict=True)])
         return pd.DataFrame({"coefficient": values, "se": errors, "t": t, "p": 2 * stdtr(self.residual.df, -np.abs(t))})
 
     def anova(self, sources: list[tuple[str, list[int]]]) -> pd.DataFrame:
@@ -83,7 +83,7 @@ class LeastSquares:
         rows = [_row("Model", self.model, self.model.ss, self.residual)]
         for name, columns in sources:
             root, values = self.root_covariance[columns], self.coefficients[columns]
-            adjusted = Scatter(values @ np.linalg.solve(root @ root.T, values), len(columns))
+            adjusted = SumOfSquares(values @ np.linalg.solve(root @ root.T, values), len(columns))
             rows.append(_row(name, adjusted, np.sum(self._effects[columns] ** 2), self.residual))
         rows.append(_row("Residual", self.residual, self.residual.ss))
         if self.pure_error.df > 0 and self.lack_of_fit.df > 0:
@@ -93,7 +93,9 @@ class LeastSquares:
         return pd.DataFrame(rows)
 
 
-def _row(source: str, scatter: Scatter, sequential_ss: float, error: Scatter | None = None) -> Mapping[str, object]:
-    f, p = (np.nan, np.nan) if error is None else scatter.test_against(error)
-    sums = {"sequential_ss": sequential_ss, "adjusted_ss": scatter.ss, "mean_square": scatter.mean_square}
-    return {"source": source, "df": scatter.df, **sums, "F": f, "p": p}
+def _row(
+    source: str, squares: SumOfSquares, sequential_ss: float, error: SumOfSquares | None = None
+) -> Mapping[str, object]:
+    f, p = (np.nan, np.nan) if error is None else squares.test_against(error)
+    sums = {"sequential_ss": sequential_ss, "adjusted_ss": squares.ss, "mean_square": squares.mean_square}
+    return {"source": source, "df": squares.df, **sums, "F": f, "p": p}

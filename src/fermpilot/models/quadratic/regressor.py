@@ -138,11 +138,11 @@ class Quadratic(Regressor):
         if (low > high).any():
             raise InputError(f"Each range must run from low to high; got {low.tolist()} to {high.tolist()}.")
         gradient, hessian = self._slope_and_curvature()
-        middle, reach = (low + high) / 2, (high - low) / 2
-        stretch, sign = reach / self.coding_.half_range, 1 if maximise else -1
+        middle, half_width = (low + high) / 2, (high - low) / 2
+        stretch, sign = half_width / self.coding_.half_range, 1 if maximise else -1
         gradient = (gradient + hessian @ self.coding_.encode(middle)) * stretch
         best = box_maximum(sign * gradient, sign * hessian * np.outer(stretch, stretch))
-        return np.select([best == -1, best == 1], [low, high], middle + reach * best)
+        return np.select([best == -1, best == 1], [low, high], middle + half_width * best)
 
     @property
     def _beta(self) -> np.ndarray:
@@ -190,5 +190,8 @@ class Quadratic(Regressor):
         """The gradient at the centre and the Hessian, in coded units."""
         gradient, half = np.zeros(len(self.names_)), np.zeros((len(self.names_),) * 2)
         for term, coefficient in zip(self.terms_[1:], self._beta[1:], strict=True):
-            (gradient if len(term) == 1 else half)[term] = coefficient
+            if len(term) == 1:
+                gradient[term] = coefficient
+            else:
+                half[term] = coefficient
         return gradient, half + half.T

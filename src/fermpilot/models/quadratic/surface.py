@@ -1,7 +1,7 @@
 """The shape and the optimum of y = gᵀz + zᵀHz/2."""
 
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 
@@ -67,14 +67,14 @@ def _best_of_faces(gradient: np.ndarray, hessian: np.ndarray) -> np.ndarray:
     count = len(gradient)
     winners = []
     for free_count in range(count + 1):
-        bounds = 2.0 * (np.arange(2 ** (count - free_count))[:, None] >> np.arange(count - free_count) & 1) - 1
+        corners = np.array(list(product([-1.0, 1.0], repeat=count - free_count)))[:, ::-1]
         for face in combinations(range(count), free_count):
             free = np.isin(np.arange(count), face)
             curvature = hessian[np.ix_(free, free)]
             if face and np.linalg.eigvalsh(curvature)[-1] > -FLAT * np.abs(hessian).max():
                 continue
-            points = np.zeros((len(bounds), count))
-            points[:, ~free] = bounds
+            points = np.zeros((len(corners), count))
+            points[:, ~free] = corners
             points[:, free] = np.linalg.solve(curvature, -(gradient + points @ hessian)[:, free].T).T
             winners.append(_highest(points.clip(-1, 1), gradient, hessian))
     return _highest(np.array(winners), gradient, hessian)
