@@ -61,6 +61,29 @@ def test_before_the_set_point_starts_the_feed_stays(model):
     assert advice.plan.feed[2] >= 10
 
 
+@pytest.mark.parametrize("reference", [None, {0: 15, 7: 90}])
+@pytest.mark.parametrize("starts_h", [0, 8, 30])
+@pytest.mark.parametrize("feeds", [(15, 150), (15, 1.5), (150, 15)])
+def test_advice_keeps_to_the_limits_and_queries_a_typed_feed_beyond_them(model, feeds, starts_h, reference):
+    table = pd.DataFrame({"time_h": [0, 4], "feed": feeds, "biomass": [3, 7]})
+    limits = {"feed_limits": (10, 55), "max_move": 10}
+    advice = advise(model, table, {starts_h: 14}, reference=reference, next_assay_h=12, **limits)
+    assert advice.plan.feed.between(10, 55).all() and 10 <= advice.steady_feed <= 55
+    assert advice.plan.feed.diff().abs().max() <= 10 + 1e-9
+    assert f"The feed of {(set(feeds) - {15}).pop()} at" in advice.alarms[0]
+
+
+def test_a_mistyped_feed_is_not_held_at_the_highest(model):
+    table = pd.DataFrame({"time_h": [0, 4], "feed": [15, 150], "biomass": [3, 7]})
+    assert advise(model, table, {12: 14}, feed_limits=(10, 55)).feed == pytest.approx(15, abs=5)
+
+
+def test_new_advice_keeps_the_earlier_report(cli, folder):
+    first = Path(cli("advise", "model.json", "run.csv", *SETPOINT, "--json").json["report"]).read_bytes()
+    cli("advise", "model.json", "run.csv", *SETPOINT, "--now", 30)
+    assert Path("fermpilot-results/earlier/advice.html").read_bytes() == first
+
+
 def test_advice_reads_a_substrate_column_that_the_model_lacks(model, so_far):
     table = so_far.assign(substrate=so_far.time_h.map({30: 0.2, 40: 9.0}))
     assert advise(model, table, {0: 40}).feed <= so_far.feed[39]

@@ -30,6 +30,13 @@ def test_a_file_gives_back_what_was_written(tmp_path, suffix):
         read_schedules(path, units={"biomass": "mg/L"})
 
 
+def test_units_are_compared_by_meaning(tmp_path):
+    write_schedules(path := tmp_path / "run.csv", {0: 1}, {0: 2}, units={"biomass": "µg/L", "feed": "10 mL/h"})
+    assert read_schedules(path, units={"biomass": "ug/L"}).biomass == Schedule({0: 1})
+    with pytest.raises(InputError, match=r"1\.0 mL/h"):
+        read_schedules(path, units={"feed": "1.0 mL/h"})
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

@@ -22,6 +22,7 @@ from fermpilot.tables.reading.reader import as_table
 
 MOST_PLAN_ROWS = 500
 LONGEST_NIGHT_H = 20.0
+PUMP_SCATTER = 0.05  # a logged rate may pass a limit by this share
 
 
 @dataclass(frozen=True)
@@ -77,34 +78,41 @@ def advise(
     queries = replay(controller, run, now, trust)
     times = now + interval * np.arange(math.ceil((until - now) / interval - 1e-9) + 1)
     starts_h = controller.setpoint.hours[0] if controller.setpoint else -math.inf
-    before, rows, moves = float(run.inputs[0].held(np.array(now))), [], []
+    typed = float(run.inputs[0].held(np.array(now)))
+    feed_queries = _feed_queries(controller, run, now)
+    # A feed that may be a typo is nothing to hold or to move on from.
+    before = float(model.record.typical_feed.held(np.array(now))) if _outside(typed, limits) else typed
+    feed, fed, rows, moves = before, bool(run.inputs[0].values[run.inputs[0].times <= now].any()), [], []
     for time in times.tolist():
         estimate = controller.estimate(time)
         if time >= starts_h:
             moves.append(controller.step(time))
             feed = moves[-1].feed
         else:
-            feed = float(controller.reference(time) if controller.reference else before)
+            wanted = float(controller.reference(time)) if controller.reference else feed
+            fed = fed or wanted > 0
+            feed = _allowed(wanted, feed, limits, largest) if fed else 0.0
             controller.applied(time, feed)
         target = controller.setpoint(time) if controller.setpoint and time >= starts_h else math.nan
         rows.append((time, feed, estimate.value, estimate.low, estimate.high, target))
     plan = pd.DataFrame(rows, columns=["time_h", "feed", "biomass", "biomass_low", "biomass_high", "setpoint"])
 
     first = moves[0] if now >= starts_h else None
+    course = "follows its schedule" if controller.reference else "stays as it is" if before == typed else "is as usual"
     waiting = f"The set point starts at {starts_h:g} h. Until then the feed " + (
-        "follows its schedule." if controller.reference else "stays as it is."
+        f"{course}, within the limits." if plan.feed[0] or not limits[0] else "is off, as feeding has not begun."
     )
+    mean_feed = float(plan.feed[:-1].mean())
     notes = _notes(controller, run, now, feed_limits is None, max_move is None)
     return Advice(
         time_h=now,
         estimate=controller.estimate(now),
         feed=float(plan.feed[0]),
-        steady_feed=float(
-            np.clip(plan.feed[:-1].mean(), min(before - largest, plan.feed[0]), max(before + largest, plan.feed[0]))
-        ),
+        steady_feed=_allowed(mean_feed, typed if first else before, limits, largest) if mean_feed else 0.0,
         reason=first.reason if first else waiting,
         limit=first.limit if first else None,
         alarms=[
+            *feed_queries,
             *(alarm.message for alarm in (first.alarms if first else ()) if alarm.code != "assay"),
             *queries.values(),
         ],
@@ -114,6 +122,31 @@ def advise(
         batch=run,
         controller=controller,
     )
+
+
+def _allowed(wanted: float, before: float, limits: tuple[float, float], max_move: float) -> float:
+    origin = np.clip(before, *limits)
+    return float(np.clip(np.clip(wanted, origin - max_move, origin + max_move), *limits))
+
+
+def _outside(feed: float, limits: tuple[float, float]) -> bool:
+    """A pump that is off breaks no limit."""
+    return feed > 0 and not (1 - PUMP_SCATTER) * limits[0] <= feed <= (1 + PUMP_SCATTER) * limits[1]
+
+
+def _feed_queries(controller: Controller, batch: Batch, now: float) -> list[str]:
+    """For the feed in force if it breaks the limits, and for an earlier one that is above all past batches' too."""
+    model, (lowest, highest), (times, feeds) = controller.model, controller.feed_limits, batch.inputs[0]
+    known = (0, max(highest, model.record.input_ranges[model.columns.inputs[0]][1]))
+    last = max(int(np.sum(times <= now)) - 1, 0)
+    odd = [last] if _outside(feeds[last], (lowest, highest)) else []
+    if _outside(most := feeds[: last + 1].max(), known) and most != feeds[last]:
+        odd.insert(0, int(feeds[: last + 1].argmax()))
+    return [
+        f"The feed of {feeds[row]:g} at {times[row]:g} h is outside the limits, {lowest:.4g} to {highest:.4g}. "
+        "Is it a typo? The estimate takes it as fed."
+        for row in odd
+    ]
 
 
 def replay(controller: Controller, batch: Batch, until_h: float, trust: Sequence[float] = ()) -> dict[float, str]:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from fermpilot._numbers import finite
 from fermpilot.errors import InputError
+from fermpilot.tables.units import same_unit
 
 
 def amount(value: object, name: str, *, positive: bool = False) -> float:
@@ -68,7 +69,7 @@ def read_schedules(
     path: str | Path, output: str = "biomass", feed: str = "feed", units: Mapping[str, str] | None = None
 ) -> Schedules:
     """Read a table of `time_h` with a set point, a feed or both. The other arguments are a model's names and units."""
-    from fermpilot.tables.columns import find_column, name_key, numbers, require_column, unit_of, where
+    from fermpilot.tables.columns import find_column, numbers, require_column, unit_of, where
     from fermpilot.tables.reading.reader import read_table
 
     table = read_table(path)
@@ -80,7 +81,7 @@ def read_schedules(
         if name is None:
             return None
         unit, expected = unit_of(table, name), (units or {}).get(names[0])
-        if unit and expected and name_key(unit) != name_key(expected):
+        if not same_unit(unit, expected):
             raise InputError(f"{path} gives {name!r} in {unit!r}, but the model has it in {expected!r}.")
         points: dict[float, float] = {}
         for row, hour, value in zip(table.index, hours, numbers(table, name), strict=True):

@@ -16,6 +16,7 @@ from fermpilot.recipe.space.region import significant, tidy
 from fermpilot.recipe.study import Study
 from fermpilot.simulation.reach import Pump
 from fermpilot.tables.columns import name_key
+from fermpilot.tables.units import same_unit
 
 COURSES = 48
 PIECES = 3  # of a bound that one straight line would cut too far inside
@@ -189,7 +190,7 @@ def _profile_of(study: Study, model: Model, own_name: str, *usual_names: str) ->
     profile = next((named[key] for name in (own_name, *usual_names) if (key := name_key(name)) in named), None)
     if profile is None:
         return None
-    if profile.unit and (unit := model.columns.unit(own_name)) and unit.casefold() != profile.unit.casefold():
+    if not same_unit(profile.unit, unit := model.columns.unit(own_name)):
         raise InputError(f"The study gives {profile.name} in {profile.unit}, but the model has {own_name} in {unit}.")
     if max(profile.knots) > LONGEST_RUN * model.record.duration_h:
         raise InputError(

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from fermpilot.app.workspace import keep_earlier, keep_upload
+from fermpilot.app.workspace import keep_upload
 from fermpilot.control.schedule import Schedules, read_schedules, write_schedules
 from fermpilot.dynamics.identification import identify
 from fermpilot.dynamics.model import Model
@@ -18,6 +18,7 @@ from fermpilot.simulation.plants import LYSOZYME
 from fermpilot.tables.columns import require_column
 from fermpilot.tables.editing import save_for_editing
 from fermpilot.tables.files import read_text, write_atomically
+from fermpilot.tables.outputs import keep_earlier
 from fermpilot.tables.reading.reader import read_table
 from fermpilot.tables.writer import write_table
 
@@ -72,7 +73,6 @@ class FermenterFolder:
 
     def identify(self, progress: Progress, **columns: Any) -> Model:
         model = identify(self.batches, **columns, progress=progress)
-        keep_earlier(self.model)
         model.save(self.model)
         if not self.schedule.exists():
             usual = {round(hour, 1): float(f"{value:.3g}") for hour, value in usual_run(model).setpoint.items()}
@@ -88,7 +88,6 @@ class FermenterFolder:
         )
 
     def start_batch(self, model: Model) -> None:
-        keep_earlier(self.running)
         columns = ["time_h", *model.columns.inputs, *model.columns.measured]
         write_table(pd.DataFrame(columns=columns), self.running, model.columns.units)
 

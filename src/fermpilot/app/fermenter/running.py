@@ -6,13 +6,14 @@ from fermpilot.app.fermenter.folder import FermenterFolder
 from fermpilot.app.fermenter.settings import boxes, control_arguments, numbers, settings_panel
 from fermpilot.app.grid import FileGrid
 from fermpilot.app.widgets import Status, button, drop_zone, field, line, panel, show_sections, watch
-from fermpilot.app.workspace import keep_earlier, keep_upload
+from fermpilot.app.workspace import keep_upload
 from fermpilot.control.advice import Advice, advise
 from fermpilot.dynamics.storage import load_model
 from fermpilot.parallel import Progress
 from fermpilot.report.control import advice_report
 from fermpilot.tables.columns import require_column
 from fermpilot.tables.editing import add_row, save_for_editing, typed_cells, typed_number
+from fermpilot.tables.outputs import keep_earlier
 from fermpilot.tables.reading.reader import read_table
 
 
