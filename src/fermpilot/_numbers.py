@@ -24,6 +24,13 @@ def positive(value: object, what: str) -> float:
     return number
 
 
+def non_negative(value: object, what: str) -> float:
+    number = finite(value, what)
+    if number < 0:
+        raise InputError(f"{what} must be 0 or more, not {value!r}.")
+    return number
+
+
 def whole(value: object, what: str, low: int, high: int) -> int:
     number = finite(value, what)
     if not number.is_integer() or not low <= number <= high:
