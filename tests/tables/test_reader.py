@@ -14,6 +14,7 @@ from fermpilot.tables import files
 from fermpilot.tables.columns import companion, find_column, numbers, role_column, where
 from fermpilot.tables.reading import grid
 from fermpilot.tables.reading.reader import as_table
+from fermpilot.tables.reading.workbook import MAX_UNPACKED_MB
 
 CLEAN = pd.DataFrame({"Asn": [50.0, 65.5, 1080.0], "titer": [11866.6, -0.5, 2.125]})
 
@@ -180,7 +181,7 @@ def test_limits(read, tmp_path):
         zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as book,
         book.open("sheet.xml", "w") as part,
     ):
-        for _ in range(grid.MAX_UNPACKED_MB + 1):
+        for _ in range(MAX_UNPACKED_MB + 1):
             part.write(b" " * 10**6)
     with pytest.raises(fp.InputError, match="unpacks to more"):
         read(packed.getvalue())

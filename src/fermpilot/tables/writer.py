@@ -2,7 +2,6 @@
 
 import csv
 import io
-import zipfile
 from collections.abc import Mapping, Sequence
 from numbers import Real
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from fermpilot.tables.columns import find_column, role_column, role_of
-from fermpilot.tables.files import PathLike, as_path, refuse_overwrite
+from fermpilot.tables.files import PathLike, as_path, read_bytes, refuse_overwrite
 from fermpilot.tables.outputs import save
 from fermpilot.tables.reading.cells import decimal_marks, measurement
 from fermpilot.tables.reading.grid import FORMULA_STARTS, Cell
@@ -59,9 +58,7 @@ def extended_bytes(
     grid, width = layout.grid, layout.width
     positions = {name: position for position, (name, _) in layout_headers(layout, body_columns(layout)).items()}
     known = pd.DataFrame(columns=list(positions))
-    rows = [
-        layout.padded(position, width) for position in range(max([layout.units or layout.header, *layout.body]) + 1)
-    ]
+    new_columns: dict[int, list[Cell]] = {position: [] for position in (layout.header, *layout.body)}
     added: list[list[Cell]] = [[""] * width for _ in range(len(new_rows))]
     for name in new_rows.columns:
         role = role_of(name)
@@ -69,15 +66,21 @@ def extended_bytes(
             for row, value in zip(added, new_rows[name], strict=True):
                 row[positions[existing]] = _cell(value)
             continue
-        rows[layout.header].append(join_unit(name, (units or {}).get(name)))
+        new_columns[layout.header].append(join_unit(name, (units or {}).get(name)))
         for position in layout.body:
-            rows[position].append(_cell((earlier or {}).get(name)))
+            new_columns[position].append(_cell((earlier or {}).get(name)))
         for row, value in zip(added, new_rows[name], strict=True):
             row.append(_cell(value))
+    if grid.sheet is not None and suffix.casefold() == ".xlsx":
+        from fermpilot.tables.xlsx.extending import extended_workbook
+
+        return extended_workbook(read_bytes(source), layout, new_columns, added)
+    rows = [layout.padded(position, width) + new_columns.get(position, []) for position in range(len(grid.rows))]
+    rows[layout.last + 1 : layout.last + 1] = added
     typed = (measurement(cell) for position in layout.body for cell in grid.rows[position] if isinstance(cell, str))
     marks = decimal_marks(filter(None, typed)) or {"," if grid.delimiter == ";" else "."}
     delimiter = grid.delimiter if grid.delimiter not in (None, " ") else None
-    return _encoded([*rows, *added], suffix, delimiter, max(marks), layout.header)
+    return _encoded(rows, suffix, delimiter, max(marks), layout.header)
 
 
 def _cell(value: object) -> Cell:
@@ -89,7 +92,9 @@ def _cell(value: object) -> Cell:
 def _encoded(rows: Rows, suffix: str, delimiter: str | None = None, decimal_mark: str = ".", header: int = 0) -> bytes:
     suffix = suffix.casefold()
     if suffix == ".xlsx":
-        return _workbook(rows, header)
+        from fermpilot.tables.xlsx.saving import new_workbook
+
+        return new_workbook(rows, header)
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter or ("\t" if suffix == ".tsv" else ",")).writerows(
         [_csv_cell(cell, decimal_mark) for cell in row] for row in rows
@@ -102,39 +107,3 @@ def _csv_cell(cell: Cell, decimal_mark: str) -> str:
     if isinstance(cell, float):
         return cell_text(cell).replace(".", decimal_mark)
     return f"'{cell}" if cell.startswith(FORMULA_STARTS) and not is_number(cell) and cell != "-" else cell
-
-
-def _workbook(rows: Rows, header: int) -> bytes:
-    from openpyxl import Workbook
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
-    from openpyxl.styles import Font
-
-    workbook = Workbook()
-    sheet = workbook.worksheets[0]
-    sheet.title = "runs"
-    for number, row in enumerate(rows, 1):
-        for column, value in enumerate(row, 1):
-            if isinstance(value, float):
-                sheet.cell(number, column, value)
-            elif value:
-                sheet.cell(number, column, ILLEGAL_CHARACTERS_RE.sub("", cell_text(value))).data_type = "s"
-    for cell in sheet[header + 1]:
-        cell.font = Font(bold=True)
-        sheet.column_dimensions[cell.column_letter].width = min(max(len(str(cell.value)) + 3, 10), 40)  # type: ignore[union-attr]
-    sheet.freeze_panes = f"A{header + 2}"
-    saved = io.BytesIO()
-    workbook.save(saved)
-    return _without_save_time(saved)
-
-
-def _without_save_time(workbook: io.BytesIO) -> bytes:
-    """The same rows give the same bytes."""
-    fixed = io.BytesIO()
-    with zipfile.ZipFile(workbook) as old, zipfile.ZipFile(fixed, "w") as new:
-        for name in old.namelist():
-            content = _NO_PROPERTIES if name == "docProps/core.xml" else old.read(name)
-            new.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
-    return fixed.getvalue()
-
-
-_NO_PROPERTIES = b'<coreProperties xmlns="http://schemas.openxmlformats.org/package/2006/metadata/core-properties"/>'

@@ -24,6 +24,7 @@ _WITH_DECIMAL = {
     )
     for mark, group in (".,", ",.")
 }
+_HOURS_AND_MINUTES = re.compile(r"(-?)([0-9]{1,5}):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))?")
 _LONGEST_NUMBER = 60
 
 
@@ -53,6 +54,14 @@ def measurement(text: str) -> Measurement | None:
     if not all(_readings(number) for number in (match["value"], match["sd"] or "0")):
         return None
     return Measurement(match["value"], match["sd"], bool(match["below"]), match["unit"] or "")
+
+
+def elapsed_hours(text: str) -> float | None:
+    """26.25 from 26:15 or 26:15:00."""
+    if not (match := _HOURS_AND_MINUTES.fullmatch(text)):
+        return None
+    sign, hours, minutes, seconds = match.groups("0")
+    return (int(hours) + int(minutes) / 60 + float(seconds) / 3600) * (-1 if sign else 1)
 
 
 def _readings(number: str) -> list[str]:

@@ -10,7 +10,8 @@ from fermpilot.tables.columns import where
 _DAY_AND_MONTH = r"^(\d{1,2})[./-](\d{1,2})[./-](\d{4}|\d{2})(?!\d),?"
 _YEAR_FIRST = r"^(\d{4})[./-](\d{1,2})[./-](\d{1,2})"
 _NAMED_MONTH = r"(?i)\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).*\d:\d\d"
-_ZONE = r"\d:\d\d(?:\.\d+)?\s?(?:Z|UTC|[+-]\d\d(?::?\d\d)?)$"
+_ZONE = r"(?i)\d:\d\d(?:[.,]\d+)?\s?(?:[AP]M)?\s?\(?(?:Z|UTC|GMT|(?:UTC|GMT)?\s?[+-]\d\d?(?::?\d\d)?)\)?$"
+_NAMED_OFFSET = r"(?i)\s?\(?(?:UTC|GMT)\s?([+-])(\d\d?):?(\d\d)?\)?$"
 
 
 def looks_like_times(cells: pd.Series) -> bool:
@@ -25,6 +26,10 @@ def has_time_zone(cells: pd.Series) -> bool:
 def possible_times(table: pd.DataFrame, column: str) -> dict[bool, pd.Series]:
     """The column's readings that hold for every cell, by whether the day comes first. Times with a zone become UTC."""
     text = table[column].astype("str").str.strip()
+    zoned = text.dropna().str.contains(_ZONE)
+    if zoned.any() and (local := ~zoned & _has_date(text.dropna())).any():
+        row = _first(local)
+        raise InputError(f"{where(table, row, column)}: {text[row]!r} has no time zone, though other rows have one.")
     ordered = text.str.match(_DAY_AND_MONTH).any()
     readings = {day_first: _read(text, day_first) for day_first in ((True, False) if ordered else (True,))}
     unread = {day_first: times.isna() & text.notna() for day_first, times in readings.items()}
@@ -60,6 +65,8 @@ def _has_date(text: pd.Series) -> pd.Series:
 def _read(text: pd.Series, day_first: bool) -> pd.Series:
     iso = text.where(_has_date(text)).str.replace(_DAY_AND_MONTH, r"\3-\2-\1" if day_first else r"\3-\1-\2", regex=True)
     iso = iso.mask(text.str.match(_DAY_AND_MONTH), iso.str.replace(r"^(\d\d)-", r"20\1-", regex=True))
+    # The parser would take UTC+01:00 as POSIX does, for an hour behind UTC.
+    iso = iso.str.replace(_NAMED_OFFSET, lambda zone: f" {zone[1]}{zone[2]:0>2}:{zone[3] or '00'}", regex=True)
     times = pd.to_datetime(iso, format="ISO8601", errors="coerce", utc=True).dt.as_unit("us")
     # AM, PM and named months take the slow parser, which would swap an impossible month for the day.
     rest = times.isna() & iso.notna() & ~iso.str.match(r"\d{4}[./-](?:1[3-9]|[2-9]\d)")

@@ -1,22 +1,18 @@
 """A file's cells as they were typed, before any meaning is given to them."""
 
 import csv
-import datetime
 import io
-import warnings
-import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from fermpilot.errors import InputError
 from fermpilot.tables.files import PathLike, decode, read_bytes
+from fermpilot.tables.reading.workbook import opening, visible_sheets
 
 MAX_ROWS = 1_048_576
 MAX_COLUMNS = 2_000
 MAX_CELLS = 20_000_000
-MAX_UNPACKED_MB = 250
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -38,6 +34,7 @@ class Grid:
     row_numbers: list[int]
     delimiter: str | None = None
     sheet: str | None = None
+    hidden_rows: frozenset[int] = frozenset()
 
 
 def read_grids(path: PathLike) -> list[Grid]:
@@ -101,8 +98,11 @@ def _refuse_swallowed_rows(row: list[str], delimiter: str, place: str) -> None:
 
 def _collect(rows: Iterable[tuple[int, list[Cell]]], source: str) -> tuple[list[Sequence[Cell]], list[int]]:
     kept: list[Sequence[Cell]] = []
-    numbers, width = [], 0
+    numbers, width, cells_seen = [], 0, 0
     for number, row in rows:
+        cells_seen += len(row) or 1
+        if cells_seen > MAX_CELLS:
+            raise _too_large(source)
         while row and row[-1] == "":
             row.pop()
         if not row:
@@ -122,59 +122,8 @@ def _too_large(source: str) -> InputError:
 
 
 def _workbook_grids(data: bytes, source: str) -> list[Grid]:
-    from openpyxl import load_workbook
-
-    try:
-        if sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist()) > MAX_UNPACKED_MB * 1e6:
-            raise InputError(f"{source} unpacks to more than the limit of {MAX_UNPACKED_MB} MB. Save it as CSV.")
-        with warnings.catch_warnings():
-            # They concern styles and extensions, which are not read.
-            warnings.simplefilter("ignore")
-            typed, results = (load_workbook(io.BytesIO(data), read_only=True, data_only=only) for only in (False, True))
-            return [
-                Grid(source, *_collect(_sheet_rows(sheet, results[sheet.title], source), source), sheet=sheet.title)
-                for sheet in typed.worksheets
-                if sheet.sheet_state == "visible"
-            ]
-    except InputError:
-        raise
-    except Exception as error:  # a damaged workbook surfaces as almost any error of zipfile, XML or openpyxl
-        raise InputError(f"{source} is not a workbook that can be read ({error}). Save it as xlsx or CSV.") from None
-
-
-def _sheet_rows(typed: Any, results: Any, source: str) -> Iterator[tuple[int, list[Cell]]]:
-    """A formula gives its stored result. The results are parsed only as far as the last formula."""
-    # Some programs record a wrong size for the sheet, which would cut rows off.
-    typed.reset_dimensions()
-    results.reset_dimensions()
-    result_rows, cells_seen = enumerate(results.iter_rows(), 1), 0
-    for number, row in enumerate(typed.iter_rows(), 1):
-        cells_seen += len(row) + 1
-        if cells_seen > MAX_CELLS:
-            raise _too_large(source)
-        if any(cell.data_type == "f" for cell in row):
-            stored = next(cells for at, cells in result_rows if at == number)
-            yield number, [_formula_result(cell, result) for cell, result in zip(row, stored, strict=True)]
-        else:
-            yield number, [_workbook_cell(cell) for cell in row]
-
-
-def _formula_result(typed: Any, result: Any) -> Cell:
-    never_calculated = typed.data_type == "f" and result.value is None and result.data_type == "n"
-    return str(typed.value) if never_calculated else _workbook_cell(result)
-
-
-def _workbook_cell(cell: Any) -> Cell:
-    match value := cell.value:
-        case None:
-            return ""
-        case bool():
-            return str(value).upper()
-        case int() | float():
-            # Shown as 12%, and saved as that in a CSV, though stored as 0.12.
-            is_percent = "%" in cell.number_format and not any(mark in cell.number_format for mark in '"\\')
-            return float(f"{value * 100:.15g}") if is_percent else float(value)
-        case datetime.timedelta():
-            minutes, seconds = divmod(round(value.total_seconds()), 60)
-            return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
-    return str(value).strip()
+    with opening(source):
+        return [
+            Grid(source, *_collect(sheet.rows, source), sheet=sheet.title, hidden_rows=sheet.hidden_rows)
+            for sheet in visible_sheets(data, source)
+        ]

@@ -31,6 +31,10 @@ class Layout:
     def width(self) -> int:
         return max(len(self.grid.rows[position]) for position in (self.header, *self.body))
 
+    @property
+    def last(self) -> int:
+        return max([self.units or self.header, *self.body])
+
     def padded(self, position: int, width: int) -> list[Cell]:
         row = self.grid.rows[position]
         return [*row, *[""] * (width - len(row))]
@@ -124,5 +128,7 @@ def _is_footer(row: Sequence[Cell], rows_above: list[Sequence[Cell]]) -> bool:
     if not is_word(label) or any(above[column : column + 1] == (label,) for above in rows_above):
         return False
     is_prose = len(row) == column + 1 or str(label).count(" ") > 1 or ":" in str(label)
-    is_sentence = is_prose and not any(map(is_number, row)) and len(row) < min(map(len, rows_above))
+    # The rows above may be footnotes too, or planned runs that are still short.
+    narrowest = min((len(above) for above in rows_above if len(above) > 1), default=0)
+    is_sentence = is_prose and not any(map(is_number, row)) and len(row) < narrowest
     return is_sentence or name_key(label).rstrip(":") in _SUMMARY_LABELS

@@ -1,8 +1,9 @@
 """The one table reader: CSV, TSV and xlsx as people save them, and DataFrames as people build them."""
 
 import os
+import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from itertools import zip_longest
 from numbers import Real
@@ -13,12 +14,15 @@ import pandas as pd
 from fermpilot.errors import InputError
 from fermpilot.tables.columns import companion, name_key, pack_row_numbers, role_of, row_numbers, where
 from fermpilot.tables.files import PathLike
+from fermpilot.tables.reading.cells import elapsed_hours
 from fermpilot.tables.reading.grid import Cell
 from fermpilot.tables.reading.layout import Layout, is_number, read_layout
 from fermpilot.tables.reading.values import Column, cell_text
-from fermpilot.tables.units import join_unit, split_unit, unit_in_cell
+from fermpilot.tables.units import hours_in, join_unit, split_unit, unit_in_cell
 
 Header = tuple[str, str]  # name and unit
+
+_CLOCK_FORMAT = re.compile(r"(?i)\[?hh?\]?:(?:mm|min)(?::ss)?")
 
 
 def read_table(path: PathLike, text_columns: Collection[str] = (), *, sheet: str | None = None) -> pd.DataFrame:
@@ -32,7 +36,10 @@ def read_table(path: PathLike, text_columns: Collection[str] = (), *, sheet: str
     grid = layout.grid
     cells = body_columns(layout)
     headers = layout_headers(layout, cells)
-    table = empty_table(grid.source, [grid.row_numbers[position] for position in layout.body])
+    numbers = [grid.row_numbers[position] for position in layout.body]
+    table = empty_table(grid.source, numbers)
+    if hidden := sorted(grid.hidden_rows.intersection(numbers)):
+        table.attrs["hidden"] = " ".join(map(str, hidden))
     columns = {header: np.array(cells[position], object) for position, header in headers.items()}
     return _fill(table, columns, text_columns, grid.delimiter)
 
@@ -46,6 +53,8 @@ def as_table(table: pd.DataFrame | PathLike, text_columns: Collection[str] = ())
     from_file = "source" in table.attrs and table.index.dtype.kind == "i" and table.index.is_unique
     numbers = row_numbers(table, table.index.to_numpy()) if from_file else np.arange(len(table)) + 1
     tidy = empty_table(table.attrs["source"] if from_file else "The table", numbers.tolist())
+    if "hidden" in table.attrs:
+        tidy.attrs["hidden"] = table.attrs["hidden"]
     units = table.attrs.get("units", {})
     headers = distinct_headers(
         [(str(name), units[name]) if name in units else split_unit(str(name)) for name in table.columns],
@@ -125,6 +134,24 @@ def _frame_cells(column: pd.Series) -> np.ndarray | pd.Series:
     )
 
 
+def _is_in_hours(name: str, unit: str) -> bool:
+    return hours_in(_CLOCK_FORMAT.sub("h", unit) or re.split("[ _]", name)[-1]) == 1
+
+
+def _decimal_hours(cells: np.ndarray, place: Callable[[int], str]) -> np.ndarray:
+    """26:15 becomes 26.25. Elapsed time shows itself by passing 24:00, or by counting up from 0:00."""
+    hours = np.array([elapsed_hours(cell) if isinstance(cell, str) else None for cell in cells], float)
+    rows = np.flatnonzero(~np.isnan(hours))
+    given = hours[rows]
+    after_falls = given[1:][np.diff(given) < 0]
+    if len(rows) and given.max() < 24 and (given[0] > 0 or (after_falls > 0).any()):
+        raise InputError(
+            f"{place(rows[given.argmax()])}: {cells[rows[given.argmax()]]!r} could be a time of day. "
+            "Write the hours that have passed as a number, as in 5.5."
+        )
+    return np.where(np.isnan(hours), cells, hours)
+
+
 def _fill(
     table: pd.DataFrame,
     cells: dict[Header, np.ndarray] | dict[Header, np.ndarray | pd.Series],
@@ -138,6 +165,8 @@ def _fill(
         if typed and name_key(name) in text_keys:
             column, typed = _frame_cells(pd.Series(column, dtype=object)), False
         place = partial(where, table, column=name)
+        if not typed and name_key(name) not in text_keys and _is_in_hours(name, unit):
+            column, unit = _decimal_hours(np.asarray(column), place), _CLOCK_FORMAT.sub("h", unit)
         parsed[name, unit] = pd.Series(column) if typed else Column(np.asarray(column), place)
     numeric = {
         header: column

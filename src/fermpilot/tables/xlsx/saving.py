@@ -1,0 +1,76 @@
+"""A workbook's bytes, in which text stays text and formulas keep their results."""
+
+import datetime
+import html
+import io
+import re
+import zipfile
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from openpyxl import Workbook
+from openpyxl.cell.cell import ERROR_CODES, ILLEGAL_CHARACTERS_RE
+from openpyxl.styles import Font
+from openpyxl.utils.datetime import to_excel
+
+from fermpilot.tables.reading.grid import Cell
+from fermpilot.tables.reading.values import cell_text
+
+_FORMULA_CELL = re.compile(r'<c r="(?P<place>\w+)"(?P<formula>[^>]*><f[^>]*>(?:[^<]*</f>)?)<v(?: ?/>|></v>)')
+_NO_PROPERTIES = b'<coreProperties xmlns="http://schemas.openxmlformats.org/package/2006/metadata/core-properties"/>'
+
+
+def new_workbook(rows: Sequence[Sequence[Cell]], header: int) -> bytes:
+    workbook = Workbook()
+    sheet = workbook.worksheets[0]
+    sheet.title = "runs"
+    for number, row in enumerate(rows, 1):
+        for column, value in enumerate(row, 1):
+            put(sheet.cell(number, column), value)
+    for cell in sheet[header + 1]:
+        cell.font = Font(bold=True)
+        sheet.column_dimensions[cell.column_letter].width = min(max(len(str(cell.value)) + 3, 10), 40)  # type: ignore[union-attr]
+    sheet.freeze_panes = f"A{header + 2}"
+    return workbook_bytes(workbook, {})
+
+
+def put(cell: Any, value: Cell) -> None:
+    if isinstance(value, float):
+        cell.value = value
+    elif value:
+        cell.value = ILLEGAL_CHARACTERS_RE.sub("", cell_text(value))
+        cell.data_type = "s"
+
+
+def workbook_bytes(workbook: Workbook, results: Mapping[Any, object]) -> bytes:
+    """openpyxl stores the time of saving, and no formula's result. This stores `results`, by cell, and no time."""
+    saved, mended = io.BytesIO(), io.BytesIO()
+    workbook.save(saved)
+    by_part: dict[str, dict[str, object]] = {}
+    for cell, result in results.items():
+        by_part.setdefault(cell.parent.path.lstrip("/"), {})[cell.coordinate] = result
+    with zipfile.ZipFile(saved) as old, zipfile.ZipFile(mended, "w") as new:
+        for name in old.namelist():
+            content = _NO_PROPERTIES if name == "docProps/core.xml" else old.read(name)
+            if name in by_part:
+                content = _with_results(content.decode(), by_part[name], workbook.epoch).encode()
+            new.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+    return mended.getvalue()
+
+
+def _with_results(xml: str, results: Mapping[str, object], epoch: datetime.datetime) -> str:
+    def filled(cell: re.Match[str]) -> str:
+        match result := results.get(cell["place"]):
+            case None:
+                return cell[0]
+            case bool():
+                kind, text = "b", str(int(result))
+            case str():
+                kind, text = "e" if result in ERROR_CODES else "str", html.escape(result)
+            case int() | float():
+                kind, text = "n", repr(result)
+            case _:
+                kind, text = "n", repr(to_excel(result, epoch))  # type: ignore[arg-type]
+        return f'<c r="{cell["place"]}" t="{kind}"{cell["formula"]}<v>{text}</v>'
+
+    return _FORMULA_CELL.sub(filled, xml)
