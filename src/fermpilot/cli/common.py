@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from fermpilot.notes import as_note
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -33,8 +35,9 @@ def say(text: str = "", *, err: bool = False) -> None:
 
 def show_notes(notes: Iterable[str]) -> None:
     width = min(shutil.get_terminal_size().columns, _WIDEST_TEXT) if sys.stdout.isatty() else sys.maxsize
-    for note in notes:
-        say(textwrap.fill(note, width, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False))
+    for note in map(as_note, notes):
+        bullet = "! " if note.severity == "check" else "- "
+        say(textwrap.fill(bullet + note.label + note, width, subsequent_indent="  ", break_on_hyphens=False))
 
 
 def show_facts(facts: Sequence[tuple[str, str, str]]) -> None:
@@ -58,6 +61,9 @@ def show_table(table: "pd.DataFrame") -> None:
 
 def print_json(result: Mapping[str, Any]) -> None:
     """Takes DataFrames (as lists of rows), arrays and paths too. NaN becomes null."""
+    if "notes" in result:
+        notes = map(as_note, result["notes"])
+        result = {**result, "note_details": [{"code": it.code, "severity": it.severity, "text": it} for it in notes]}
     print(json.dumps(_jsonable(result), indent=2, allow_nan=False))
 
 

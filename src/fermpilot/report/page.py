@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from fermpilot import __version__
+from fermpilot.notes import as_note
 from fermpilot.report.charts import Figure
 from fermpilot.tables.display import numeric_columns, show_rows
 from fermpilot.tables.files import PathLike
@@ -86,6 +87,7 @@ def _templates() -> Any:
 
     templates = Environment(loader=PackageLoader("fermpilot.report"), autoescape=True, trim_blocks=True)
     templates.globals.update(kind=lambda block: type(block).__name__, rows=show_rows, numeric=numeric_columns)
+    templates.filters["as_note"] = as_note
     return templates
 
 
