@@ -53,7 +53,7 @@ def from_the_equations(hours):
     best = minimize(
         lambda feeds: -open_loop(dict(zip(hours, feeds, strict=True)), [0], nominal),
         [40] * len(hours),
-        bounds=[LYSOZYME.feed_limits] * len(hours),
+        bounds=[LYSOZYME.control.feed_limits] * len(hours),
         options={"eps": 0.05, "maxiter": 15},
     )
     return dict(zip(hours, best.x.round(1).tolist(), strict=True))
@@ -79,7 +79,7 @@ if __name__ == "__main__":
             f"Campaign over the {kind}: {np.mean(enzyme):.0f} ± {error:.0f} (SE), "
             f"{min(enzyme):.0f} to {max(enzyme):.0f}; its 95% interval held that in {sum(held)} of {len(held)}"
         )
-    print(f"Standard recipe: {open_loop(LYSOZYME.recipe, scored):.0f}")
+    print(f"Standard recipe: {open_loop(LYSOZYME.control.reference, scored):.0f}")
     for name, hours in (("constant", (0,)), ("open-loop", OPEN_LOOP_HOURS)):
         recipe = from_the_equations(hours)
         print(f"Best {name} feed, from the equations: {open_loop(recipe, scored):.0f} {recipe}")

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import fermpilot as fp
-from fermpilot.control.advice import replay
+from fermpilot.control.advice import replay_table
 from fermpilot.dynamics.batches import read_batches
 
 PILING_UP_H = {"F3": (18.7, 47.5), "F6": (41.0, 64.5)}  # by the glucose assays
@@ -24,7 +24,7 @@ def moves(model, table, hours, proven):
     for hour in hours:
         controller = fp.Controller(model, {0: 40}, feed_limits=(0, 50), max_move=5, interval_h=1)
         controller.trims_only &= not proven
-        replay(controller, batch, hour)
+        replay_table(controller, batch, hour)
         yield controller.step(hour), float(batch.inputs[0].held(hour))
 
 
@@ -33,7 +33,7 @@ def own_moves(model, table, hours, proven):
     [batch] = read_batches(table, model.columns)
     controller = fp.Controller(model, {0: 40}, feed_limits=(0, 50), max_move=5, interval_h=1)
     controller.trims_only &= not proven
-    replay(controller, batch, hours[0])
+    replay_table(controller, batch, hours[0])
     feed = float(batch.inputs[0].held(hours[0]))
     for hour in hours:
         for name, series in batch.readings.items():

@@ -11,9 +11,9 @@ import warnings
 import numpy as np
 
 import fermpilot as fp
-from fermpilot.control.schedule import Schedule
 from fermpilot.simulation.closed_loop import closed_loop
 from fermpilot.simulation.plants import LYSOZYME as PLANT
+from fermpilot.tables.schedule import Schedule
 
 SEEDS = range(1000, 1005)
 
@@ -26,7 +26,7 @@ class Timed:
     def observe(self, time_h, biomass):
         start = time.process_time()
         self.controller.observe(time_h, biomass)
-        self.filter_seconds += (time.process_time() - start) * (time_h >= PLANT.control_from_h)
+        self.filter_seconds += (time.process_time() - start) * (time_h >= PLANT.control.control_start_h)
 
     def step(self, time_h):
         start = time.process_time()
@@ -64,9 +64,9 @@ def peer(horizon):
     mpc.settings.supress_ipopt_output()
     mpc.set_objective(lterm=(x - target) ** 2, mterm=(x - target) ** 2)
     mpc.set_rterm(feed=4e-4)
-    mpc.bounds["lower", "_u", "feed"], mpc.bounds["upper", "_u", "feed"] = PLANT.feed_limits
+    mpc.bounds["lower", "_u", "feed"], mpc.bounds["upper", "_u", "feed"] = PLANT.control.feed_limits
     mpc.bounds["lower", "_x", "s"] = 0
-    preview, setpoint = mpc.get_tvp_template(), Schedule(PLANT.setpoint)
+    preview, setpoint = mpc.get_tvp_template(), Schedule(PLANT.control.setpoint)
 
     def targets(now):
         preview.master = casadi.DM(setpoint(np.ravel(now)[0] + PLANT.interval_h * np.arange(horizon + 1)))
@@ -79,11 +79,15 @@ def peer(horizon):
 
 def peer_seconds(horizon, seed):
     mpc, vessel, seconds = peer(horizon), PLANT.inoculate(np.random.default_rng(seed)), []
-    vessel.advance(PLANT.recipe[0], PLANT.control_from_h)
-    mpc.x0, mpc.u0, mpc.t0 = vessel.state, np.array([PLANT.recipe[0]]), np.array([float(PLANT.control_from_h)])
+    vessel.advance(PLANT.control.reference(0), PLANT.control.control_start_h)
+    mpc.x0, mpc.u0, mpc.t0 = (
+        vessel.state,
+        np.array([PLANT.control.reference(0)]),
+        np.array([float(PLANT.control.control_start_h)]),
+    )
     mpc.set_initial_guess()
     settle()
-    for _ in PLANT.times[PLANT.times > PLANT.control_from_h]:
+    for _ in PLANT.times[PLANT.times > PLANT.control.control_start_h]:
         start = time.process_time()
         feed = mpc.make_step(vessel.state).item()
         seconds.append(time.process_time() - start)
@@ -94,7 +98,11 @@ def peer_seconds(horizon, seed):
 def main():
     model, ours, theirs = fp.identify(PLANT.batches(9, seed=0)), [], []
     for seed in (0, *SEEDS):  # the first warms both up
-        timed = Timed(fp.Controller(model, PLANT.setpoint, PLANT.feed_limits, PLANT.max_move, PLANT.interval_h))
+        timed = Timed(
+            fp.Controller(
+                model, PLANT.control.setpoint, PLANT.control.feed_limits, PLANT.control.max_move, PLANT.interval_h
+            )
+        )
         settle()
         moves = closed_loop(PLANT, timed, seed).moves
         horizon = len(moves[0].plan) - 1

@@ -8,7 +8,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 import fermpilot as fp
 from fermpilot.report.rehearsal import rehearsal_report
-from fermpilot.simulation.closed_loop import Run
+from fermpilot.simulation.closed_loop import SimulatedBatch
 from fermpilot.simulation.plants import LYSOZYME
 from fermpilot.simulation.rehearsal import rehearse
 from fermpilot.simulation.setup import prepare
@@ -81,11 +81,11 @@ def test_a_set_point_out_of_reach_is_not_blamed_on_the_assays(model):
 
 
 def test_a_batchs_events_are_counted_only_under_control():
-    times, setpoint = LYSOZYME.times, LYSOZYME.along(LYSOZYME.setpoint)
+    times, setpoint = LYSOZYME.times, LYSOZYME.setpoints
 
     def events(error_at=0, feed_at=0, feed=55.0):
         states, feeds = (setpoint + 0.6 * (times == error_at))[:, None], np.where(times[:-1] == feed_at, feed, 50.0)
-        return digest(Run(LYSOZYME, states, feeds, states[:, 0], ()), 0.5, 16).events
+        return digest(SimulatedBatch(LYSOZYME, states, feeds, states[:, 0], ()), 0.5, 16).events
 
     assert events(error_at=15, feed_at=11) == set()
     assert events(error_at=16) == {"left"}

@@ -26,7 +26,7 @@ def build(model):
     """Makes a controller for the lysozyme plant."""
 
     def controller(**changes):
-        settings = {"model": model, "setpoint": LYSOZYME.setpoint, "feed_limits": (10, 55), "max_move": 10}
+        settings = {"model": model, "setpoint": LYSOZYME.control.setpoint, "feed_limits": (10, 55), "max_move": 10}
         return fp.Controller(**settings | {"interval_h": 1} | changes)
 
     return controller

@@ -8,11 +8,11 @@ import pytest
 
 import fermpilot as fp
 from fermpilot.control.advice import advise
-from fermpilot.control.schedule import write_schedules
 from fermpilot.papers.lysozyme import reproduce
 from fermpilot.simulation.plants import LYSOZYME
+from fermpilot.tables.schedule import write_schedules
 
-SETPOINT = ("--setpoint", ",".join(f"{hour}:{value}" for hour, value in LYSOZYME.setpoint.items()))
+SETPOINT = ("--setpoint", ",".join(f"{hour}:{value}" for hour, value in LYSOZYME.control.setpoint.points.items()))
 
 
 @pytest.fixture
@@ -51,8 +51,8 @@ def test_advice_queries_a_dilution_mistake_until_it_is_trusted(cli, folder, so_f
 
 
 def test_advice_uses_nothing_after_the_present(model, so_far):
-    early = advise(model, so_far.head(31), LYSOZYME.setpoint)
-    assert advise(model, so_far, LYSOZYME.setpoint, now_h=30).plan.equals(early.plan)
+    early = advise(model, so_far.head(31), LYSOZYME.control.setpoint)
+    assert advise(model, so_far, LYSOZYME.control.setpoint, now_h=30).plan.equals(early.plan)
 
 
 def test_before_the_set_point_starts_the_feed_stays(model):
@@ -114,7 +114,7 @@ def test_bad_requests_are_refused(cli, folder, arguments, message):
 
 
 def test_simulate_rehearses_a_schedule_on_the_users_model(cli, folder):
-    write_schedules("plan.csv", biomass=LYSOZYME.setpoint, feed=LYSOZYME.recipe)
+    write_schedules("plan.csv", biomass=LYSOZYME.control.setpoint, feed=LYSOZYME.control.reference)
     first, second = (cli("simulate", "model.json", "--schedule", "plan.csv", "--json").json for _ in range(2))
     table = fp.read_table(first["table"])
     assert first == second

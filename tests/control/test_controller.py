@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fermpilot as fp
-from fermpilot.control.schedule import Schedule
 from fermpilot.simulation.closed_loop import closed_loop
+from fermpilot.simulation.plant import Sampling
 from fermpilot.simulation.plants import LYSOZYME
-from fermpilot.simulation.scenario import Sampling
+from fermpilot.tables.schedule import Schedule
 
 
 @pytest.mark.parametrize(("sampling", "tuned_pi"), [(Sampling(), 0.151), (Sampling(every=4, delay=1), 0.496)])
@@ -45,7 +45,9 @@ def test_the_feed_rises_before_a_step_in_the_set_point(told):
 
 def test_other_units_give_the_same_feeds(batches, healthy):
     model = fp.identify(batches.assign(biomass=batches.biomass * 1e7, feed=batches.feed * 1e-4))
-    controller = fp.Controller(model, {h: x * 1e7 for h, x in LYSOZYME.setpoint.items()}, (1e-3, 55e-4), 1e-3, 1)
+    controller = fp.Controller(
+        model, {h: x * 1e7 for h, x in LYSOZYME.control.setpoint.points.items()}, (1e-3, 55e-4), 1e-3, 1
+    )
     feeds = []
     for k, feed in enumerate(healthy.feeds):
         controller.observe(k, healthy.assays[k] * 1e7)
@@ -87,14 +89,16 @@ def test_a_set_point_out_of_reach_names_the_limit(build, target, feed, limit):
 def test_control_recovers_from_starving_and_from_sated_cells(build):
     setpoint = {6: 500, 12: 500, 12.1: 1, 20: 1, 20.1: 35}
     run = closed_loop(
-        replace(LYSOZYME, hours=44, control_from_h=6), build(setpoint=setpoint, feed_limits=(0, 300), max_move=100), 1
+        replace(LYSOZYME, hours=44).with_control(control_start_h=6),
+        build(setpoint=setpoint, feed_limits=(0, 300), max_move=100),
+        1,
     )
     assert run.feeds[14:18].max() == 0
     assert run.biomass[-10:] == pytest.approx(35, abs=0.7)
 
 
 def test_no_more_is_fed_than_the_cells_can_use(build):
-    plant = replace(LYSOZYME, hours=20, control_from_h=6)
+    plant = replace(LYSOZYME, hours=20).with_control(control_start_h=6)
     run = closed_loop(plant, build(setpoint={0: 500}, feed_limits=(0, 2000), max_move=500), seed=1)
     assert run.states[:, 1].max() < 30  # at the limit of 2000, an hour's feed is 150 g/L
     assert {move.limit for move in run.moves} == {"substrate"}
@@ -149,7 +153,7 @@ def test_a_cap_beats_the_other_limits_until_it_is_lifted(told):
 
 
 @pytest.mark.parametrize(("target", "share"), [(100, 1.2), (1, 0.8)])
-@pytest.mark.parametrize("reference", [LYSOZYME.recipe, None])
+@pytest.mark.parametrize("reference", [LYSOZYME.control.reference, None])
 def test_an_unproven_model_only_trims_the_reference(build, unproven, target, share, reference):
     controller = build(model=unproven, setpoint={0: target}, reference=reference)
     run = closed_loop(LYSOZYME, controller, seed=2)
@@ -165,7 +169,7 @@ def test_without_a_set_point_the_reference_is_followed_within_the_limits(build):
 
 
 def test_short_intervals_need_no_tuning(build):
-    plant = replace(LYSOZYME, interval_h=0.125, max_move=2, hours=36)
+    plant = replace(LYSOZYME, hours=36).with_control(interval_h=0.125, max_move=2)
     assert closed_loop(plant, build(interval_h=0.125, max_move=2), 3, Sampling(every=8)).rmse < 0.2
 
 

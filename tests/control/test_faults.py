@@ -182,7 +182,7 @@ def level_run(controller, healthy, tell, rise=0.0):
 def test_level_biomass_under_steady_feed_gets_no_more(told, healthy, unproven, tell):
     feed = healthy.feeds[39]
     controller = told(40, model=unproven, setpoint={0: 60}, reference={0: 0, 38: feed, 52: 1.2 * feed})
-    controller._watch._response.check = lambda *_: (np.inf, None)  # as with assays too noisy for that test
+    controller._monitor._stall.check = lambda *_: (np.inf, None)  # as with assays too noisy for that test
     raised, move = level_run(controller, healthy, tell, rise=-0.02)
     assert not any(raised[3:])
     assert move.limit == "no growth"
@@ -193,7 +193,7 @@ def test_level_biomass_where_a_proven_model_expects_growth_gets_no_more(told, he
     for hour in range(40, 60):
         controller.observe(hour, healthy.biomass[39] - 0.01 * (hour - 39))
         controller.applied(hour, 45)
-    assert plateau_ceiling(controller.model, controller._history, controller.setpoint, 59, 45, proven=True) == 45
+    assert plateau_ceiling(controller.model, controller._log, controller.settings.setpoint, 59, 45, proven=True) == 45
 
 
 def test_growing_biomass_is_still_trimmed_up(told, healthy, unproven):
@@ -206,7 +206,9 @@ def test_a_plateau_that_the_model_expects_does_not_stop_a_raise(told, healthy):
 
 
 def test_the_mediums_own_substrate_is_topped_up_before_it_runs_out(build):
-    run = closed_loop(replace(LYSOZYME, hours=16, control_from_h=2), build(setpoint={2: 5, 12: 26, 16: 36}), seed=1)
+    run = closed_loop(
+        replace(LYSOZYME, hours=16).with_control(control_start_h=2), build(setpoint={2: 5, 12: 26, 16: 36}), seed=1
+    )
     assert run.feeds[6] > 35
     assert run.states[2:, 1].max() < run.states[0, 1]
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fermpilot import InputError
-from fermpilot.control.schedule import Schedule, Schedules, parse_schedule, read_schedules, write_schedules
+from fermpilot.tables.schedule import Schedule, Schedules, parse_schedule, read_schedules, write_schedules
 
 
 def test_linear_in_between_and_level_outside():

@@ -6,16 +6,16 @@ import pytest
 
 from fermpilot import InputError
 from fermpilot.simulation.closed_loop import closed_loop
+from fermpilot.simulation.plant import Sampling
 from fermpilot.simulation.plants import LYSOZYME, PENICILLIN, bundled_plant
-from fermpilot.simulation.scenario import Sampling
 
 
 @pytest.mark.parametrize(("plant", "last_assay"), [(LYSOZYME, 37.801847), (PENICILLIN, 38.240400)])
 def test_a_seed_always_gives_the_same_batch(plant, last_assay):
     table = plant.batches(1, seed=0)
     assert table.biomass.iloc[-1] == pytest.approx(last_assay, abs=1e-4)
-    assert table.feed.between(*plant.feed_limits).all()
-    assert table.feed.diff().abs().max() <= plant.max_move + 1e-9
+    assert table.feed.between(*plant.control.feed_limits).all()
+    assert table.feed.diff().abs().max() <= plant.control.max_move + 1e-9
 
 
 def test_the_length_of_a_step_does_not_change_the_batch():
@@ -34,7 +34,7 @@ class Listener:
         self.drawn.append(time_h)
 
     def applied(self, time_h, feed):
-        assert time_h < LYSOZYME.control_from_h
+        assert time_h < LYSOZYME.control.control_start_h
 
     def step(self, time_h):
         self.known_at[time_h] = self.drawn[-1]
@@ -59,7 +59,7 @@ def test_a_labs_day_has_late_results_and_no_assays_at_night():
         lambda: Sampling(relative_sd=5),
         lambda: replace(LYSOZYME, interval_h=1e-6),
         lambda: replace(LYSOZYME, hours=np.nan),
-        lambda: replace(LYSOZYME, control_from_h=80),
+        lambda: LYSOZYME.with_control(control_start_h=80),
     ],
 )
 def test_impossible_runs_are_refused(build):

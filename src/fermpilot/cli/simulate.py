@@ -4,8 +4,18 @@ from typing import Annotated, Literal
 
 import typer
 
-from fermpilot.cli import rehearse
-from fermpilot.cli.common import RESULTS, Json, Output, Seed, print_json, progress, say, show_facts, show_notes
+from fermpilot.cli.common import (
+    RESULTS,
+    Json,
+    Output,
+    Seed,
+    print_json,
+    progress,
+    say,
+    show_facts,
+    show_notes,
+    show_table,
+)
 from fermpilot.cli.options.control import (
     FeedLimits,
     Interval,
@@ -14,6 +24,22 @@ from fermpilot.cli.options.control import (
     Setpoint,
     given_schedules,
 )
+from fermpilot.errors import InputError
+
+
+def _option(metavar: str, text: str) -> typer.models.OptionInfo:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel="Many batches")
+
+
+Batches = Annotated[int, _option("N", "Run this many plausible fermenters, at least 20, at each assay interval.")]
+Tolerance = Annotated[
+    float | None, _option("BIOMASS", "How far from the set point is acceptable. By default, 5% of its highest value.")
+]
+CompareAssays = Annotated[
+    str | None, _option("H,H,...", "Other hours between assays to try, or 'none'. By default, up to three.")
+]
+Workers = Annotated[int | None, _option("N", "Processes to use. By default, all cores if that is quicker.")]
+Cluster = Annotated[str | None, _option("ADDRESS", "Run on the Dask cluster whose scheduler is there.")]
 
 
 def command(
@@ -38,11 +64,11 @@ def command(
     law: Annotated[
         Literal["default", "published"], typer.Option(help="published: Zhu & Zhu's law, for comparison.")
     ] = "default",
-    batches: rehearse.Batches = 1,
-    tolerance: rehearse.Tolerance = None,
-    compare_assays: rehearse.CompareAssays = None,
-    workers: rehearse.Workers = None,
-    cluster: rehearse.Cluster = None,
+    batches: Batches = 1,
+    tolerance: Tolerance = None,
+    compare_assays: CompareAssays = None,
+    workers: Workers = None,
+    cluster: Cluster = None,
     output: Output = RESULTS,
     seed: Seed = 0,
     as_json: Json = False,
@@ -51,14 +77,22 @@ def command(
     from fermpilot.dynamics.batches import Columns
     from fermpilot.dynamics.model import Model
     from fermpilot.report.control import simulation_facts, simulation_report
+    from fermpilot.report.rehearsal import interval_table, rehearsal_facts, rehearsal_report
+    from fermpilot.simulation.rehearsal import Rehearsal, checked_batches, rehearse
     from fermpilot.simulation.setup import open_source, prepare
-    from fermpilot.simulation.simulate import simulate
+    from fermpilot.simulation.simulate import Simulation, simulate
     from fermpilot.tables.files import refuse_overwrite
     from fermpilot.tables.writer import write_table
 
-    report, table = output / "simulation.html", output / "simulation.csv"
-    rehearse.check_options(batches, tolerance, compare_assays, workers, cluster)
-    for path in (report, table) if batches == 1 else rehearse.rehearsal_files(output):
+    # Before the seconds that it takes to prepare a plant.
+    if batches != 1:
+        checked_batches(batches)
+    elif any(value is not None for value in (tolerance, compare_assays, workers, cluster)):
+        raise InputError("--tolerance, --compare-assays, --workers and --cluster need --batches, as in --batches 200.")
+    intervals = None if compare_assays is None else _hours(compare_assays)
+    report = output / ("simulation.html" if batches == 1 else "rehearsal.html")
+    table = report.with_suffix(".csv")
+    for path in (report, table):
         refuse_overwrite(path, source, schedule)
     opened = open_source(source)
     columns = opened.columns if isinstance(opened, Model) else Columns(units=opened.units)
@@ -71,7 +105,7 @@ def command(
             feed_limits=feed_limits,
             max_move=max_move,
             interval_h=interval,
-            control_from_h=control_from,
+            control_start_h=control_from,
             hours=hours,
             assay_every_h=assay_every,
             assay_delay_h=assay_delay,
@@ -81,19 +115,33 @@ def command(
             seed=seed,
             progress=advance,
         )
-    if batches > 1:
-        rehearsal = rehearse.run_rehearsal(setup, batches, compare_assays, tolerance, workers, cluster, seed)
-        rehearse.show_rehearsal(rehearsal, output, as_json)
-        return
-    simulation = simulate(setup, seed)
-    page = simulation_report(simulation)
+    result: Simulation | Rehearsal
+    if batches == 1:
+        result = simulate(setup, seed)
+        page, facts, rows = simulation_report(result), simulation_facts(result), result.table()
+    else:
+        with progress(f"Rehearsing {batches:,} batches") as advance:
+            result = rehearse(
+                setup, batches, intervals, tolerance, seed=seed, workers=workers, cluster=cluster, progress=advance
+            )
+        page, facts, rows = rehearsal_report(result), rehearsal_facts(result), result.bands()
     page.write(report)
-    write_table(simulation.table(), table, units=simulation.units)
+    write_table(rows, table, units=result.units)
     if as_json:
-        print_json(simulation.summary | {"notes": simulation.notes, "report": report, "table": table})
+        print_json(result.summary | {"notes": result.notes, "report": report, "table": table})
         return
     say(f"{page.title}. {page.subtitle}.\n")
-    show_facts(simulation_facts(simulation))
+    show_facts(facts)
     say()
-    show_notes(simulation.notes)
-    say(f"\nReport: {report}\nTable: {table}")
+    if isinstance(result, Rehearsal):
+        show_table(interval_table(result))
+        say()
+    show_notes(result.notes)
+    say(f"\nReport: {report}\n{'Table' if batches == 1 else 'Bands'}: {table}")
+
+
+def _hours(text: str) -> list[float]:
+    try:
+        return [] if text.strip().casefold() == "none" else [float(part) for part in text.split(",")]
+    except ValueError:
+        raise InputError(f"--compare-assays takes hours, as in 2,4,8, or the word none, not {text!r}.") from None

@@ -1,11 +1,12 @@
 """What the controller says: a move, an estimate, and its receipt for an assay."""
 
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from fermpilot._numbers import Z_95
+from fermpilot.notes import Note, Severity
 
-Limit = Literal[
+ActiveConstraint = Literal[
     "minimum feed", "maximum feed", "largest move", "cap", "substrate", "reference", "no response", "no growth"
 ]
 
@@ -35,10 +36,15 @@ class Receipt:
     expected: Estimate | None = None  # for the assay, before it was seen
 
 
-@dataclass(frozen=True)
-class Alarm:
-    code: Literal["pump", "no_response", "substrate", "solver", "assay"]
-    message: str
+class Alarm(Note):
+    """Its code is "pump", "no_response", "substrate", "solver", "assay" or "feed"."""
+
+    def __new__(cls, code: str, text: str, severity: Severity = "check") -> Self:
+        return super().__new__(cls, code, text, severity)
+
+    @property
+    def message(self) -> str:
+        return str(self)
 
 
 @dataclass(frozen=True)
@@ -53,9 +59,9 @@ class Move:
     plan: tuple[float, ...]
     forecast: tuple[float, ...]
     reason: str
-    limit: Limit | None  # what stops the feed from going further
+    limit: ActiveConstraint | None  # what stops the feed from going further
     alarms: tuple[Alarm, ...]
     set_aside: tuple[float, ...]  # when the assays that are not acted on were drawn
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return asdict(self) | {"alarms": [{"code": alarm.code, "message": alarm.message} for alarm in self.alarms]}

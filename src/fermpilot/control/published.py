@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fermpilot._numbers import non_negative
 from fermpilot.control.mpc.predictor import Predictor, best_changes
-from fermpilot.control.schedule import Schedule, amount
 from fermpilot.errors import InputError
+from fermpilot.tables.schedule import Schedule
 
 # From past outputs and past feeds, newest first, to the A and B of Eq. 10.
 Linearise = Callable[[np.ndarray, np.ndarray], tuple[ArrayLike, ArrayLike]]
@@ -24,7 +25,7 @@ class Tuning:
     softening: float = 0.0  # β
 
     def __post_init__(self) -> None:
-        amount(self.move_weight, "The move weight")
+        non_negative(self.move_weight, "The move weight")
         if not (1 <= self.moves <= self.horizon and 0 <= self.softening < 1):
             raise InputError(f"The published law needs 1 ≤ moves ≤ horizon and 0 ≤ softening < 1, not {self}.")
 

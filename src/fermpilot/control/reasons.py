@@ -1,8 +1,9 @@
 """A move's reason, in words."""
 
-from fermpilot.control.move import Estimate, Limit
+from fermpilot.control.move import ActiveConstraint, Estimate
+from fermpilot.control.settings import ControlSettings
 
-_LIMITS: dict[Limit, str] = {
+_LIMITS: dict[ActiveConstraint, str] = {
     "minimum feed": "That is the minimum feed.",
     "maximum feed": "That is the maximum feed.",
     "largest move": "That is the largest move allowed.",
@@ -20,7 +21,16 @@ def situation(estimate: Estimate, setpoint: float | None) -> str:
     return f"The biomass is {estimate}, {side} its set point of {setpoint:.4g}."
 
 
-def action(before: float, feed: float, limit: Limit | None, cap_reason: str) -> str:
+def waiting(settings: ControlSettings, feed: float, before: float) -> str:
+    until = f"The set point starts at {settings.control_start_h:g} h. Until then the feed"
+    if feed < settings.feed_limits[0]:
+        return f"{until} is off, as feeding has not begun."
+    if settings.reference:
+        return f"{until} follows its schedule, within the limits."
+    return f"{until} stays as it is." if feed == before else f"{until} is brought within the limits."
+
+
+def action(before: float, feed: float, limit: ActiveConstraint | None, cap_reason: str) -> str:
     old, new = f"{before:.4g}", f"{feed:.4g}"
     change = f"stays at {new}" if old == new else f"{'rises' if feed > before else 'falls'} from {old} to {new}"
     if limit == "cap":

@@ -14,9 +14,9 @@ from fermpilot.report.control import simulation_report
 from fermpilot.report.dynamics import model_report
 from fermpilot.report.page import Facts, Report
 from fermpilot.report.recipe.page import outcome_report
-from fermpilot.simulation.plants import LYSOZYME
-from fermpilot.simulation.scenario import Sampling
-from fermpilot.simulation.setup import TRAINING_BATCHES, Setup
+from fermpilot.simulation.plant import Sampling
+from fermpilot.simulation.plants import LYSOZYME, TRAINING_BATCHES
+from fermpilot.simulation.setup import Setup
 from fermpilot.simulation.simulate import simulate
 from fermpilot.tables.reading.reader import read_table
 from fermpilot.tables.writer import write_table
@@ -46,10 +46,7 @@ class Demo:
         return outcome_report(analyse(guess_study(runs, seed=self.seed).fit(runs)))
 
     def _identify(self, progress: Progress) -> Report:
-        batches = LYSOZYME.batches(TRAINING_BATCHES, self.seed, _ASSAY_EVERY_H).round(3)
-        batches["batch"] = "simulated " + batches["batch"]
-        units = {"biomass": LYSOZYME.biomass_unit, "feed": LYSOZYME.feed_unit}
-        table = write_table(batches, self.folder / "simulated-batches.csv", units)
+        table = write_table(LYSOZYME.example_batches(self.seed), self.folder / "simulated-batches.csv", LYSOZYME.units)
         self._model = identify(table, seed=self.seed, progress=progress)
         self._model.save(self.folder / "simulated-model.json")
         return replace(model_report(self._model), title="A model of the simulated lysozyme batches")

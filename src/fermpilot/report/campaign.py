@@ -1,7 +1,5 @@
 """A simulated campaign from start to finish, as one page."""
 
-from statistics import fmean
-
 import numpy as np
 
 from fermpilot.dynamics.model import Model
@@ -12,27 +10,15 @@ from fermpilot.report.charts import COLOURS, GREY, figure, line, points
 from fermpilot.report.page import Chart, Facts, Report, Section
 from fermpilot.report.recipe.page import answer_section, runs_section
 from fermpilot.report.recipe.profiles import profile_section
-from fermpilot.simulation.campaign import Fermenter, harvest, lysozyme_study, run_campaign
-from fermpilot.simulation.closed_loop import closed_loop
-from fermpilot.simulation.plants import LYSOZYME
-from fermpilot.simulation.setup import prepare
-
-FIRST, ROUNDS, RUNS = 10, 3, 4
-CHECKS = 10
+from fermpilot.simulation.campaign import CHECKS, FIRST, ROUNDS, RUNS, example_campaign
 
 
 def example_campaign_report(model: Model | None = None, seed: int = 0, progress: Progress | None = None) -> Report:
     """Optimise the set point of the simulated lysozyme plant. Without a `model` of that plant, one is identified."""
-    model = model or prepare(LYSOZYME, seed=seed).model
-    assert model is not None
-    study, fermenter = lysozyme_study(model, seed), Fermenter(LYSOZYME, model)
-    fit = run_campaign(study, fermenter, FIRST, ROUNDS, RUNS, progress)
-    fresh = [np.random.SeedSequence([seed, 6, number]) for number in range(CHECKS)]
-    found = fmean(harvest(fermenter.run(study, fit.best(), each)) for each in fresh)
-    standard = fmean(harvest(closed_loop(LYSOZYME, None, each)) for each in fresh)
+    fit, found, standard = example_campaign(model, seed, progress)
     facts = [
         ("Enzyme with the recommended set point", amount(found), f"mean of {CHECKS} fresh simulated batches"),
-        ("With the standard feed recipe", amount(standard), "the same batches"),
+        ("With the reference feed", amount(standard), "the same batches"),
         ("Gain", f"{found / standard - 1:+.0%}", f"for {len(fit.runs.used)} batches spent"),
     ]
     enzyme = fit.runs.measured["enzyme"].values
@@ -40,7 +26,7 @@ def example_campaign_report(model: Model | None = None, seed: int = 0, progress:
     traces = [
         points(batches[:FIRST], enzyme[:FIRST], "designed", COLOURS[0]),
         points(batches[FIRST:], enzyme[FIRST:], "suggested", COLOURS[1]),
-        line(batches[[0, -1]], [standard] * 2, "standard recipe", GREY, line={"dash": "dash"}),
+        line(batches[[0, -1]], [standard] * 2, "reference feed", GREY, line={"dash": "dash"}),
     ]
     story = (
         f"The plant is simulated, and its batches vary. {FIRST} set points within the feed's reach were run under the "

@@ -9,8 +9,8 @@ from fermpilot.report.page import Chart, Facts, Notes, Report, Section, Table
 
 if TYPE_CHECKING:
     from fermpilot.control.advice import Advice
-    from fermpilot.simulation.closed_loop import Run
-    from fermpilot.simulation.scenario import Scenario
+    from fermpilot.simulation.closed_loop import SimulatedBatch
+    from fermpilot.simulation.plant import Plant
     from fermpilot.simulation.simulate import Simulation
 
 TIME = "time (h)"
@@ -18,9 +18,9 @@ STAIRS = {"shape": "hv"}
 DASHED = {"dash": "dash"}
 
 
-def run_charts(run: "Run", recipe_run: "Run | None" = None, tracks: bool = True) -> list[Chart]:
+def run_charts(run: "SimulatedBatch", open_loop: "SimulatedBatch | None" = None, tracks: bool = True) -> list[Chart]:
     """Biomass with its set point, and the feed with its limits."""
-    plant, table = run.scenario, run.table()
+    plant, table = run.plant, run.table()
     biomass = [
         line(run.times, run.biomass, "true biomass"),
         points(run.times, run.assays, "assays", marker={"size": 4}),
@@ -28,9 +28,9 @@ def run_charts(run: "Run", recipe_run: "Run | None" = None, tracks: bool = True)
     feed = [line(run.times, table.feed, "feed", line=STAIRS)]
     if tracks:
         biomass.append(line(run.times, table.setpoint, "set point", COLOURS[1], line=DASHED))
-    if recipe_run is not None and tracks:
-        biomass.append(line(run.times, recipe_run.biomass, "with the recipe alone", GREY, line={"width": 1}))
-        feed.append(line(run.times, recipe_run.table().feed, "recipe", GREY, line=STAIRS | {"width": 1}))
+    if open_loop is not None and tracks:
+        biomass.append(line(run.times, open_loop.biomass, "with the reference feed", GREY, line={"width": 1}))
+        feed.append(line(run.times, open_loop.table().feed, "reference feed", GREY, line=STAIRS | {"width": 1}))
     feed.append(limits_trace(plant))
     return [
         Chart(figure(biomass, TIME, axis_title("biomass", plant.biomass_unit)), "Simulated biomass.", wide=True),
@@ -38,13 +38,13 @@ def run_charts(run: "Run", recipe_run: "Run | None" = None, tracks: bool = True)
     ]
 
 
-def limits_trace(plant: "Scenario") -> Trace:
-    span, (low, high) = [plant.control_from_h, plant.times[-1]], plant.feed_limits
+def limits_trace(plant: "Plant") -> Trace:
+    span, (low, high) = [plant.control.control_start_h, plant.times[-1]], plant.control.feed_limits
     return line([*span, np.nan, *span], [low, low, np.nan, high, high], "limits", COLOURS[1], line={"dash": "dot"})
 
 
 def simulation_facts(simulation: "Simulation") -> list[tuple[str, str, str]]:
-    summary, plant = simulation.summary, simulation.setup.scenario
+    summary, plant = simulation.summary, simulation.setup.plant
 
     def biomass(name: str) -> str:
         return f"{summary[name]:.3g} {plant.biomass_unit}".strip()
@@ -56,7 +56,7 @@ def simulation_facts(simulation: "Simulation") -> list[tuple[str, str, str]]:
     if not simulation.setup.tracks:
         return facts
     return [
-        ("Tracking error (RMSE)", biomass("rmse"), f"the recipe alone gives {biomass('recipe_rmse')}"),
+        ("Tracking error (RMSE)", biomass("rmse"), f"the reference feed gives {biomass('recipe_rmse')}"),
         ("Largest error", biomass("largest_error"), f"from {plant.scored_from_h:.4g} h on"),
         *facts,
     ]
@@ -64,9 +64,9 @@ def simulation_facts(simulation: "Simulation") -> list[tuple[str, str, str]]:
 
 def simulation_report(simulation: "Simulation") -> Report:
     setup = simulation.setup
-    charts = run_charts(simulation.run, simulation.recipe_run, setup.tracks)
+    charts = run_charts(simulation.run, simulation.open_loop, setup.tracks)
     return Report(
-        f"A simulated batch of {setup.scenario.name}",
+        f"A simulated batch of {setup.plant.name}",
         [
             Section("Result", [Facts(simulation_facts(simulation)), *charts]),
             Section("What was simulated", [Notes(simulation.notes)]),
@@ -106,7 +106,7 @@ def advice_report(advice: "Advice") -> Report:
         biomass.append(
             points(assays.times[aside], assays.values[aside], "not used", COLOURS[3], marker={"symbol": "x"})
         )
-    if setpoint := controller.setpoint:
+    if setpoint := controller.settings.setpoint:
         hours = np.union1d(setpoint.hours, [max(plan.time_h.iloc[-1], setpoint.hours[0])])
         biomass.append(line(hours, setpoint(hours), "set point", COLOURS[1], line=DASHED))
     past = np.append(batch.inputs[0].times[batch.inputs[0].times < now], now)
@@ -118,7 +118,7 @@ def advice_report(advice: "Advice") -> Report:
         Chart(figure(traces, TIME, axis_title(name, columns.unit(name))))
         for traces, name in ((biomass, columns.output), (feed, columns.inputs[0]))
     ]
-    warnings = advice.alarms + advice.notes
+    warnings = [*advice.alarms, *advice.notes]
     return Report(
         f"Feed advice for batch {batch.name}",
         [

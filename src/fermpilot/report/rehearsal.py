@@ -9,7 +9,7 @@ from fermpilot.recipe.notes.text import amount, span
 from fermpilot.report.charts import COLOURS, GREY, axis_title, band, figure, line
 from fermpilot.report.control import DASHED, STAIRS, TIME, limits_trace
 from fermpilot.report.page import Block, Chart, Facts, Notes, Report, Section, Table
-from fermpilot.simulation.rehearsal_notes import percent, run_notes, sampling_notes
+from fermpilot.simulation.rehearsal_notes import percent
 from fermpilot.tables.units import join_unit
 
 if TYPE_CHECKING:
@@ -29,19 +29,19 @@ def rehearsal_report(rehearsal: "Rehearsal") -> Report:
     if setup.tracks:
         caption = "Each interval ran the same batches. The RMSE is the median batch's."
         table = Table(interval_table(rehearsal), caption)
-        blocks: list[Block] = [Notes(sampling_notes(rehearsal)), table, *_interval_charts(rehearsal)]
+        blocks: list[Block] = [Notes(rehearsal.sampling_notes), table, *_interval_charts(rehearsal)]
         sections.append(Section("How often to sample", blocks))
-    sections.append(Section("What was simulated", [Notes(run_notes(rehearsal))]))
+    sections.append(Section("What was simulated", [Notes(rehearsal.run_notes)]))
     law = "the published law" if setup.model is None else "fermpilot's controller"
     return Report(
-        f"A rehearsal of {rehearsal.main.batches:,} simulated batches of {setup.scenario.name}",
+        f"A rehearsal of {rehearsal.main.batches:,} simulated batches of {setup.plant.name}",
         sections,
         f"Under {law}, with assays every {rehearsal.assay_every_h:g} h",
     )
 
 
 def rehearsal_facts(rehearsal: "Rehearsal") -> list[tuple[str, str, str]]:
-    found, plant = rehearsal.main, rehearsal.setup.scenario
+    found, plant = rehearsal.main, rehearsal.setup.plant
 
     def chance(label: str, event: str) -> tuple[str, str, str]:
         low, high = found.chance_interval(event)
@@ -64,7 +64,7 @@ def rehearsal_facts(rehearsal: "Rehearsal") -> list[tuple[str, str, str]]:
 
 def interval_table(rehearsal: "Rehearsal") -> pd.DataFrame:
     """`by_interval`, with headers and percentages to read."""
-    table, unit = rehearsal.by_interval(), rehearsal.setup.scenario.biomass_unit
+    table, unit = rehearsal.by_interval(), rehearsal.setup.plant.biomass_unit
     for column in table.filter(regex="^(chance|share)"):
         table[column] = table[column].map(percent)
     for column in table.filter(["rmse", "largest_error_high"]):
@@ -82,7 +82,7 @@ def interval_table(rehearsal: "Rehearsal") -> pd.DataFrame:
 
 
 def _band_charts(rehearsal: "Rehearsal") -> list[Chart]:
-    bands, plant = rehearsal.bands(), rehearsal.setup.scenario
+    bands, plant = rehearsal.bands(), rehearsal.setup.plant
     times, title = bands.time_h, axis_title("biomass", plant.biomass_unit)
     biomass = [
         band(times, bands.biomass_low, bands.biomass_high, "90% of batches"),
@@ -103,9 +103,9 @@ def _band_charts(rehearsal: "Rehearsal") -> list[Chart]:
 
 
 def _interval_charts(rehearsal: "Rehearsal") -> list[Chart]:
-    plant, tolerance = rehearsal.setup.scenario, rehearsal.tolerance
-    controlled = plant.times >= plant.control_from_h
-    times, setpoint = plant.times[controlled], plant.along(plant.setpoint)[controlled]
+    plant, tolerance = rehearsal.setup.plant, rehearsal.tolerance
+    controlled = plant.controlled
+    times, setpoint = plant.times[controlled], plant.setpoints[controlled]
     errors, chances = [], []
     for number, (hours, found) in enumerate(rehearsal.tallies.items()):
         name, colour = f"every {hours:g} h", COLOURS[number % len(COLOURS)]

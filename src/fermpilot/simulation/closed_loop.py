@@ -1,29 +1,20 @@
 """The one runner that puts a controller in charge of a simulated batch."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fermpilot.simulation.scenario import Sampling, Scenario
-
-EVERY_INTERVAL = Sampling()
-
-
-class FeedLaw(Protocol):
-    """What the runner needs of a controller. `step` returns an object with a `feed`."""
-
-    def observe(self, time_h: float, biomass: float) -> Any: ...
-    def applied(self, time_h: float, feed: float) -> Any: ...
-    def step(self, time_h: float) -> Any: ...
+from fermpilot.control.replay import FeedLaw, replay
+from fermpilot.simulation.plant import EVERY_INTERVAL, Plant, Sampling
 
 
 @dataclass(frozen=True)
-class Run:
-    """One simulated batch. States and assays stand at the scenario's times, and feeds hold between them."""
+class SimulatedBatch:
+    """One simulated batch. States and assays stand at the plant's times, and feeds hold between them."""
 
-    scenario: Scenario
+    plant: Plant
     states: np.ndarray
     feeds: np.ndarray
     assays: np.ndarray  # NaN where none was drawn
@@ -31,20 +22,16 @@ class Run:
 
     @property
     def times(self) -> np.ndarray:
-        return self.scenario.times
+        return self.plant.times
 
     @property
     def biomass(self) -> np.ndarray:
         return self.states[:, 0]
 
     @property
-    def setpoint(self) -> np.ndarray:
-        return self.scenario.along(self.scenario.setpoint)
-
-    @property
     def error(self) -> np.ndarray:
         """True biomass minus set point, over the scored hours."""
-        return self.scenario.tracking_error(self.states)
+        return (self.biomass - self.plant.setpoints)[self.times >= self.plant.scored_from_h]
 
     @property
     def rmse(self) -> float:
@@ -54,7 +41,7 @@ class Run:
     def mean_move(self) -> float:
         """The mean size of the changes of feed under control."""
         changes = np.abs(np.diff(self.feeds, prepend=self.feeds[0]))
-        return float(changes[self.times[:-1] >= self.scenario.control_from_h].mean())
+        return float(changes[self.plant.controlled[:-1]].mean())
 
     def table(self) -> pd.DataFrame:
         """The batch as a lab would record it, beside the set point and the true biomass."""
@@ -63,25 +50,25 @@ class Run:
                 "time_h": self.times,
                 "feed": np.append(self.feeds, self.feeds[-1]),
                 "biomass": self.assays,
-                "setpoint": np.where(self.times >= self.scenario.control_from_h, self.setpoint, np.nan),
+                "setpoint": np.where(self.plant.controlled, self.plant.setpoints, np.nan),
                 "simulated_true_biomass": self.biomass,
             }
         )
 
 
 def closed_loop(
-    scenario: Scenario,
+    plant: Plant,
     controller: FeedLaw | None,
     seed: int | np.random.SeedSequence,
     sampling: Sampling = EVERY_INTERVAL,
-) -> Run:
-    """One fresh batch under a fresh `controller`, or under the recipe alone if that is None.
+) -> SimulatedBatch:
+    """One fresh batch under a fresh `controller`, or under the reference feed alone if that is None.
 
     The seed fixes the batch and its assay errors, so controllers can be compared on the same batch.
     """
     rng = np.random.default_rng(seed)
-    vessel = scenario.inoculate(rng)
-    times, recipe = scenario.times, scenario.along(scenario.recipe)
+    vessel = plant.inoculate(rng)
+    times, reference = plant.times, plant.along(plant.control.reference)
     noise, drawn = rng.normal(size=len(times)), sampling.drawn(times)
     states, feeds, moves, assays = [], [], [], np.full(len(times), np.nan)
     for k, now in enumerate(times.tolist()):
@@ -90,15 +77,15 @@ def closed_loop(
             assays[k] = max(vessel.state[0] + sampling.error_sd(vessel) * noise[k], 0.0)
         if k == len(times) - 1:
             break
-        feed, reported = float(recipe[k]), k - sampling.delay
+        feed, reported = float(reference[k]), k - sampling.delay
         if controller is not None:
             if reported >= 0 and drawn[reported]:
-                controller.observe(float(times[reported]), float(assays[reported]))
-            if now < scenario.control_from_h:
-                controller.applied(now, feed)
+                replay(controller, assays=[(float(times[reported]), "biomass", assays[reported])])
+            if now < plant.control.control_start_h:
+                replay(controller, inputs=[(now, "feed", feed)])
             else:
                 moves.append(controller.step(now))
                 feed = moves[-1].feed
         feeds.append(feed)
-        vessel.advance(feed, scenario.interval_h)
-    return Run(scenario, np.array(states), np.array(feeds), assays, tuple(moves))
+        vessel.advance(feed, plant.interval_h)
+    return SimulatedBatch(plant, np.array(states), np.array(feeds), assays, tuple(moves))

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fermpilot.control.defaults import control_settings
+from fermpilot.control.settings import ControlSettings
 from fermpilot.dynamics.model import Model
-from fermpilot.simulation.scenario import Scenario
+from fermpilot.simulation.plant import Plant
 
 UNCONTROLLED_SHARE = 1 / 6  # of a batch, before control starts by default
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelPlant(Scenario):
+class ModelPlant(Plant):
     model: Model
 
     def inoculate(self, rng: np.random.Generator) -> "ModelVessel":
@@ -40,24 +40,24 @@ class ModelVessel:
         self._batch.advance(self._time_h, np.append(feed, others))
 
 
-def usual_run(model: Model, interval_h: float | None = None) -> ModelPlant:
+def feed_start_h(model: Model) -> float:
+    """When the training batches' feeding began."""
+    times, feeds = model.record.typical_feed
+    return float(times[np.argmax(feeds > 0.05 * feeds.max())])
+
+
+def model_plant(model: Model) -> ModelPlant:
     """A run like the training batches: their length and feed range, and their mean biomass as the set point."""
     record, columns = model.record, model.columns
-    feed_limits, max_move, interval_h = control_settings(model, None, None, interval_h)
-    times, feeds = record.typical_feed
-    first_feed_h = times[np.argmax(feeds > 0.05 * feeds.max())]
-    start_h = float(max(first_feed_h, record.start_h + UNCONTROLLED_SHARE * (record.duration_h - record.start_h)))
+    start_h = max(feed_start_h(model), record.start_h + UNCONTROLLED_SHARE * (record.duration_h - record.start_h))
     knots = np.linspace(start_h, record.duration_h, 9)
+    setpoint = dict(zip(knots, record.typical_output(knots), strict=True))
+    reference = dict(zip(*record.typical_feed, strict=True))
     return ModelPlant(
         name="your model",
         model=model,
         hours=record.duration_h,
-        interval_h=interval_h,
-        feed_limits=feed_limits,
-        max_move=max_move,
-        control_from_h=start_h,
-        recipe=dict(zip(times.tolist(), feeds.tolist(), strict=True)),
-        setpoint=dict(zip(knots.tolist(), record.typical_output(knots).tolist(), strict=True)),
+        control=ControlSettings.for_model(model, setpoint=setpoint, reference=reference),
         scored_from_h=start_h,
         biomass_unit=columns.unit(columns.output),
         feed_unit=columns.unit(columns.inputs[0]),

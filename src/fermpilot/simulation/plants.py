@@ -10,14 +10,17 @@ import numpy as np
 import pandas as pd
 from scipy.integrate import odeint
 
+from fermpilot.control.settings import ControlSettings
 from fermpilot.errors import InputError
-from fermpilot.simulation.scenario import Sampling, Scenario
+from fermpilot.simulation.plant import EVERY_INTERVAL, Plant, Sampling
+from fermpilot.tables.schedule import Schedule
 
 Rates = Callable[[np.ndarray, float, float, Sequence[float]], Sequence[float]]
+TRAINING_BATCHES = 9
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plant(Scenario):
+class OdePlant(Plant):
     """A fermenter given by its equations."""
 
     rates: Rates  # (state, time, feed, parameters) -> d state / dt
@@ -33,25 +36,26 @@ class Plant(Scenario):
 
         return [vary(*p) for p in self.parameters.values()], np.array([vary(*s) for s in self.start])
 
-    def inoculate(self, rng: np.random.Generator) -> "PlantVessel":
-        return PlantVessel(self, *self.draw(rng))
+    def inoculate(self, rng: np.random.Generator) -> "OdeVessel":
+        return OdeVessel(self, *self.draw(rng))
 
     def run(self, feeds: np.ndarray, parameters: Sequence[float], state: np.ndarray) -> np.ndarray:
         """The states at `times` under a feed for each of them."""
-        vessel, states = PlantVessel(self, parameters, state), [state]
+        vessel, states = OdeVessel(self, parameters, state), [state]
         for feed in feeds[:-1]:
             vessel.advance(feed, self.interval_h)
             states.append(vessel.state)
         return np.array(states)
 
     def excited_feed(self, rng: np.random.Generator, share: float) -> np.ndarray:
-        """The recipe plus steps of up to `share` of the feed range, each held 2 to 6 intervals."""
-        size, n = share * np.ptp(self.feed_limits), len(self.times)
+        """The reference feed plus steps of up to `share` of the feed range, each held 2 to 6 intervals."""
+        control, n = self.control, len(self.times)
+        size, reference = share * np.ptp(control.feed_limits), self.along(control.reference)
         steps = np.repeat(rng.uniform(-size, size, n), rng.integers(2, 7, n))[:n] + rng.uniform(-size, size) / 2
-        wanted = self.along(self.recipe) + np.interp(self.times, [0, self.control_from_h], [0.3, 1]) * steps
-        feeds = [self.recipe[0]]
-        for feed in np.clip(wanted, *self.feed_limits):
-            feeds.append(feeds[-1] + np.clip(feed - feeds[-1], -self.max_move, self.max_move))
+        wanted = reference + np.interp(self.times, [0, control.control_start_h], [0.3, 1]) * steps
+        feeds = [reference[0]]
+        for feed in np.clip(wanted, *control.feed_limits):
+            feeds.append(feeds[-1] + np.clip(feed - feeds[-1], -control.max_move, control.max_move))
         return np.array(feeds[1:])
 
     def batches(self, count: int, seed: int, assay_every: int = 1, excitation: float = 0.35) -> pd.DataFrame:
@@ -65,7 +69,7 @@ class Plant(Scenario):
             tables.append(pd.DataFrame(columns))
         return pd.concat(tables, ignore_index=True)
 
-    def lab_batches(self, count: int, seed: int, sampling: Sampling) -> pd.DataFrame:
+    def lab_batches(self, count: int, seed: int, sampling: Sampling = EVERY_INTERVAL) -> pd.DataFrame:
         """`batches` with their units, assayed as a lab with these habits would."""
         table = self.batches(count, seed)
         error = sampling.relative_sd * np.random.default_rng([seed, 2]).normal(size=len(table))
@@ -73,12 +77,17 @@ class Plant(Scenario):
         table.attrs["units"] = self.units
         return table
 
+    def example_batches(self, seed: int) -> pd.DataFrame:
+        """A table to show to a user, assayed at every second interval."""
+        table = self.lab_batches(TRAINING_BATCHES, seed, Sampling(every=2)).round(3)
+        return table.assign(batch="simulated " + table.batch)
+
 
 @dataclass
-class PlantVessel:
-    """One batch of a `Plant`."""
+class OdeVessel:
+    """One batch of a `OdePlant`."""
 
-    plant: Plant
+    plant: OdePlant
     parameters: Sequence[float]
     state: np.ndarray
 
@@ -121,7 +130,7 @@ def penicillin_rates(state: np.ndarray, _: float, feed: float, parameters: Seque
     )
 
 
-LYSOZYME = Plant(
+LYSOZYME = OdePlant(
     name="lysozyme",
     rates=lysozyme_rates,
     parameters={
@@ -139,19 +148,21 @@ LYSOZYME = Plant(
     },
     start=((3, 0.1), (15, 0.05), (0, 0), (55, 0.02)),
     hours=72,
-    interval_h=1,
-    feed_limits=(10, 55),
-    max_move=10,
-    control_from_h=12,
     assay_sd=0.1,
-    recipe={0: 15, 12: 15, 24: 22, 36: 36, 50: 42, 72: 40},
-    setpoint={12: 14.5, 22: 20, 30: 20, 38: 23, 52: 32, 60: 35, 72: 35},
+    control=ControlSettings(
+        setpoint=Schedule({12: 14.5, 22: 20, 30: 20, 38: 23, 52: 32, 60: 35, 72: 35}),
+        feed_limits=(10, 55),
+        max_move=10,
+        interval_h=1,
+        reference=Schedule({0: 15, 12: 15, 24: 22, 36: 36, 50: 42, 72: 40}),
+        control_start_h=12,
+    ),
     scored_from_h=16,
     feed_unit="10 mL/h",
 )
 
-# The spread between batches, the assay noise, the recipe and the set point are this project's.
-PENICILLIN = Plant(
+# The spread between batches, the assay noise, the reference feed and the set point are this project's.
+PENICILLIN = OdePlant(
     name="penicillin",
     rates=penicillin_rates,
     parameters={
@@ -162,13 +173,15 @@ PENICILLIN = Plant(
     },
     start=((1.5, 0.05), (0, 0), (0, 0), (7, 0.01)),
     hours=132,
-    interval_h=2,
-    feed_limits=(0, 50),
-    max_move=10,
-    control_from_h=20,
     assay_sd=0.15,
-    recipe={0: 3, 20: 12, 36: 18, 50: 11, 132: 11},
-    setpoint={20: 9.5, 44: 26, 60: 28, 132: 29},
+    control=ControlSettings(
+        setpoint=Schedule({20: 9.5, 44: 26, 60: 28, 132: 29}),
+        feed_limits=(0, 50),
+        max_move=10,
+        interval_h=2,
+        reference=Schedule({0: 3, 20: 12, 36: 18, 50: 11, 132: 11}),
+        control_start_h=20,
+    ),
     scored_from_h=28,
     feed_unit="g/h",
 )
@@ -176,7 +189,7 @@ PENICILLIN = Plant(
 PLANTS = {plant.name: plant for plant in (LYSOZYME, PENICILLIN)}
 
 
-def bundled_plant(name: str) -> Plant:
+def bundled_plant(name: str) -> OdePlant:
     if name not in PLANTS:
         raise InputError(f"There is no simulated plant called {name!r}. Choose {' or '.join(PLANTS)}.")
     return PLANTS[name]

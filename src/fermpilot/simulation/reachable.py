@@ -6,19 +6,21 @@ from itertools import pairwise
 
 import numpy as np
 
-from fermpilot.control.defaults import control_settings
-from fermpilot.control.schedule import amount
+from fermpilot._numbers import positive
+from fermpilot.control.settings import ControlSettings
 from fermpilot.dynamics.model import Model
 from fermpilot.errors import InputError
+from fermpilot.notes import Note
 from fermpilot.recipe.factors import Limit
 from fermpilot.recipe.profile import Profile
 from fermpilot.recipe.space.region import significant, tidy
 from fermpilot.recipe.study import Study
-from fermpilot.simulation.reach import Pump
+from fermpilot.simulation.model_plant import feed_start_h
+from fermpilot.simulation.typical_batch import TypicalBatch
 from fermpilot.tables.columns import name_key
 from fermpilot.tables.units import same_unit
 
-COURSES = 48
+TRAJECTORIES = 48
 PIECES = 3  # of a bound that one straight line would cut too far inside
 NEAR_ENOUGH, FAR_OFF = 0.02, 0.1  # of the highest biomass
 LONGEST_RUN = 3  # times the training batches' length
@@ -29,7 +31,7 @@ class Reachable:
     """`study` has the added limits, so it designs, fits and is saved like any other."""
 
     study: Study
-    notes: list[str]
+    notes: list[Note]
 
 
 def reachable(
@@ -47,10 +49,10 @@ def reachable(
     """
     if not isinstance(study, Study) or not isinstance(model, Model):
         raise InputError(f"This needs a Study and a model from identify, not {study!r:.60} and {model!r:.60}.")
-    limits, max_move, interval_h = control_settings(model, feed_limits, max_move, interval_h)
-    max_move = amount(max_move, "The largest move", positive=True)
-    pump = Pump(model, limits, max_move / amount(interval_h, "The interval", positive=True))
-    cap = None if max_total_feed is None else amount(max_total_feed, "The cap on total feed", positive=True)
+    settings = ControlSettings.for_model(model, feed_limits, max_move=max_move, interval_h=interval_h)
+    limits = settings.feed_limits
+    typical = TypicalBatch(model, limits, settings.max_move / settings.interval_h)
+    cap = None if max_total_feed is None else positive(max_total_feed, "The cap on total feed")
     setpoint = _profile_of(study, model, model.columns.output, "biomass", "setpoint")
     feed = _profile_of(study, model, model.columns.inputs[0], "feed")
     if setpoint is None and feed is None:
@@ -60,9 +62,9 @@ def reachable(
         )
     origin = " (the training batches' range)" if feed_limits is None else ""
     added: list[Limit | None] = []
-    notes = [f"The feed is taken to run from {limits[0]:.4g} to {limits[1]:.4g}{origin}."]
+    notes = [Note("feed_limits", f"The feed is taken to run from {limits[0]:.4g} to {limits[1]:.4g}{origin}.")]
     if feed is not None:
-        added += _feed_limits(feed, pump, None if setpoint else cap)
+        added += _feed_limits(feed, typical, None if setpoint else cap)
     if setpoint is not None:
         if not model.feed_effect_proven:
             raise InputError(
@@ -71,7 +73,7 @@ def reachable(
             )
         started = _with_start(setpoint, model)
         study = replace(study, factors=[started if each is setpoint else each for each in study.factors])
-        survey = _Survey(started, pump)
+        survey = _Survey(started, typical)
         added += [*survey.limits, *([] if cap is None else [survey.total_limit(cap)])]
         notes += survey.notes
     try:
@@ -84,41 +86,46 @@ def reachable(
 class _Survey:
     """Steers many typical batches through the profile's ranges, and bounds each knot by lines in the one before."""
 
-    def __init__(self, profile: Profile, pump: Pump) -> None:
-        self.profile, self.pump, self.hours = profile, pump, list(profile.knots)
-        self.slack = NEAR_ENOUGH * pump.model.record.output_range[1]
+    def __init__(self, profile: Profile, typical: TypicalBatch) -> None:
+        self.profile, self.typical, self.hours = profile, typical, list(profile.knots)
+        self.slack = NEAR_ENOUGH * typical.model.record.output_range[1]
         self.limits: list[Limit | None] = []
-        self.courses = [pump.usual(self.hours[0])] * COURSES
-        self.levels = [np.full(COURSES, profile.knots[self.hours[0]][0])]
+        self.waypoints = [typical.usual(self.hours[0])] * TRAJECTORIES
+        self.levels = [np.full(TRAJECTORIES, profile.knots[self.hours[0]][0])]
         self._spans: list[str] = []
-        self._start = self.courses[0].state.biomass
+        self._start = self.waypoints[0].state.biomass
         rng = np.random.default_rng(0)
         for early, late in pairwise(self.hours):
             # A sixth of the batches aim beyond each end of what they can reach, and so stay on that end.
-            self._advance(early, late, np.clip(rng.permutation(np.linspace(-0.25, 1.25, COURSES)), 0, 1))
+            self._advance(early, late, np.clip(rng.permutation(np.linspace(-0.25, 1.25, TRAJECTORIES)), 0, 1))
 
     @property
-    def notes(self) -> list[str]:
-        name, record, (start_h, *_, end_h) = self.profile.name, self.pump.model.record, self.hours
-        notes = [
+    def notes(self) -> Iterator[Note]:
+        name, record, (start_h, *_, end_h) = self.profile.name, self.typical.model.record, self.hours
+        yield Note(
+            "in_reach",
             f"Control starts at {start_h:g} h, with {name} at about {self._start:.3g}. Within the study's ranges, "
             f"a typical batch can reach {'; '.join(self._spans)}. Each knot is also kept within reach of the one "
-            "before. A slow batch may fall behind, and so may any on a steep climb between two knots."
-        ]
+            "before. A slow batch may fall behind, and so may any on a steep climb between two knots.",
+        )
         if abs((first := self.profile.knots[start_h][0]) - self._start) > FAR_OFF * record.output_range[1]:
-            notes.append(f"The set point starts at {first:g}, which no batch fed as usual will have. Check that value.")
+            text = f"The set point starts at {first:g}, which no batch fed as usual will have. Check that value."
+            yield Note("odd_start", text, "caution")
         if max(levels.max() for levels in self.levels) > record.output_range[1] + self.slack:
-            notes.append(f"The model has seen no {name} above {record.output_range[1]:.3g}. Beyond that it guesses.")
+            text = f"The model has seen no {name} above {record.output_range[1]:.3g}. Beyond that it guesses."
+            yield Note("extrapolation", text, "caution")
         if end_h > 1.05 * record.duration_h:
-            notes.append(f"The model's batches end near {record.duration_h:g} h. Beyond that it guesses.")
-        return notes
+            text = f"The model's batches end near {record.duration_h:g} h. Beyond that it guesses."
+            yield Note("late", text, "caution")
 
     def total_limit(self, cap: float) -> Limit | None:
         """The total feed is nearly linear in the knots. The fitted plane is raised until it lies above every batch."""
-        pump, end_h, courses = self.pump, self.pump.model.record.duration_h, self.courses
+        typical, end_h, waypoints = self.typical, self.typical.model.record.duration_h, self.waypoints
         if end_h > self.hours[-1]:
-            courses = [pump.reaching(each, end_h, pump.ends(each, end_h), each.state.biomass) for each in courses]
-        levels, totals = np.transpose(self.levels), np.array([each.total for each in courses])
+            waypoints = [
+                typical.reaching(each, end_h, typical.ends(each, end_h), each.state.biomass) for each in waypoints
+            ]
+        levels, totals = np.transpose(self.levels), np.array([each.total for each in waypoints])
         weights = _rounded(np.linalg.lstsq(levels - levels.mean(axis=0), totals - totals.mean(), rcond=1e-6)[0], 3)
         weights[np.ptp(levels, axis=0) < 1e-9 * self.slack] = 0
         room = cap - (totals - levels @ weights).max()
@@ -130,9 +137,9 @@ class _Survey:
         return limit
 
     def _advance(self, early: float, late: float, shares: np.ndarray) -> None:
-        profile, pump, before = self.profile, self.pump, self.levels[-1]
+        profile, typical, before = self.profile, self.typical, self.levels[-1]
         low, high = profile.knots[late]
-        ends = np.array([pump.ends(course, late) for course in self.courses])
+        ends = np.array([typical.ends(waypoint, late) for waypoint in self.waypoints])
         # Near enough counts as reached where there is no room to give way: at a fixed knot, or a very close one.
         give = self.slack if low == high else np.maximum(self.slack - np.ptp(ends, axis=1), 0) / 2
         least, most = ends.min(axis=1) - give, ends.max(axis=1) + give
@@ -140,16 +147,18 @@ class _Survey:
         if not len(able := np.flatnonzero(floor <= ceiling)):
             raise InputError(
                 f"{profile.column(late)} is out of reach at {low:g}{'' if low == high else f' to {high:g}'}. "
-                f"With feeds from {pump.limits[0]:.4g} to {pump.limits[1]:.4g}, a typical batch then has "
+                f"With feeds from {typical.limits[0]:.4g} to {typical.limits[1]:.4g}, a typical batch then has "
                 f"{least.min():.3g} to {most.max():.3g}{', and the profile must rise' if profile.rising else ''}."
             )
         for slope, bound in _lines_under(before, most, self.slack):
             self.limits.append(profile.limit({late: 1, early: -slope}, high=bound))
         for slope, bound in _lines_under(before, -least, self.slack):
             self.limits.append(profile.limit({late: 1, early: slope}, low=-bound))
-        rows = np.resize(able, COURSES)
+        rows = np.resize(able, TRAJECTORIES)
         aims = floor[rows] + shares * (ceiling - floor)[rows]
-        self.courses = [pump.reaching(self.courses[row], late, ends[row], x) for row, x in zip(rows, aims, strict=True)]
+        self.waypoints = [
+            typical.reaching(self.waypoints[row], late, ends[row], x) for row, x in zip(rows, aims, strict=True)
+        ]
         self.levels = [*(levels[rows] for levels in self.levels), aims]
         self._spans.append(f"{floor[able].min():.3g} to {ceiling[able].max():.3g} at {late:g} h")
 
@@ -170,17 +179,17 @@ def _lines_under(x: np.ndarray, y: np.ndarray, slack: float) -> list[tuple[float
     return list(dict.fromkeys(pieces)) if loss(pieces) < loss(whole) - slack else whole
 
 
-def _feed_limits(profile: Profile, pump: Pump, cap: float | None) -> Iterator[Limit | None]:
-    lowest, highest = pump.limits
+def _feed_limits(profile: Profile, typical: TypicalBatch, cap: float | None) -> Iterator[Limit | None]:
+    lowest, highest = typical.limits
     for hour, (low, high) in profile.knots.items():
         if low > highest or high < lowest:
             raise InputError(f"{profile.column(hour)} lies outside the feed limits, {lowest:.4g} to {highest:.4g}.")
         yield profile.limit({hour: 1}, lowest, highest)
     for early, late in pairwise(profile.knots):
-        change = float(_rounded(pump.change_per_h * (late - early), 4))
+        change = float(_rounded(typical.change_per_h * (late - early), 4))
         yield profile.limit({late: 1, early: -1}, -change, change)
     if cap is not None:
-        end_h = max(pump.model.record.duration_h, *profile.knots)
+        end_h = max(typical.model.record.duration_h, *profile.knots)
         yield from replace(profile, rising=False, max_total=cap, hours=(0, end_h)).limits
 
 
@@ -203,8 +212,7 @@ def _profile_of(study: Study, model: Model, own_name: str, *usual_names: str) ->
 def _with_start(profile: Profile, model: Model) -> Profile:
     """Control starts at the first knot, so that one can't be chosen. Add one where the batches' feeding starts."""
     (first_h, (low, high)), record = next(iter(profile.knots.items())), model.record
-    times, feeds = record.typical_feed
-    start_h = record.start_h if low == high else float(times[np.argmax(feeds > 0.05 * feeds.max())])
+    start_h = record.start_h if low == high else feed_start_h(model)
     if first_h < start_h or (first_h == start_h and low != high):
         raise InputError(
             f"The feed has no hold on {profile.column(first_h)}, as the model's batches are fed from {start_h:g} h. "

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fermpilot._numbers import whole
-from fermpilot.control.schedule import amount
+from fermpilot._numbers import positive, whole
 from fermpilot.errors import InputError
+from fermpilot.notes import Note
 from fermpilot.parallel import Progress, repeat
 from fermpilot.simulation.model_plant import ModelPlant
-from fermpilot.simulation.plants import Plant
+from fermpilot.simulation.plant import Plant
+from fermpilot.simulation.plants import OdePlant
 from fermpilot.simulation.rehearsal_notes import run_notes, sampling_notes
-from fermpilot.simulation.scenario import Scenario
 from fermpilot.simulation.setup import Setup, whole_intervals
 from fermpilot.simulation.tally import Digest, Tally, digest, tally
 
@@ -42,7 +42,7 @@ class Rehearsal:
 
     @property
     def assay_every_h(self) -> float:
-        return self.setup.sampling.every * self.setup.scenario.interval_h
+        return self.setup.sampling.every * self.setup.plant.interval_h
 
     @property
     def main(self) -> Tally:
@@ -51,14 +51,13 @@ class Rehearsal:
 
     def bands(self) -> pd.DataFrame:
         """The median and the 90% band of the true biomass, the assays and the feed at each time."""
-        plant = self.setup.scenario
+        plant = self.setup.plant
         table = pd.DataFrame({"time_h": plant.times})
         for name in BANDED:
             table[f"{name}_low"], table[f"{name}_median"], table[f"{name}_high"] = self.main.quantiles[name]
         if self.setup.tracks:
-            controlled = plant.times >= plant.control_from_h
-            table.insert(1, "setpoint", np.where(controlled, plant.along(plant.setpoint), np.nan))
-            table["chance_outside"] = np.where(controlled, self.main.outside, np.nan)
+            table.insert(1, "setpoint", np.where(plant.controlled, plant.setpoints, np.nan))
+            table["chance_outside"] = np.where(plant.controlled, self.main.outside, np.nan)
         return table
 
     def by_interval(self) -> pd.DataFrame:
@@ -67,7 +66,7 @@ class Rehearsal:
 
     @property
     def units(self) -> dict[str, str]:
-        plant = self.setup.scenario
+        plant = self.setup.plant
         return {
             column: plant.feed_unit if column.startswith("feed") else plant.biomass_unit
             for column in self.bands().columns
@@ -87,11 +86,20 @@ class Rehearsal:
         }
 
     @property
-    def notes(self) -> list[str]:
-        return [*sampling_notes(self), *run_notes(self)]
+    def sampling_notes(self) -> list[Note]:
+        notes = sampling_notes(self.setup.plant, self.tallies, self.tolerance, self.judged_from_h)
+        return list(notes) if self.setup.tracks else []
+
+    @property
+    def run_notes(self) -> list[Note]:
+        return run_notes(self.setup, self.main, self.held)
+
+    @property
+    def notes(self) -> list[Note]:
+        return self.sampling_notes + self.run_notes
 
     def _row(self, hours: float) -> dict[str, float]:
-        found, plant = self.tallies[hours], self.setup.scenario
+        found, plant = self.tallies[hours], self.setup.plant
         row = {"assay_every_h": hours, "assays": int(np.isfinite(found.quantiles["assay"][0]).sum())}
         if self.setup.tracks:
             row |= {
@@ -122,18 +130,18 @@ def rehearse(
     if not isinstance(setup, Setup):
         raise InputError(f"A rehearsal needs a setup from simulation.setup.prepare, not {setup!r:.80}.")
     batches = checked_batches(batches)
-    plant, spacings = setup.scenario, _spacings(setup, assay_intervals_h)
+    plant, spacings = setup.plant, _spacings(setup, assay_intervals_h)
     if tolerance is None:
-        tolerance = float(f"{TOLERANCE_SHARE * max(plant.setpoint.values()):.2g}")
+        tolerance = float(f"{TOLERANCE_SHARE * plant.highest_setpoint:.2g}")
     elif not setup.tracks:
         raise InputError("A tolerance needs a biomass set point, and this run only follows a feed schedule.")
     else:
-        tolerance = amount(tolerance, "The tolerance", positive=True)
-    settled_h = max(plant.scored_from_h, plant.control_from_h + SETTLING_SHARE * plant.hours)
+        tolerance = positive(tolerance, "The tolerance")
+    settled_h = max(plant.scored_from_h, plant.control.control_start_h + SETTLING_SHARE * plant.hours)
     judged_from_h = float(plant.times[np.searchsorted(plant.times[:-1], settled_h)])
 
-    plausible = replace(setup, scenario=_plausible(setup))
-    checks = 0 if plausible.scenario is plant else min(batches, MOST_CHECKS)
+    plausible = replace(setup, plant=_plausible(setup))
+    checks = 0 if plausible.plant is plant else min(batches, MOST_CHECKS)
     setups = [replace(plausible, sampling=replace(setup.sampling, every=every)) for every in spacings]
     job = _Job(setups, setup, batches, tolerance, judged_from_h, whole(seed, "The seed", 0, 2**32 - 1))
     digests = repeat(job, range(len(setups) * batches + checks), workers=workers, cluster=cluster, progress=progress)
@@ -146,13 +154,13 @@ def checked_batches(batches: int) -> int:
     return whole(batches, "The number of batches to rehearse", FEWEST_BATCHES, MOST_BATCHES)
 
 
-def share_within(found: Tally, digests: Iterator[Digest], plant: Scenario) -> dict[str, float]:
+def share_within(found: Tally, digests: Iterator[Digest], plant: Plant) -> dict[str, float]:
     """The share of other batches' values, under control, that lie within each 90% band. Empty without batches."""
     others, shares = list(digests), {}
     for name in BANDED if others else ():
         low, _, high = found.quantiles[name]
         values, slack = np.array([each.values[name] for each in others]), 1e-9 * high
-        scored = (plant.times >= plant.control_from_h) & np.isfinite(low)
+        scored = plant.controlled & np.isfinite(low)
         if scored.any():
             shares[name] = float(((values >= low - slack) & (values <= high + slack))[:, scored].mean())
     return shares
@@ -176,24 +184,24 @@ class _Job:
         return digest(run, self.tolerance, self.judged_from_h)
 
 
-def _plausible(setup: Setup) -> Scenario:
+def _plausible(setup: Setup) -> Plant:
     """A bundled plant is rehearsed as a user's own would be: through the model identified from its batches."""
-    plant = setup.scenario
-    if not isinstance(plant, Plant) or setup.model is None:
+    plant = setup.plant
+    if not isinstance(plant, OdePlant) or setup.model is None:
         return plant
-    return ModelPlant(model=setup.model, **{field.name: getattr(plant, field.name) for field in fields(Scenario)})
+    return ModelPlant(model=setup.model, **{field.name: getattr(plant, field.name) for field in fields(Plant)})
 
 
 def _spacings(setup: Setup, intervals_h: Iterable[float] | None) -> list[int]:
     """Control intervals between assays."""
-    plant, own = setup.scenario, setup.sampling.every
+    plant, own = setup.plant, setup.sampling.every
     if intervals_h is None:
-        longest = np.sum(plant.times >= plant.control_from_h) / 3 if setup.tracks else 0
+        longest = np.sum(plant.controlled) / 3 if setup.tracks else 0
         near = dict.fromkeys((2 * own, own // 2, own // 4, 4 * own, 8 * own))
         return sorted([own, *[every for every in near if 1 <= every <= longest][:3]])
     if isinstance(intervals_h, str) or not isinstance(intervals_h, Iterable):
         raise InputError(f"The assay intervals are a list of hours, such as [2, 4, 8], not {intervals_h!r}.")
-    hours = [amount(each, "An assay interval", positive=True) for each in islice(intervals_h, MOST_INTERVALS + 1)]
+    hours = [positive(each, "An assay interval") for each in islice(intervals_h, MOST_INTERVALS + 1)]
     if len(hours) > MOST_INTERVALS:
         raise InputError(f"A rehearsal compares at most {MOST_INTERVALS} assay intervals.")
     return sorted({own, *(whole_intervals(each, plant, "between assays") for each in hours)})

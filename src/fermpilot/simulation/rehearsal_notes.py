@@ -1,14 +1,15 @@
 """What a rehearsal means, in plain sentences."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
 
 import numpy as np
 
-from fermpilot.simulation.plants import Plant
-from fermpilot.simulation.tally import FEED_LIMITS
-
-if TYPE_CHECKING:
-    from fermpilot.simulation.rehearsal import Rehearsal
+from fermpilot.control.settings import feed_range
+from fermpilot.notes import Note
+from fermpilot.simulation.plant import Plant
+from fermpilot.simulation.plants import OdePlant
+from fermpilot.simulation.setup import Setup
+from fermpilot.simulation.tally import FEED_LIMITS, Tally
 
 ACCEPTABLE = 0.1  # the chance of leaving the tolerance
 FEW_BATCHES = 5
@@ -21,18 +22,24 @@ def percent(share: float) -> str:
     return "under 1%" if 0 < share < 0.01 else "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
-def sampling_notes(rehearsal: "Rehearsal") -> list[str]:
-    return [_sampling(rehearsal), *_out_of_reach(rehearsal)] if rehearsal.setup.tracks else []
+def sampling_notes(plant: Plant, tallies: dict[float, Tally], tolerance: float, judged_from_h: float) -> Iterator[Note]:
+    within = f"±{tolerance:g} {plant.biomass_unit}".strip() + f" of the set point from {judged_from_h:g} h on"
+    yield Note("assay_interval", _sampling(tallies, plant.biomass_unit, within))
+    gap = next(iter(tallies.values())).quantiles["biomass"][1] - plant.setpoints
+    for side, missed in (("below", gap < -tolerance), ("above", gap > tolerance)):
+        if len(times := plant.times[missed & (plant.times >= judged_from_h)]):
+            when = f"between {times[0]:g} and {times[-1]:g} h" if len(times) > 1 else f"at {times[0]:g} h"
+            text = f"Even at the shortest interval, the typical batch runs {side} the tolerance {when}."
+            advice = "Look at the set point and the feed limits there before you add assays."
+            yield Note("out_of_reach", f"{text} {advice}", "caution")
 
 
-def run_notes(rehearsal: "Rehearsal") -> list[str]:
-    return [*_origin(rehearsal), *rehearsal.setup.notes, *_events(rehearsal)]
+def run_notes(setup: Setup, found: Tally, held: dict[str, float]) -> list[Note]:
+    return [*_origin(setup, found, held), *setup.notes, *_events(found)]
 
 
-def _sampling(rehearsal: "Rehearsal") -> str:
+def _sampling(tallies: dict[float, Tally], unit: str, within: str) -> str:
     """An interval is advised only if every shorter one passes too, allowing for the number of batches."""
-    tallies, unit = rehearsal.tallies, rehearsal.setup.scenario.biomass_unit
-    within = f"±{rehearsal.tolerance:g} {unit}".strip() + f" of the set point from {rehearsal.judged_from_h:g} h on"
     hours = list(tallies)
     passed = int(np.cumprod([found.chance_interval("left")[1] <= ACCEPTABLE for found in tallies.values()]).sum())
     if passed:
@@ -49,56 +56,31 @@ def _sampling(rehearsal: "Rehearsal") -> str:
     return f"{text} The best 95% stayed within ±{densest.quantiles['largest_error'][2]:.3g} {unit}".strip() + "."
 
 
-def _out_of_reach(rehearsal: "Rehearsal") -> list[str]:
-    plant, densest = rehearsal.setup.scenario, next(iter(rehearsal.tallies.values()))
-    gap = densest.quantiles["biomass"][1] - plant.along(plant.setpoint)
-    sentences = []
-    for side, missed in (("below", gap < -rehearsal.tolerance), ("above", gap > rehearsal.tolerance)):
-        if len(times := plant.times[missed & (plant.times >= rehearsal.judged_from_h)]):
-            when = f"between {times[0]:g} and {times[-1]:g} h" if len(times) > 1 else f"at {times[0]:g} h"
-            sentences.append(
-                f"Even at the shortest interval, the typical batch runs {side} the tolerance {when}. "
-                "Look at the set point and the feed limits there before you add assays."
-            )
-    return sentences
-
-
-def _events(rehearsal: "Rehearsal") -> list[str]:
-    found = rehearsal.main
+def _events(found: Tally) -> Iterator[Note]:
     limits = {name: name for name in FEED_LIMITS if found.counts[name]}
     alarms = {name: name.removeprefix("alarm: ") for name in sorted(found.counts) if name.startswith("alarm: ")}
-    return [
-        f"Batches that {what} at least once: "
-        + ", ".join(f"{ALARMS.get(label, label)} {percent(found.chance(name))}" for name, label in events.items())
-        + "."
-        for what, events in (("met a limit", limits), ("raised an alarm", alarms))
-        if events
-    ]
+    for code, what, events in (("limits_met", "met a limit", limits), ("alarms", "raised an alarm", alarms)):
+        if shares := [f"{ALARMS.get(label, label)} {percent(found.chance(name))}" for name, label in events.items()]:
+            yield Note(code, f"Batches that {what} at least once: {', '.join(shares)}.")
 
 
-def _origin(rehearsal: "Rehearsal") -> list[str]:
-    setup, held = rehearsal.setup, rehearsal.held
-    if isinstance(setup.scenario, Plant) and not held:
-        return ["The batches are simulated from the plant's own equations."]
-    sentences = [
-        "The batches are simulated, drawn from the model's uncertainty and its spread between batches. "
-        "They can't show what the model lacks, such as a failed pump, low oxygen or a contamination."
-    ]
+def _origin(setup: Setup, found: Tally, held: dict[str, float]) -> Iterator[Note]:
+    if isinstance(setup.plant, OdePlant) and not held:
+        yield Note("simulated", "The batches are simulated from the plant's own equations.")
+        return
+    text = "The batches are simulated, drawn from the model's uncertainty and its spread between batches."
+    caveat = "They can't show what the model lacks, such as a failed pump, low oxygen or a contamination."
+    yield Note("simulated", f"{text} {caveat}")
     if held:
-        sentences.append(
-            f"As a check, the plant's own equations were run too: the 90% bands held {percent(held['biomass'])} "
-            f"of their biomass values and {percent(held['feed'])} of their feeds."
-        )
+        shares = f"{percent(held['biomass'])} of their biomass values and {percent(held['feed'])} of their feeds"
+        yield Note("bands_checked", f"As a check, the plant's own equations were run too: the 90% bands held {shares}.")
     if setup.model is None:
-        return sentences
-    record, bands = setup.model.record, rehearsal.main.quantiles
+        return
+    record = setup.model.record
     if record.batches < FEW_BATCHES:
-        sentences.append(f"The spread between batches rests on only {record.batches}, so the bands are rough.")
-    highest_feed = record.input_ranges[setup.model.columns.inputs[0]][1]
-    for name, highest in (("biomass", record.output_range[1]), ("feed", highest_feed)):
-        if (reached := bands[name][1].max()) > 1.05 * highest:
-            sentences.append(
-                f"The {name} reaches {reached:.3g}, but the model has seen nothing above {highest:.3g}. "
-                "Beyond that the bands are a guess."
-            )
-    return sentences
+        text = f"The spread between batches rests on only {record.batches}, so the bands are rough."
+        yield Note("few_batches", text, "caution")
+    for name, (_, highest) in (("biomass", record.output_range), ("feed", feed_range(setup.model))):
+        if (reached := found.quantiles[name][1].max()) > 1.05 * highest:
+            text = f"The {name} reaches {reached:.3g}, but the model has seen nothing above {highest:.3g}."
+            yield Note("extrapolation", f"{text} Beyond that the bands are a guess.", "caution")

@@ -8,7 +8,8 @@ from itertools import islice
 
 import numpy as np
 
-from fermpilot.simulation.closed_loop import Run
+from fermpilot._numbers import Z_95
+from fermpilot.simulation.closed_loop import SimulatedBatch
 
 LEVELS = (0.05, 0.5, 0.95)
 BLOCK = 500
@@ -36,22 +37,22 @@ class Tally:
     def chance(self, event: str) -> float:
         return self.counts[event] / self.batches
 
-    def chance_interval(self, event: str, z: float = 1.959964) -> tuple[float, float]:
+    def chance_interval(self, event: str) -> tuple[float, float]:
         """Wilson's 95% interval: (k + z²/2 ± z √(k(n − k)/n + z²/4)) / (n + z²)."""
-        k, n = self.counts[event], self.batches
+        k, n, z = self.counts[event], self.batches, Z_95
         half = z * math.sqrt(k * (n - k) / n + z * z / 4)
         return max((k + z * z / 2 - half) / (n + z * z), 0.0), min((k + z * z / 2 + half) / (n + z * z), 1.0)
 
 
-def digest(run: Run, tolerance: float, judged_from_h: float) -> Digest:
-    error, judged = np.abs(run.biomass - run.setpoint), run.times >= judged_from_h
+def digest(run: SimulatedBatch, tolerance: float, judged_from_h: float) -> Digest:
+    error, judged = np.abs(run.biomass - run.plant.setpoints), run.times >= judged_from_h
     values = {
         "biomass": run.biomass,
         "assay": run.assays,
         "feed": np.append(run.feeds, run.feeds[-1]),
         "rmse": np.sqrt(np.mean(error[judged] ** 2)),
         "largest_error": error[judged].max(),
-        "total_feed": run.feeds.sum() * run.scenario.interval_h,
+        "total_feed": run.feeds.sum() * run.plant.interval_h,
     }
     limits = _feed_limits_met(run)
     events = {*limits, *(["limit"] if limits else []), *(["left"] if values["largest_error"] > tolerance else [])}
@@ -80,9 +81,9 @@ def tally(digests: Iterator[Digest], batches: int) -> Tally:
     return Tally(batches, quantiles, outside / batches, counts)
 
 
-def _feed_limits_met(run: Run) -> list[str]:
-    plant = run.scenario
-    controlled, (lowest, highest) = run.times[:-1] >= plant.control_from_h, plant.feed_limits
+def _feed_limits_met(run: SimulatedBatch) -> list[str]:
+    plant = run.plant
+    controlled, (lowest, highest) = plant.controlled[:-1], plant.control.feed_limits
     feeds, moves = run.feeds[controlled], np.abs(np.diff(run.feeds, prepend=run.feeds[0]))[controlled]
-    room = feeds.min() - lowest, highest - feeds.max(), plant.max_move - moves.max()
+    room = feeds.min() - lowest, highest - feeds.max(), plant.control.max_move - moves.max()
     return [name for name, left in zip(FEED_LIMITS, room, strict=True) if left < 1e-6 * (highest - lowest)]

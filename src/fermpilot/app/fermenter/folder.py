@@ -8,18 +8,18 @@ from typing import Any
 import pandas as pd
 
 from fermpilot.app.workspace import keep_upload
-from fermpilot.control.schedule import Schedules, read_schedules, write_schedules
 from fermpilot.dynamics.identification import identify
 from fermpilot.dynamics.model import Model
 from fermpilot.dynamics.storage import load_model
 from fermpilot.parallel import Progress
-from fermpilot.simulation.model_plant import usual_run
+from fermpilot.simulation.model_plant import model_plant
 from fermpilot.simulation.plants import LYSOZYME
 from fermpilot.tables.columns import require_column
 from fermpilot.tables.editing import save_for_editing
 from fermpilot.tables.files import read_text, write_atomically
 from fermpilot.tables.outputs import keep_earlier
 from fermpilot.tables.reading.reader import read_table
+from fermpilot.tables.schedule import Schedule, Schedules, read_schedules, write_schedules
 from fermpilot.tables.writer import write_table
 
 _EXAMPLE_RUNNING_H = 28
@@ -75,7 +75,8 @@ class FermenterFolder:
         model = identify(self.batches, **columns, progress=progress)
         model.save(self.model)
         if not self.schedule.exists():
-            usual = {round(hour, 1): float(f"{value:.3g}") for hour, value in usual_run(model).setpoint.items()}
+            points = Schedule(model_plant(model).control.setpoint).points
+            usual = {round(hour, 1): float(f"{value:.3g}") for hour, value in points.items()}
             write_schedules(self.schedule, usual, units={"biomass": model.columns.unit(model.columns.output)})
         if not self.running.exists():
             self.start_batch(model)
@@ -92,13 +93,11 @@ class FermenterFolder:
         write_table(pd.DataFrame(columns=columns), self.running, model.columns.units)
 
     def fill_example(self, progress: Progress) -> None:
-        plant = LYSOZYME
-        units = {"biomass": plant.biomass_unit, "feed": plant.feed_unit}
-        past = plant.batches(9, seed=0, assay_every=2).round(2)
-        write_table(past.assign(batch="simulated " + past["batch"]), self.batches, units)
+        plant, control, units = LYSOZYME, LYSOZYME.control, LYSOZYME.units
+        write_table(plant.example_batches(seed=0), self.batches, units)
         running = plant.batches(1, seed=1, assay_every=4, excitation=0).query(f"time_h <= {_EXAMPLE_RUNNING_H}")
         write_table(running.drop(columns="batch").round(2), self.running, units)
-        write_schedules(self.schedule, plant.setpoint, units=units)
-        lowest, highest = plant.feed_limits
-        self.remember(lowest=f"{lowest:g}", highest=f"{highest:g}", max_move=f"{plant.max_move:g}", interval_h="1")
+        write_schedules(self.schedule, control.setpoint, units=units)
+        lowest, highest = control.feed_limits
+        self.remember(lowest=f"{lowest:g}", highest=f"{highest:g}", max_move=f"{control.max_move:g}", interval_h="1")
         self.identify(progress)

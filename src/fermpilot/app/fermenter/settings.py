@@ -7,9 +7,9 @@ from nicegui import ui
 from fermpilot.app.fermenter.folder import FermenterFolder
 from fermpilot.app.grid import FileGrid
 from fermpilot.app.widgets import button, field, line, panel, watch
-from fermpilot.control.schedule import read_schedules
 from fermpilot.errors import InputError
 from fermpilot.tables.editing import add_row, sort_rows, typed_cells, typed_number
+from fermpilot.tables.schedule import read_schedules
 
 LABELS = {
     "lowest": "Lowest feed",

@@ -8,8 +8,8 @@ import typer
 from fermpilot.errors import InputError
 
 if TYPE_CHECKING:
-    from fermpilot.control.schedule import Schedules
     from fermpilot.dynamics.batches import Columns
+    from fermpilot.tables.schedule import Schedules
 
 Setpoint = Annotated[
     str | None, typer.Option(metavar="H:X,...", help="Biomass at hours since inoculation, as in 12:14.5,22:20,60:35.")
@@ -24,7 +24,7 @@ Interval = Annotated[float | None, typer.Option(metavar="HOURS", help="Time betw
 
 
 def given_schedules(setpoint: str | None, file: Path | None, columns: "Columns") -> "Schedules":
-    from fermpilot.control.schedule import Schedules, parse_schedule, read_schedules
+    from fermpilot.tables.schedule import Schedules, parse_schedule, read_schedules
 
     schedules = Schedules() if file is None else read_schedules(file, columns.output, columns.inputs[0], columns.units)
     if setpoint is None:

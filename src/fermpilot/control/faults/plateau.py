@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fermpilot.control.history import History
-from fermpilot.control.schedule import Schedule
+from fermpilot.control.batch_log import BatchLog
+from fermpilot.tables.schedule import Schedule
 
 if TYPE_CHECKING:
     from fermpilot.dynamics.model import Model
@@ -17,14 +17,14 @@ TELLING_GROWTH = 0.1  # of the biomass
 
 
 def plateau_ceiling(
-    model: "Model", history: History, setpoint: Schedule, now_h: float, before: float, proven: bool
+    model: "Model", log: BatchLog, setpoint: Schedule, now_h: float, before: float, proven: bool
 ) -> float | None:
     """The highest feed after a well-fed stretch of assays with no upward slope, until one rises clearly above them.
 
     A `proven` model can tell a hungry culture from a sated one, so the stretch must then be one in which it
     expected growth. The usual feed may still carry the ceiling up, or a culture that is merely hungry would stay so.
     """
-    assays = _assays_behind(model, history, setpoint, now_h)
+    assays = _assays_behind(model, log, setpoint, now_h)
     if len(assays) < FEWEST_ASSAYS:
         return None
     times, values, forecasts, estimates = np.array(assays).T
@@ -41,20 +41,20 @@ def plateau_ceiling(
         if values[:last].max(initial=0) > stretch.mean() + model.assay_sd(stretch.mean()):
             return None
         if (hours - hours.mean()) @ (stretch - stretch[0]) <= 0:
-            usual = history.usual_feed(np.linspace(hours[-1], hours[0])).mean()
-            if history.mean_feed(hours[-1], hours[0]) > ENOUGH_FEED * usual:
-                return max(before, ENOUGH_FEED * float(history.usual_feed(now_h)))
+            usual = log.reference_feed(np.linspace(hours[-1], hours[0])).mean()
+            if log.mean_feed(hours[-1], hours[0]) > ENOUGH_FEED * usual:
+                return max(before, ENOUGH_FEED * float(log.reference_feed(now_h)))
     return None
 
 
-def _assays_behind(model: "Model", history: History, setpoint: Schedule, now_h: float) -> list[tuple[float, ...]]:
+def _assays_behind(model: "Model", log: BatchLog, setpoint: Schedule, now_h: float) -> list[tuple[float, ...]]:
     """Time, value, forecast and estimate of the latest assays that are clearly under the set point, newest first."""
-    output, set_aside = model.columns.output, history.belief(now_h).set_aside
+    output, set_aside = model.columns.output, log.snapshot(now_h).set_aside
     assays: list[tuple[float, ...]] = []
-    for entry in reversed(history.entries(0, now_h)):
+    for entry in reversed(log.entries(0, now_h)):
         if output in entry.readings and entry.time_h not in set_aside:
-            value, belief = entry.readings[output], history.belief(entry.time_h)
+            value, snapshot = entry.readings[output], log.snapshot(entry.time_h)
             if value + model.assay_sd(value) >= setpoint(entry.time_h):
                 break
-            assays.append((entry.time_h, value, belief.forecast, belief.filter.biomass))
+            assays.append((entry.time_h, value, snapshot.forecast, snapshot.filter.biomass))
     return assays

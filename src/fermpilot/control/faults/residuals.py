@@ -10,24 +10,24 @@ ODD_SDS, FEWEST_ODD_ASSAYS = 3.0, 3  # fewer may come from one poor forecast
 LAG_ALLOWANCE = 0.25  # SDs that the lag forgets at each assay
 
 
-class Scatter(NamedTuple):
+class ExtraNoise(NamedTuple):
     """Assay error beyond that of the training batches, as from another operator or method. It is kept as a share."""
 
     excess_variance: float = 0.0
-    last_surprise: float = 0.0
+    last_innovation: float = 0.0
     last_variance: float = 0.0
     odd_assays: int = 0
 
     def extra_sd(self, biomass: float) -> float:
         return biomass * math.sqrt(self.excess_variance) if self.odd_assays >= FEWEST_ODD_ASSAYS else 0.0
 
-    def after(self, surprise: float, sd: float, biomass: float) -> "Scatter":
-        """Neighbouring surprises share any error of the model, so their difference shows the assays' own."""
+    def after(self, innovation: float, sd: float, biomass: float) -> "ExtraNoise":
+        """Neighbouring innovations share any error of the model, so their difference shows the assays' own."""
         largest, level = LARGEST_SDS * math.hypot(sd, biomass * math.sqrt(self.excess_variance)), max(biomass, 10 * sd)
-        share, variance = max(min(surprise, largest), -largest) / level, (sd / level) ** 2
-        excess = ((share - self.last_surprise) ** 2 - SCATTER_MARGIN * (variance + self.last_variance)) / 2
+        share, variance = max(min(innovation, largest), -largest) / level, (sd / level) ** 2
+        excess = ((share - self.last_innovation) ** 2 - SCATTER_MARGIN * (variance + self.last_variance)) / 2
         mean_excess = max(self.excess_variance + MEMORY * (excess - self.excess_variance), 0.0)
-        return Scatter(mean_excess, share, variance, self.odd_assays + (abs(surprise) > ODD_SDS * sd))
+        return ExtraNoise(mean_excess, share, variance, self.odd_assays + (abs(innovation) > ODD_SDS * sd))
 
 
 class Bias(NamedTuple):
@@ -35,9 +35,9 @@ class Bias(NamedTuple):
     offset: float = 0.0  # the part of that mean which noise does not explain: the controller's integral action
     lag: float = 0.0  # a running sum of the SDs by which assays fall short of their forecasts (a one-sided CUSUM)
 
-    def after(self, surprise_sds: float, residual: float, assay_sd: float) -> "Bias":
+    def after(self, innovation_sds: float, residual: float, assay_sd: float) -> "Bias":
         largest = LARGEST_SDS * assay_sd
         mean = self.mean + MEMORY * (max(min(residual, largest), -largest) - self.mean)
         by_chance = assay_sd**2 * MEMORY / (2 - MEMORY)
         offset = mean - by_chance / mean if mean**2 > by_chance else 0.0
-        return Bias(mean, offset, max(self.lag - surprise_sds - LAG_ALLOWANCE, 0.0))
+        return Bias(mean, offset, max(self.lag - innovation_sds - LAG_ALLOWANCE, 0.0))

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 
-from fermpilot.control.move import Limit
+from fermpilot.control.move import ActiveConstraint
 from fermpilot.control.mpc.predictor import Bounds
 
-Rule = tuple[Limit, Sequence[float], Sequence[float]]  # its name, and its lowest and highest feed at each step
+Rule = tuple[
+    ActiveConstraint, Sequence[float], Sequence[float]
+]  # its name, and its lowest and highest feed at each step
 
 
-class Corridor:
+class InputConstraints:
     """Starts from the hard limits and the largest change from `origin`, then narrows by each rule in turn.
 
     A rule gives way to those before it, so some plan always fits.
@@ -21,8 +23,12 @@ class Corridor:
         self._slack = 1e-7 * min(largest_changes[0], limits[1])  # the solver's rounding
         self.lows: list[float] = []
         self.highs: list[float] = []
-        self._low_rule: Limit = "minimum feed" if origin - largest_changes[0] <= limits[0] else "largest move"
-        self._high_rule: Limit = "maximum feed" if origin + largest_changes[0] >= limits[1] else "largest move"
+        self._low_rule: ActiveConstraint = (
+            "minimum feed" if origin - largest_changes[0] <= limits[0] else "largest move"
+        )
+        self._high_rule: ActiveConstraint = (
+            "maximum feed" if origin + largest_changes[0] >= limits[1] else "largest move"
+        )
         low = high = origin
         for step, change in enumerate(largest_changes):
             low, high = max(low - change, limits[0]), min(high + change, limits[1])
@@ -48,7 +54,7 @@ class Corridor:
             plan.append(feed := high if feed > high - self._slack else low if feed < low + self._slack else feed)
         return plan
 
-    def binding(self, feed: float, wants_more: bool) -> Limit | None:
+    def binding(self, feed: float, wants_more: bool) -> ActiveConstraint | None:
         """The rule on whose edge the first feed lies."""
         if feed == self.highs[0] and (wants_more or feed > self.lows[0]):
             return self._high_rule

@@ -1,22 +1,18 @@
 """The plan of feeds that best follows the set point, with a horizon and a weight that come from the model."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fermpilot.control.mpc.constraints import Corridor
+from fermpilot.control.mpc.constraints import InputConstraints
 from fermpilot.control.mpc.predictor import Predictor, best_changes
-from fermpilot.control.schedule import amount
+from fermpilot.control.settings import ControlSettings, feed_range
+from fermpilot.dynamics.filter import Filter
+from fermpilot.dynamics.model import Model
 from fermpilot.dynamics.structure import Prediction
-from fermpilot.errors import InputError
-
-if TYPE_CHECKING:
-    from fermpilot.dynamics.filter import Filter
-    from fermpilot.dynamics.model import Model
 
 HORIZON_SHARE = 1 / 8  # of a batch
-FEWEST_STEPS, MOST_STEPS, MOST_EXPERT_STEPS = 6, 24, 200
+FEWEST_STEPS, MOST_STEPS = 6, 24
 MOVE_WEIGHT = 0.2
 WEAK_GAIN = 0.25  # of the feed's usual effect
 RESPONSIVE_FEED = 0.6  # of what the cells can use, and of the highest feed in the training batches
@@ -25,61 +21,51 @@ RESPONSIVE_FEED = 0.6  # of what the cells can use, and of the highest feed in t
 class Planner:
     """λ is `move_weight` times the square of the feed's largest effect within a step, so it has no unit."""
 
-    def __init__(
-        self,
-        model: "Model",
-        feed_limits: tuple[float, float],
-        max_move: float,
-        interval_h: float,
-        horizon: int | None,
-        move_weight: float | None,
-    ) -> None:
-        record = model.record
+    def __init__(self, model: Model, settings: ControlSettings) -> None:
+        record, horizon, max_move, interval_h = model.record, settings.horizon, settings.max_move, settings.interval_h
         self.step_h = interval_h
         if horizon is None:
             # Far enough to see a corner of the set point while the feed still has time to get there.
-            crossing_h = interval_h * (feed_limits[1] - feed_limits[0]) / max_move
+            crossing_h = interval_h * (settings.feed_limits[1] - settings.feed_limits[0]) / max_move
             ahead_h = min(max(HORIZON_SHARE * record.duration_h, crossing_h), record.duration_h / 2)
             horizon = min(max(round(ahead_h / interval_h), FEWEST_STEPS), MOST_STEPS)
             self.step_h = max(interval_h, ahead_h / MOST_STEPS)
-        elif not isinstance(horizon, int | np.integer) or not 1 <= horizon <= MOST_EXPERT_STEPS:
-            raise InputError(f"horizon is a number of intervals from 1 to {MOST_EXPERT_STEPS}, not {horizon!r}.")
-        self.steps = int(horizon)
+        self.steps = horizon
         self.offsets_h = self.step_h * np.arange(self.steps + 1)
         self.largest_changes = [max_move] + [max_move * self.step_h / interval_h] * (self.steps - 1)
-        self._weight = MOVE_WEIGHT if move_weight is None else amount(move_weight, "move_weight", positive=True)
-        self._ample_feed = RESPONSIVE_FEED * record.input_ranges[model.columns.inputs[0]][1]
+        self._weight = settings.move_weight or MOVE_WEIGHT
+        self._ample_feed = RESPONSIVE_FEED * feed_range(model)[1]
         self._weak_gain = WEAK_GAIN * _usual_gain_per_hour(model) * self.step_h
 
-    def responsive(self, filter: "Filter", inputs: np.ndarray, course: Prediction) -> Prediction:
-        """A course along which the feed has an effect; `inputs` are changed to match.
+    def responsive(self, filter: Filter, inputs: np.ndarray, nominal: Prediction) -> Prediction:
+        """A nominal trajectory along which the feed has an effect; `inputs` are changed to match.
 
         Starving cells and sated ones don't respond to a small change, so a tangent there would never show the way out.
         """
-        weak = course.gain.diagonal() < self._weak_gain
-        if not (weak.any() and np.isfinite(course.usable_feed).all()):
-            return course
-        inputs[weak, 0] = np.minimum(RESPONSIVE_FEED * course.usable_feed[weak], self._ample_feed)
+        weak = nominal.gain.diagonal() < self._weak_gain
+        if not (weak.any() and np.isfinite(nominal.usable_feed).all()):
+            return nominal
+        inputs[weak, 0] = np.minimum(RESPONSIVE_FEED * nominal.usable_feed[weak], self._ample_feed)
         return filter.predict(inputs, self.step_h)
 
     def plan(
-        self, course: Prediction, feeds: np.ndarray, targets: np.ndarray, corridor: Corridor
+        self, nominal: Prediction, feeds: np.ndarray, targets: np.ndarray, constraints: InputConstraints
     ) -> tuple[list[float], np.ndarray] | None:
-        """The feeds and their forecast, linearised along the model's `course` under `feeds`. None if that fails."""
-        predictor = Predictor.along(course.biomass, course.gain, feeds - corridor.origin, self.steps)
-        gain = max(float(course.gain.max()), self._weak_gain)
-        changes = best_changes(predictor, targets, self._weight * gain * gain, corridor.bounds())
+        """The feeds and their forecast, linearised along the `nominal` trajectory under `feeds`. None if that fails."""
+        predictor = Predictor.along(nominal.biomass, nominal.gain, feeds - constraints.origin, self.steps)
+        gain = max(float(nominal.gain.max()), self._weak_gain)
+        changes = best_changes(predictor, targets, self._weight * gain * gain, constraints.bounds())
         if changes is None or not math.isfinite(gain):
             return None
-        return corridor.nearest((corridor.origin + changes.cumsum()).tolist()), predictor(changes)
+        return constraints.nearest((constraints.origin + changes.cumsum()).tolist()), predictor(changes)
 
 
-def _usual_gain_per_hour(model: "Model") -> float:
+def _usual_gain_per_hour(model: Model) -> float:
     """The biomass that a unit of feed makes in an hour in a usual batch, when the cells do respond."""
     record = model.record
     step_h = (record.duration_h - record.start_h) / MOST_STEPS
     usual = model.start().predict(record.typical_inputs(record.start_h + step_h * np.arange(MOST_STEPS)), step_h)
-    highest_feed = record.input_ranges[model.columns.inputs[0]][1] or 1.0
+    highest_feed = feed_range(model)[1] or 1.0
     # The floor is for a model that has learned no effect at all.
     floor = 0.1 * record.output_range[1] / (highest_feed * record.duration_h)
     return max(float(np.quantile(usual.gain.max(axis=0), 0.75)) / step_h, floor)

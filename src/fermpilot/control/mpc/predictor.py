@@ -16,14 +16,14 @@ def running_sum(steps: int, moves: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Predictor:
-    """Ŷ = G ΔU + F: F is the course of the biomass if the feed stays, and G the effect of each change of feed."""
+    """Ŷ = G ΔU + F: F is the free response (the biomass if the feed stays), and G the step response."""
 
     G: np.ndarray
     F: np.ndarray
 
     @classmethod
     def along(cls, biomass: np.ndarray, gain: np.ndarray, offsets: np.ndarray, moves: int) -> "Predictor":
-        """Linearised along a course of `biomass`, whose feeds lie `offsets` above the present one.
+        """Linearised along a trajectory of `biomass`, whose feeds lie `offsets` above the present one.
 
         `gain[i, j]` is the effect on biomass i of the feed in step j alone.
         """

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from fermpilot.control.history import History
+from fermpilot.control.batch_log import BatchLog
 from fermpilot.control.move import Estimate
 
 if TYPE_CHECKING:
     from fermpilot.dynamics.model import Model
 
 SUSPICIOUS_LAG = 3.0
-SURPRISE_SDS = 3.5
+INNOVATION_SDS = 3.5
 BEHIND = 0.995  # of the set point
 
 # Shares of the growth that the feed should have brought.
@@ -29,11 +29,11 @@ class Shortfall(NamedTuple):
 
     loss: np.ndarray
     sd: np.ndarray
-    surprise: float  # of the last assay, in SDs of a forecast from when the batch was last on course
+    innovation: float  # of the last assay, in SDs of a forecast from when the batch was last on course
 
     @property
     def stalled(self) -> bool:
-        return self.surprise > SURPRISE_SDS and bool(np.any(self.loss > STALLED_LOSS + LOSS_SDS * self.sd))
+        return self.innovation > INNOVATION_SDS and bool(np.any(self.loss > STALLED_LOSS + LOSS_SDS * self.sd))
 
     @property
     def recent_loss(self) -> float:
@@ -41,7 +41,7 @@ class Shortfall(NamedTuple):
         return float(self.loss[min(int(np.sum(self.sd > TELLING_SD)), len(self.sd) - 1)])
 
 
-class Response:
+class StallDetector:
     """Compares the assays with what the batch would have done, had it stayed as it was when last on course.
 
     The filter can't do this: it explains a stuck pump as a lower yield, and the controller would answer with more feed.
@@ -49,8 +49,8 @@ class Response:
     the missing biomass against D is the share of that growth that is lost. A mere shift of level has no slope.
     """
 
-    def __init__(self, model: "Model", history: History, feed_limits: tuple[float, float]) -> None:
-        self._model, self._history, (lowest, highest) = model, history, feed_limits
+    def __init__(self, model: "Model", log: BatchLog, feed_limits: tuple[float, float]) -> None:
+        self._model, self._log, (lowest, highest) = model, log, feed_limits
         self._wary_feed, self._alarmed_feed = (
             lowest + share * (highest - lowest) for share in (WARY_RANGE, ALARMED_RANGE)
         )
@@ -60,21 +60,21 @@ class Response:
 
     def check(self, now_h: float, before: float, estimate: Estimate, setpoint: float) -> tuple[float, str | None]:
         """The highest feed that the response justifies, and a warning that stays until growth is seen again."""
-        belief, shortfall = self._history.belief(now_h), None
-        suspicious, behind = belief.bias.lag > SUSPICIOUS_LAG, estimate.high < BEHIND * setpoint
+        snapshot, shortfall = self._log.snapshot(now_h), None
+        suspicious, behind = snapshot.bias.lag > SUSPICIOUS_LAG, estimate.high < BEHIND * setpoint
         # Where feedback still holds the set point, the model's errors are no stall.
         if self._stalled_from_h is not None:
             shortfall = self._shortfall(self._stalled_from_h, now_h) if estimate.high < setpoint else None
-            if not shortfall or shortfall.surprise < 1 or shortfall.recent_loss < RECOVERED_LOSS:
+            if not shortfall or shortfall.innovation < 1 or shortfall.recent_loss < RECOVERED_LOSS:
                 self._stalled_from_h, self._retreat_feed = None, math.inf
         elif suspicious and behind:
-            shortfall = self._shortfall(belief.on_course_h, now_h)
+            shortfall = self._shortfall(snapshot.on_course_h, now_h)
             if shortfall and shortfall.stalled and shortfall.recent_loss >= RECOVERED_LOSS:
-                self._stalled_from_h = belief.on_course_h
+                self._stalled_from_h = snapshot.on_course_h
         if self._stalled_from_h is None or shortfall is None:
             if not suspicious:
                 return math.inf, None
-            halfway = self._halfway(belief.on_course_h, self._highest) if behind else math.inf
+            halfway = self._halfway(snapshot.on_course_h, self._highest) if behind else math.inf
             return max(min(self._wary_feed, halfway), before), None
         if shortfall.recent_loss > SEVERE_LOSS and self._retreat_feed == math.inf:
             # Not all the way back: a pump that stuck at that rate would then seem to work.
@@ -86,18 +86,18 @@ class Response:
 
     def _halfway(self, on_course_h: float, feed: float) -> float:
         """Between `feed` and the one that was set when the batch was last on course."""
-        trusted = self._history.belief(on_course_h).inputs[0]
+        trusted = self._log.snapshot(on_course_h).inputs[0]
         return feed if trusted is None else (trusted + feed) / 2
 
     def _shortfall(self, from_h: float, now_h: float) -> Shortfall | None:
-        history, output = self._history, self._model.columns.output
-        start, latest = history.belief(from_h), history.belief(now_h)
+        log, output = self._log, self._model.columns.output
+        start, latest = log.snapshot(from_h), log.snapshot(now_h)
         fed, starved, inputs = start.filter.copy(), start.filter.copy(), start.inputs
         rows = []
-        for entry in history.entries(from_h, now_h):
-            history.advanced(fed, entry.time_h, inputs)
-            history.advanced(starved, entry.time_h, (0.0, *inputs[1:]))
-            inputs = history.belief(entry.time_h).inputs
+        for entry in log.entries(from_h, now_h):
+            log.advanced(fed, entry.time_h, inputs)
+            log.advanced(starved, entry.time_h, (0.0, *inputs[1:]))
+            inputs = log.snapshot(entry.time_h).inputs
             if output in entry.readings and entry.time_h not in latest.set_aside:
                 rows.append((entry.readings[output], *fed.expected(output), starved.biomass))
                 starved = fed.copy()
@@ -108,9 +108,9 @@ class Response:
         brought, kept = (expected - unfed)[1:], unfed[1:] / np.maximum(expected[:-1], spread[:-1])
         lost = kept * assays[:-1] + brought - assays[1:]
         due, missing = (np.append(0, steps[::-1].cumsum()) for steps in (brought, lost))
-        counts, extra = np.arange(1, len(rows) + 1), latest.scatter.extra_sd(expected[-1])
+        counts, extra = np.arange(1, len(rows) + 1), latest.extra_noise.extra_sd(expected[-1])
         noise = math.hypot(self._model.assay_sd(expected[-1]), extra)
         squares = np.maximum((due**2).cumsum() - due.cumsum() ** 2 / counts, (1e-3 * noise) ** 2)
         loss = ((due * missing).cumsum() - due.cumsum() * missing.cumsum() / counts) / squares
-        surprise = (expected[-1] - assays[-1]) / math.hypot(spread[-1], extra)
-        return Shortfall(loss[2:], noise / np.sqrt(squares[2:]), surprise)
+        innovation = (expected[-1] - assays[-1]) / math.hypot(spread[-1], extra)
+        return Shortfall(loss[2:], noise / np.sqrt(squares[2:]), innovation)

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fermpilot.control.faults.assays import Screen
-from fermpilot.control.faults.residuals import Bias, Scatter
+from fermpilot.control.faults.assays import AssayScreen
+from fermpilot.control.faults.residuals import Bias, ExtraNoise
 from fermpilot.control.move import Receipt
-from fermpilot.control.schedule import Schedule
+from fermpilot.tables.schedule import Schedule
 
 if TYPE_CHECKING:
     from fermpilot.dynamics.filter import Filter
@@ -35,40 +35,40 @@ class Entry:
     readings: dict[str, float] = field(default_factory=dict)
     applied: dict[int, float] = field(default_factory=dict)
     move: float | None = None  # assumed to be the feed, until `applied` says otherwise
-    vouched: bool = False
+    confirmed: bool = False
 
 
 @dataclass
-class Belief:
+class Snapshot:
     """What is known just after an entry. It is never changed once stored."""
 
     filter: "Filter"
     inputs: Inputs
-    screen: Screen
+    screen: AssayScreen
     receipt: Receipt | None = None  # for the newest assay
     forecast: float = math.nan  # of the biomass at that assay
     set_aside: tuple[float, ...] = ()
-    scatter: Scatter = field(default_factory=Scatter)
+    extra_noise: ExtraNoise = field(default_factory=ExtraNoise)
     bias: Bias = field(default_factory=Bias)
     first_charge: bool = True  # the medium's own substrate has not run out yet
     limited_assays: int = 0  # since it did
     on_course_h: float = -math.inf  # when the lag was last zero
 
-    def changed_by(self, entry: Entry) -> "Belief":
+    def changed_by(self, entry: Entry) -> "Snapshot":
         """A copy, with the inputs that `entry` sets."""
-        belief = Belief(**vars(self))
+        snapshot = Snapshot(**vars(self))
         if changes := entry.applied if entry.move is None else entry.applied | {0: entry.move}:
-            belief.inputs = tuple(changes.get(column, value) for column, value in enumerate(self.inputs))
-        return belief
+            snapshot.inputs = tuple(changes.get(column, value) for column, value in enumerate(self.inputs))
+        return snapshot
 
 
-class History:
+class BatchLog:
     def __init__(self, model: "Model", reference: Schedule | None) -> None:
         self._model, self._reference = model, reference
-        self._start = Belief(model.start(), (None,) * len(model.columns.inputs), Screen())
+        self._start = Snapshot(model.start(), (None,) * len(model.columns.inputs), AssayScreen())
         self._times: list[float] = []
         self._entries: list[Entry] = []
-        self._beliefs: list[Belief] = []  # for as many of the first entries as are up to date
+        self._snapshots: list[Snapshot] = []  # for as many of the first entries as are up to date
 
     def edit(self, time_h: float) -> Entry:
         """The entry at `time_h`, to be changed at once."""
@@ -76,36 +76,36 @@ class History:
         if self._times[index : index + 1] != [time_h]:
             self._times.insert(index, time_h)
             self._entries.insert(index, Entry(time_h))
-        del self._beliefs[index:]
+        del self._snapshots[index:]
         return self._entries[index]
 
     def set_inputs(self, time_h: float, applied: dict[int, float], move: float | None = None) -> None:
         """Inputs act only after `time_h`, so the filter up to that moment stands."""
         index = bisect_left(self._times, time_h)
-        known = self._beliefs[index : index + 1] if self._times[index : index + 1] == [time_h] else []
+        known = self._snapshots[index : index + 1] if self._times[index : index + 1] == [time_h] else []
         entry = self.edit(time_h)
         entry.applied.update(applied)
         if move is not None or 0 in applied:
             entry.move = move
-        for belief in known:
-            self._beliefs.append(belief.changed_by(entry))
+        for snapshot in known:
+            self._snapshots.append(snapshot.changed_by(entry))
 
     def entries(self, from_h: float, to_h: float) -> list[Entry]:
         return self._entries[bisect_left(self._times, from_h) : bisect_right(self._times, to_h)]
 
-    def belief(self, time_h: float) -> Belief:
-        """The belief after the last entry up to `time_h`."""
+    def snapshot(self, time_h: float) -> Snapshot:
+        """The snapshot after the last entry up to `time_h`."""
         count = bisect_right(self._times, time_h)
-        while (done := len(self._beliefs)) < count:
-            self._beliefs.append(self._after(self._beliefs[-1] if done else self._start, self._entries[done]))
-        return self._beliefs[count - 1] if count else self._start
+        while (done := len(self._snapshots)) < count:
+            self._snapshots.append(self._after(self._snapshots[-1] if done else self._start, self._entries[done]))
+        return self._snapshots[count - 1] if count else self._start
 
     def filter(self, time_h: float) -> "Filter":
         """The filter at `time_h`, for reading only."""
-        belief = self.belief(time_h)
-        if belief.filter.time_h >= time_h:
-            return belief.filter
-        return self.advanced(belief.filter.copy(), time_h, belief.inputs)
+        snapshot = self.snapshot(time_h)
+        if snapshot.filter.time_h >= time_h:
+            return snapshot.filter
+        return self.advanced(snapshot.filter.copy(), time_h, snapshot.inputs)
 
     def feed_before_move(self, time_h: float) -> float:
         """The feed in force at `time_h`, leaving aside a move made at that very moment."""
@@ -115,10 +115,10 @@ class History:
         return self._feed_from(math.nextafter(time_h, -math.inf))
 
     def _feed_from(self, time_h: float) -> float:
-        feed = self.belief(time_h).inputs[0]
-        return self.usual_feed(time_h) if feed is None else feed
+        feed = self.snapshot(time_h).inputs[0]
+        return self.reference_feed(time_h) if feed is None else feed
 
-    def usual_feed(self, time_h: Any) -> Any:
+    def reference_feed(self, time_h: Any) -> Any:
         """The reference schedule, or else the training batches' mean feed."""
         if self._reference is not None:
             return self._reference(time_h)
@@ -135,7 +135,7 @@ class History:
         if None not in inputs:
             return np.array([inputs]).repeat(len(times_h), axis=0)
         table = self._model.record.typical_inputs(times_h).copy()
-        table[:, 0] = self.usual_feed(times_h)
+        table[:, 0] = self.reference_feed(times_h)
         for column, value in enumerate(inputs):
             if value is not None:
                 table[:, column] = value
@@ -152,40 +152,40 @@ class History:
                 filter.advance(end, row)
         return filter
 
-    def _after(self, before: Belief, entry: Entry) -> Belief:
-        belief = before.changed_by(entry)
-        belief.filter = self.advanced(before.filter.copy(), entry.time_h, before.inputs)
+    def _after(self, before: Snapshot, entry: Entry) -> Snapshot:
+        snapshot = before.changed_by(entry)
+        snapshot.filter = self.advanced(before.filter.copy(), entry.time_h, before.inputs)
         output, *others = self._model.measured
         if output in entry.readings:
-            self._take_assay(belief, entry, entry.readings[output])
+            self._take_assay(snapshot, entry, entry.readings[output])
         for name in others:
             if name in entry.readings:
-                belief.filter.update(name, entry.readings[name])
-        belief.first_charge = before.first_charge and belief.filter.excess_h > PILED_UP_H
-        return belief
+                snapshot.filter.update(name, entry.readings[name])
+        snapshot.first_charge = before.first_charge and snapshot.filter.excess_h > PILED_UP_H
+        return snapshot
 
-    def _take_assay(self, belief: Belief, entry: Entry, value: float) -> None:
-        output, filter, doubted = self._model.columns.output, belief.filter, bool(belief.screen.doubts)
-        (surprise, sd), forecast = filter.innovation(output, value), filter.biomass
-        belief.forecast, extra = forecast, belief.scatter.extra_sd(forecast)
+    def _take_assay(self, snapshot: Snapshot, entry: Entry, value: float) -> None:
+        output, filter, pending = self._model.columns.output, snapshot.filter, bool(snapshot.screen.outlier_ratios)
+        (innovation, sd), forecast = filter.innovation(output, value), filter.biomass
+        snapshot.forecast, extra = forecast, snapshot.extra_noise.extra_sd(forecast)
         whole_sd = math.hypot(sd, extra)
-        belief.screen, belief.receipt, shifted = belief.screen.judge(
-            value, surprise, whole_sd, entry.vouched, not belief.limited_assays
+        snapshot.screen, snapshot.receipt, shifted = snapshot.screen.judge(
+            value, innovation, whole_sd, entry.confirmed, not snapshot.limited_assays
         )
         # One wild assay is a slip, but several are scatter.
-        if not shifted and (belief.receipt.accepted or belief.set_aside):
-            belief.scatter = belief.scatter.after(surprise, sd, forecast)
-        if not belief.receipt.accepted:
-            belief.set_aside += (entry.time_h,)
+        if not shifted and (snapshot.receipt.accepted or snapshot.set_aside):
+            snapshot.extra_noise = snapshot.extra_noise.after(innovation, sd, forecast)
+        if not snapshot.receipt.accepted:
+            snapshot.set_aside += (entry.time_h,)
             return
-        if shifted and doubted and not entry.vouched:
-            belief.set_aside = belief.set_aside[:-1]
+        if shifted and pending and not entry.confirmed:
+            snapshot.set_aside = snapshot.set_aside[:-1]
         filter.update(output, value, trusted=shifted, extra_sd=extra)
         assay_sd = math.hypot(self._model.assay_sd(forecast), extra)
-        belief.bias = belief.bias.after(surprise / whole_sd, value - filter.biomass, assay_sd)
+        snapshot.bias = snapshot.bias.after(innovation / whole_sd, value - filter.biomass, assay_sd)
         # When the medium's own substrate runs out, forecasts miss for reasons that have nothing to do with the feed.
-        belief.limited_assays += not belief.first_charge
-        if belief.limited_assays <= SETTLING_ASSAYS:
-            belief.bias = belief.bias._replace(lag=0.0)
-        if belief.bias.lag == 0:
-            belief.on_course_h = entry.time_h
+        snapshot.limited_assays += not snapshot.first_charge
+        if snapshot.limited_assays <= SETTLING_ASSAYS:
+            snapshot.bias = snapshot.bias._replace(lag=0.0)
+        if snapshot.bias.lag == 0:
+            snapshot.on_course_h = entry.time_h

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fermpilot.control.faults.watch import USABLE_MARGIN
-from fermpilot.control.history import PILED_UP_H
+from fermpilot.control.faults.monitor import uptake_ceiling
 from fermpilot.dynamics.filter import Filter
 from fermpilot.dynamics.model import Model
 
@@ -15,7 +14,7 @@ STEPS_PER_BATCH = 100  # at most
 
 
 @dataclass(frozen=True)
-class Course:
+class Waypoint:
     """A typical batch at some hour: the model's state, the feed in force, and the total fed so far."""
 
     state: Filter
@@ -24,43 +23,43 @@ class Course:
 
 
 @dataclass(frozen=True)
-class Pump:
+class TypicalBatch:
     """Feeds the model's typical batch within the controller's limits. Other inputs follow their usual course."""
 
     model: Model
     limits: tuple[float, float]
     change_per_h: float
 
-    def usual(self, hour: float) -> Course:
+    def usual(self, hour: float) -> Waypoint:
         """Fed as the training batches were, until control starts at `hour`."""
         record, state, total = self.model.record, self.model.start(), 0.0
         for end_h in [*record.times_h[record.times_h < hour], hour]:
             inputs = record.typical_inputs(state.time_h)
             total += inputs[0] * max(end_h - state.time_h, 0)
             state.advance(end_h, inputs)
-        return Course(state, float(np.clip(state.inputs[0], *self.limits)), total)
+        return Waypoint(state, float(np.clip(state.inputs[0], *self.limits)), total)
 
-    def ends(self, course: Course, hour: float) -> np.ndarray:
+    def ends(self, waypoint: Waypoint, hour: float) -> np.ndarray:
         """The biomass at `hour` for each of the feed levels."""
-        return np.array([self.towards(course, hour, level).state.biomass for level in self._levels])
+        return np.array([self.towards(waypoint, hour, level).state.biomass for level in self._levels])
 
-    def reaching(self, course: Course, hour: float, ends: np.ndarray, biomass: float) -> Course:
+    def reaching(self, waypoint: Waypoint, hour: float, ends: np.ndarray, biomass: float) -> Waypoint:
         """The batch at `hour`, fed at the level that brings it nearest to `biomass`."""
-        return self.towards(course, hour, float(np.interp(biomass, np.maximum.accumulate(ends), self._levels)))
+        return self.towards(waypoint, hour, float(np.interp(biomass, np.maximum.accumulate(ends), self._levels)))
 
-    def towards(self, course: Course, hour: float, level: float) -> Course:
+    def towards(self, waypoint: Waypoint, hour: float, level: float) -> Waypoint:
         """Feed at `level` until `hour`. Like the controller, it gives no more than the cells can use."""
-        record, state, feed, total = self.model.record, course.state.copy(), course.feed, course.total
+        record, state, feed, total = self.model.record, waypoint.state.copy(), waypoint.feed, waypoint.total
         steps = math.ceil(STEPS_PER_BATCH * min((hour - state.time_h) / record.duration_h, 1))
         times = np.linspace(state.time_h, hour, steps + 1)
         step_h, (lowest, highest) = times[1] - times[0], self.limits
         for end_h, inputs in zip(times[1:].tolist(), record.typical_inputs(times[:-1]), strict=True):
-            usable = state.usable_feed * (1.0 if state.excess_h > PILED_UP_H else USABLE_MARGIN)
+            usable = float(uptake_ceiling(state))
             change = self.change_per_h * step_h
             inputs[0] = feed = min(max(min(level, usable, feed + change), feed - change, lowest), highest)
             state.advance(end_h, inputs)
             total += feed * step_h
-        return Course(state, feed, total)
+        return Waypoint(state, feed, total)
 
     @property
     def _levels(self) -> np.ndarray:
