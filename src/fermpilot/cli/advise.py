@@ -49,12 +49,9 @@ def command(
     from fermpilot.control.advice import advise
     from fermpilot.dynamics.storage import load_model
     from fermpilot.report.control import advice_facts, advice_report
-    from fermpilot.tables.files import refuse_overwrite
 
     if setpoint is None and schedule is None:
         raise InputError("Give the biomass that you want, as in --setpoint 12:14.5,22:20,60:35, or a --schedule file.")
-    report = output / "advice.html"
-    refuse_overwrite(report, model_file, table, schedule)
     model = load_model(model_file)
     schedules = given_schedules(setpoint, schedule, model.columns)
     advice = advise(
@@ -72,7 +69,7 @@ def command(
         next_assay_h=next_assay,
         trust=trust or (),
     )
-    advice_report(advice).write(report)
+    report = advice_report(advice).write(output / "advice.html")
     if as_json:
         fields = ("time_h", "feed", "steady_feed", "reason", "limit", "alarms", "notes", "plan", "set_aside")
         result = {name: getattr(advice, name) for name in fields}

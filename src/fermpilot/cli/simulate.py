@@ -81,7 +81,6 @@ def command(
     from fermpilot.simulation.rehearsal import Rehearsal, checked_batches, rehearse
     from fermpilot.simulation.setup import open_source, prepare
     from fermpilot.simulation.simulate import Simulation, simulate
-    from fermpilot.tables.files import refuse_overwrite
     from fermpilot.tables.writer import write_table
 
     # Before the seconds that it takes to prepare a plant.
@@ -90,10 +89,6 @@ def command(
     elif any(value is not None for value in (tolerance, compare_assays, workers, cluster)):
         raise InputError("--tolerance, --compare-assays, --workers and --cluster need --batches, as in --batches 200.")
     intervals = None if compare_assays is None else _hours(compare_assays)
-    report = output / ("simulation.html" if batches == 1 else "rehearsal.html")
-    table = report.with_suffix(".csv")
-    for path in (report, table):
-        refuse_overwrite(path, source, schedule)
     opened = open_source(source)
     columns = opened.columns if isinstance(opened, Model) else Columns(units=opened.units)
     schedules = given_schedules(setpoint, schedule, columns)
@@ -125,8 +120,9 @@ def command(
                 setup, batches, intervals, tolerance, seed=seed, workers=workers, cluster=cluster, progress=advance
             )
         page, facts, rows = rehearsal_report(result), rehearsal_facts(result), result.bands()
-    page.write(report)
-    write_table(rows, table, units=result.units)
+    name = "simulation" if batches == 1 else "rehearsal"
+    report = page.write(output / f"{name}.html")
+    table = write_table(rows, output / f"{name}.csv", units=result.units)
     if as_json:
         print_json(result.summary | {"notes": result.notes, "report": report, "table": table})
         return

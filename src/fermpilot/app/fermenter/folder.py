@@ -17,7 +17,7 @@ from fermpilot.simulation.plants import LYSOZYME
 from fermpilot.tables.columns import require_column
 from fermpilot.tables.editing import save_for_editing
 from fermpilot.tables.files import read_text, write_atomically
-from fermpilot.tables.outputs import keep_earlier
+from fermpilot.tables.outputs import retire
 from fermpilot.tables.reading.reader import read_table
 from fermpilot.tables.schedule import Schedule, Schedules, read_schedules, write_schedules
 from fermpilot.tables.writer import write_table
@@ -64,11 +64,9 @@ class FermenterFolder:
     def take_batches(self, file_name: str, content: bytes) -> Path:
         table = read_table(keep_upload(self.path, file_name, content))
         require_column(table, "time_h")
-        keep_earlier(self.batches)
         save_for_editing(table, self.batches)
         # The model describes the batches that were replaced.
-        keep_earlier(self.model)
-        self.model.unlink(missing_ok=True)
+        retire(self.model)
         return self.batches
 
     def identify(self, progress: Progress, **columns: Any) -> Model:

@@ -13,7 +13,6 @@ from fermpilot.parallel import Progress
 from fermpilot.report.control import advice_report
 from fermpilot.tables.columns import require_column
 from fermpilot.tables.editing import add_row, save_for_editing, typed_cells, typed_number
-from fermpilot.tables.outputs import keep_earlier
 from fermpilot.tables.reading.reader import read_table
 
 
@@ -90,6 +89,5 @@ class _Running:
     def _take(self, name: str, content: bytes, _: Progress) -> object:
         table = read_table(keep_upload(self._folder.path, name, content))
         table.insert(0, time := require_column(table, "time_h"), table.pop(time))
-        keep_earlier(self._folder.running)
         self._forget_times()
         return save_for_editing(table, self._folder.running)
