@@ -39,8 +39,8 @@ def campaigns(kinds, scored, seed):
     return found
 
 
-def open_loop(recipe, seeds, plant=LYSOZYME):
-    return np.mean([harvest(closed_loop(replace(plant, recipe=recipe), None, seed)) for seed in seeds])
+def open_loop(feeds, seeds, plant=LYSOZYME):
+    return np.mean([harvest(closed_loop(plant.with_control(reference=feeds), None, seed)) for seed in seeds])
 
 
 def from_the_equations(hours):
@@ -79,7 +79,7 @@ if __name__ == "__main__":
             f"Campaign over the {kind}: {np.mean(enzyme):.0f} ± {error:.0f} (SE), "
             f"{min(enzyme):.0f} to {max(enzyme):.0f}; its 95% interval held that in {sum(held)} of {len(held)}"
         )
-    print(f"Standard recipe: {open_loop(LYSOZYME.control.reference, scored):.0f}")
+    print(f"Reference feed: {open_loop(LYSOZYME.control.reference, scored):.0f}")
     for name, hours in (("constant", (0,)), ("open-loop", OPEN_LOOP_HOURS)):
-        recipe = from_the_equations(hours)
-        print(f"Best {name} feed, from the equations: {open_loop(recipe, scored):.0f} {recipe}")
+        feeds = from_the_equations(hours)
+        print(f"Best {name} feed, from the equations: {open_loop(feeds, scored):.0f} {feeds}")

@@ -70,7 +70,7 @@ def corners(study, count):
 
 def misses(model, study, recipes):
     runs = [Fermenter(TYPICAL, model).run(study, recipe, 0) for _, recipe in recipes.iterrows()]
-    return np.array([np.abs(run.biomass - run.setpoint)[[12, 24, 42, 72]].max() for run in runs])
+    return np.array([np.abs(run.biomass - run.plant.setpoints)[[12, 24, 42, 72]].max() for run in runs])
 
 
 def test_the_true_plant_reaches_the_allowed_set_points_and_not_the_others(model):
@@ -148,7 +148,7 @@ def test_a_round_trip_by_the_commands(cli, model_file, tmp_path):
     advice = cli("advise", model_file, "batch.csv", "--schedule", schedule, "--json").json
     assert advice["feed"] == pytest.approx(simulated.set_index("time_h").feed[20], rel=0.25)
     Path("run.toml").write_text(RUN_FILE.format(model=model_file, schedule=schedule), encoding="utf-8")
-    assert read_run("run.toml").controller().setpoint.points == wanted
+    assert read_run("run.toml").controller().settings.setpoint.points == wanted
 
 
 def test_schedules_never_replace_or_join_those_of_another_plan(tmp_path):

@@ -57,7 +57,7 @@ def test_a_labs_day_has_late_results_and_no_assays_at_night():
         lambda: Sampling(every=0),
         lambda: Sampling(night_h=24),
         lambda: Sampling(relative_sd=5),
-        lambda: replace(LYSOZYME, interval_h=1e-6),
+        lambda: LYSOZYME.with_control(interval_h=1e-6),
         lambda: replace(LYSOZYME, hours=np.nan),
         lambda: LYSOZYME.with_control(control_start_h=80),
     ],
