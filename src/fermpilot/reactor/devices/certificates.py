@@ -1,18 +1,32 @@
 """Certificates for an encrypted link to a known server."""
 
 import socket
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from urllib.parse import quote
 
 from asyncua.crypto import cert_gen
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.x509.oid import ExtendedKeyUsageOID
+from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
+from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from fermpilot.errors import InputError
 from fermpilot.tables.files import read_bytes, write_atomically
 
-_VALID_DAYS = 5 * 365
+_VALID = timedelta(days=5 * 365)
+_BACKDATED = timedelta(days=2)  # since a server's clock may be behind, or in the wrong time zone
+_KEY_USAGE = x509.KeyUsage(
+    digital_signature=True,
+    content_commitment=True,
+    key_encipherment=True,
+    data_encipherment=True,
+    key_agreement=False,
+    key_cert_sign=True,
+    crl_sign=False,
+    encipher_only=False,
+    decipher_only=False,
+)
 
 
 def make_certificate(certificate_path: Path, key_path: Path) -> x509.Certificate:
@@ -20,10 +34,8 @@ def make_certificate(certificate_path: Path, key_path: Path) -> x509.Certificate
     for path in (certificate_path, key_path):
         if path.exists():
             raise InputError(f"{path} exists already, and a server may trust it. Move it away to make a new one.")
-    host, key = socket.gethostname(), cert_gen.generate_private_key()
-    names = [x509.UniformResourceIdentifier(f"urn:{host}:fermpilot"), x509.DNSName(host)]
-    uses = [ExtendedKeyUsageOID.CLIENT_AUTH, ExtendedKeyUsageOID.SERVER_AUTH]
-    certificate = cert_gen.generate_self_signed_app_certificate(key, "fermpilot", {}, names, uses, _VALID_DAYS)
+    key = cert_gen.generate_private_key()
+    certificate = _self_signed(key, _ascii_host_name())
     try:
         key_path.parent.mkdir(parents=True, exist_ok=True)
         key_path.touch(mode=0o600, exist_ok=False)
@@ -33,6 +45,37 @@ def make_certificate(certificate_path: Path, key_path: Path) -> x509.Certificate
     encoding = serialization.Encoding.PEM if certificate_path.suffix == ".pem" else serialization.Encoding.DER
     write_atomically(certificate_path, certificate.public_bytes(encoding))
     return certificate
+
+
+def _ascii_host_name() -> str:
+    """As DNS spells it. The codec "idna" refuses some names that computers have, such as those in mixed scripts."""
+    labels = socket.gethostname().split(".")
+    return ".".join(each if each.isascii() else f"xn--{each.lower().encode('punycode').decode()}" for each in labels)
+
+
+def _self_signed(key: RSAPrivateKey, host: str) -> x509.Certificate:
+    """An application instance certificate (OPC 10000-6, 6.2.2). asyncua's own would claim to be an authority's."""
+    name, now = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, "fermpilot")]), datetime.now(UTC)
+    addresses = [x509.UniformResourceIdentifier(f"urn:{quote(host)}:fermpilot"), x509.DNSName(host)]
+    builder = (
+        x509.CertificateBuilder()
+        .subject_name(name)
+        .issuer_name(name)
+        .public_key(key.public_key())
+        .serial_number(x509.random_serial_number())
+        .not_valid_before(now - _BACKDATED)
+        .not_valid_after(now + _VALID)
+    )
+    for extension in (
+        x509.SubjectKeyIdentifier.from_public_key(key.public_key()),
+        x509.AuthorityKeyIdentifier.from_issuer_public_key(key.public_key()),
+        x509.SubjectAlternativeName(addresses),
+        x509.BasicConstraints(ca=False, path_length=None),
+        _KEY_USAGE,
+        x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH, ExtendedKeyUsageOID.SERVER_AUTH]),
+    ):
+        builder = builder.add_extension(extension, critical=False)
+    return builder.sign(key, hashes.SHA256())
 
 
 def read_certificate(path: Path, valid_until: datetime) -> x509.Certificate:
