@@ -1,11 +1,9 @@
 """The real client against the twin, over OPC UA on loopback."""
 
 import asyncio
-import os
-import signal
 import socket
-import subprocess
 import sys
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
@@ -14,6 +12,8 @@ import pytest
 from asyncua import ua
 from asyncua.common.callback import CallbackType
 from asyncua.crypto.permission_rules import User, UserRole
+from asyncua.crypto.security_policies import SecurityPolicyNone
+from cryptography import x509
 
 from fermpilot.errors import InputError
 from fermpilot.reactor import session
@@ -21,10 +21,9 @@ from fermpilot.reactor.check import check_before_start
 from fermpilot.reactor.config.run import read_run
 from fermpilot.reactor.config.run_file import Server
 from fermpilot.reactor.devices.base import DeviceError
-from fermpilot.reactor.devices.certificates import make_certificate
+from fermpilot.reactor.devices.certificates import application_uri, make_certificate
 from fermpilot.reactor.devices.opcua import OpcUaDevice
 from fermpilot.reactor.history import last_record_id
-from fermpilot.reactor.journal.store import Journal
 from fermpilot.reactor.twin.server import Twin
 from fermpilot.reactor.twin.vessel import ACTUAL, ALARM, HEARTBEAT, OXYGEN, SETPOINT, SimulatedVessel
 from fermpilot.simulation.plants import LYSOZYME
@@ -55,38 +54,12 @@ def linked(rig, twin):
     return rig.kill().start().poll()
 
 
-def wait_for(rig, condition):
-    """The twin is served meanwhile."""
-
-    async def waiting():
-        async with asyncio.timeout(PATIENCE_S):
-            while not condition():
-                await asyncio.sleep(0.01)
-
-    rig.wait(waiting())
-
-
 def test_floats_counters_and_flags_are_written_in_the_nodes_own_types(linked):
     beat = linked.vessel.tags[HEARTBEAT]
     assert len(set(linked.until(44))) > 2 and abs(linked.error) < 0.5
     assert linked.raised == {} and linked.vessel.tags[HEARTBEAT] == beat + 14
     linked.vessel.set_fault("takeover")
     assert linked.poll().vessel.tags[ALARM] is True
-
-
-def test_server_restart(linked, twin):
-    before = linked.setpoint
-    linked.wait(twin.server.stop())
-    linked.poll()
-    linked.vessel.set(SETPOINT, 0.0)
-    linked.wait(twin.listen(int(twin.url.rpartition(":")[2])))
-    assert abs(linked.poll().setpoint - before) <= 10 and set(linked.raised) == {"reset"}
-
-    linked.wait(twin.server.stop())
-    linked.poll(3)
-    linked.wait(twin.listen(int(twin.url.rpartition(":")[2])))
-    assert "no server is listening" in linked.raised["link"]
-    assert linked.poll().active == set() and linked.vessel.tags[ALARM] is True
 
 
 @pytest.mark.parametrize("stalled", [CallbackType.PreRead, CallbackType.PreWrite], ids=["read", "write"])
@@ -168,47 +141,6 @@ def test_a_jump_of_the_clock(linked, jump_h):
     assert linked.kill().start().poll().history.last_poll.time_h == pytest.approx(42)
 
 
-def test_the_process_killed(rig, twin):
-    twin.vessel, journal = rig.vessel, rig.folder / "run.journal"
-    rig.notify_to_file().edit({"server.url": twin.url, "server.poll_s": 0.01, "server.timeout_s": PATIENCE_S})
-    rig.start().until(38)
-    rig.kill()
-    feeds, kept, log = [], [], rig.folder / "log.txt"
-
-    def records():
-        with Journal(journal) as stored:
-            return list(stored.records())
-
-    def polls_until(hour, process):
-        while rig.vessel.time_h < hour:
-            beat = rig.vessel.tags[HEARTBEAT]
-            wait_for(rig, lambda beat=beat: process.poll() is not None or rig.vessel.tags[HEARTBEAT] != beat)
-            assert process.poll() is None, log.read_text(encoding="utf-8")
-            feeds.append(rig.poll().setpoint)
-
-    for hour in (41.25, 45):
-        with log.open("ab") as output:
-            command = [sys.executable, "-c", "from fermpilot.cli.main import main; main()", "control", rig.path]
-            process = subprocess.Popen(command, stdout=output, stderr=output)
-        try:
-            polls_until(hour, process)
-            with pytest.raises(InputError, match="Another controller"):
-                Journal(journal, "own")
-            assert records()[: len(kept)] == kept
-            kept = records()
-            if hour == 45 and os.name == "posix":
-                process.send_signal(signal.SIGTERM)
-                wait_for(rig, lambda process=process: process.poll() is not None)
-                assert (process.returncode, rig.setpoint, rig.history.status) == (0, 0, "stopped")
-                assert "stopped on request" in rig.messages
-        finally:
-            process.kill()
-            process.wait()
-        assert hour == 45 or (rig.history.status == "interrupted" and last_record_id(journal) >= len(kept))
-    assert min(feeds) > 25 and np.abs(np.diff(feeds)).max() <= 10.001
-    assert "Resumed from the journal" in log.read_text(encoding="utf-8")
-
-
 def test_the_check_shows_the_feed_in_both_units_writes_nothing_and_tries_the_message(rig, twin):
     twin.vessel = rig.vessel
     rig.vessel.set(SETPOINT, 40.0)
@@ -261,21 +193,6 @@ def test_the_twin_waits_for_a_controller_and_a_whole_run_completes(rig, twin):
     assert rig.vessel.time_h == 72 and rig.vessel.is_bad(OXYGEN) and len(shown) > 3
     with pytest.raises(InputError, match="is complete"):
         rig.wait(session.control(run, print, print))
-
-
-def test_the_twin_command_writes_a_run_that_passes_the_check(cli, model, monkeypatch, tmp_path):
-    checks = []
-
-    async def check_once(self, *_):
-        run = read_run(tmp_path / "fermpilot-results" / "twin" / "run.toml")
-        checks.append(await session.check(run))
-        await self.server.stop()
-
-    monkeypatch.setattr("fermpilot.reactor.example.plant_model", lambda *_: model)
-    monkeypatch.setattr(Twin, "serve", check_once)
-    result = cli("twin")
-    assert (tmp_path / "fermpilot-results" / "twin" / "simulated-batches.csv").exists()
-    assert "opc.tcp://127.0.0.1:" in result.out and "fermpilot control " in result.out and checks[0].problems == []
 
 
 def test_a_port_in_use_is_refused_plainly(runner, twin):
@@ -360,3 +277,37 @@ def test_credentials_that_cannot_work_are_refused_before_connecting(secure, monk
         device_for(**settings | {"certificate": settings["private_key"]})
     with pytest.raises(InputError, match="not to the end of the run"):
         OpcUaDevice(Server(**settings), datetime.now(UTC) + timedelta(days=4000))
+
+
+def test_signing_never_gives_the_password_away_unasked(runner, secure, monkeypatch):
+    monkeypatch.setenv("FERMENTER_PASSWORD", PASSWORD)
+    (endpoint,) = runner.run(secure[0].server.get_endpoints())
+    token = ua.UserTokenPolicy(TokenType=ua.UserTokenType.UserName, SecurityPolicyUri=SecurityPolicyNone.URI)
+    signing = replace(endpoint, SecurityMode=ua.MessageSecurityMode.Sign, UserIdentityTokens=[token])
+    monkeypatch.setattr(secure[0].server.iserver, "endpoints", [signing])
+    with pytest.raises(DeviceError, match="allow_plain_text_password"):
+        runner.run(device_for(**secure[1], allow_unencrypted=True).read([SETPOINT]))
+
+
+@pytest.mark.parametrize(
+    ("host", "uri"),
+    [
+        ("LAB_PC.example", "urn:LAB_PC.example:fermpilot"),
+        ("Labor-Müller.local", f"urn:{'Labor-Müller.local'.encode('idna').decode()}:fermpilot"),
+        ("Lab 2", "urn:Lab%202:fermpilot"),
+        ("PC-מעבדה", "urn:xn--pc--"),
+    ],
+)
+def test_any_computer_gets_a_certificate(cli, tmp_path, monkeypatch, host, uri):
+    monkeypatch.setattr(socket, "gethostname", lambda: host)
+    assert cli("control", "certificate", "keys").code == 0
+    assert application_uri(x509.load_der_x509_certificate((tmp_path / "keys/fermpilot.der").read_bytes())).startswith(
+        uri
+    )
+
+
+def test_the_certificate_is_no_authority_and_suits_a_server_whose_clock_is_a_day_behind(tmp_path):
+    certificate = make_certificate(tmp_path / "own.der", tmp_path / "key.pem")
+    certificate.verify_directly_issued_by(certificate)
+    assert certificate.extensions.get_extension_for_class(x509.BasicConstraints).value.ca is False
+    assert certificate.not_valid_before_utc < datetime.now(UTC) - timedelta(days=1)

@@ -1,6 +1,8 @@
 """The check before the start: it reads every tag, writes none, and names what is wrong."""
 
+import asyncio
 import shutil
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -10,6 +12,7 @@ from fermpilot.errors import InputError
 from fermpilot.reactor.clock import RunClock
 from fermpilot.reactor.config.run import Run
 from fermpilot.reactor.devices.base import Device, DeviceError, Reading
+from fermpilot.reactor.devices.screening import SignalValidator
 from fermpilot.reactor.loop import read_tags
 from fermpilot.reactor.notifier import notify
 from fermpilot.reactor.safety.supervisor import Supervisor
@@ -17,6 +20,7 @@ from fermpilot.reactor.safety.supervisor import Supervisor
 _WRITTEN = ("pump.setpoint", "tags.heartbeat", "tags.alarm")
 _BYTES_PER_TAG = 60
 _SPARE_MB = 50
+_WATCH_EVERY_S = 0.25
 
 
 @dataclass
@@ -33,7 +37,7 @@ class Check:
 async def check_before_start(run: Run, device: Device, resuming: bool = False) -> Check:
     settings, check = run.settings, Check(notes=list(_plan(run)))
     try:
-        readings = await read_tags(run, device)
+        readings = await _watch(run, device)
         _look(run, readings, check, resuming)
         check.problems += await _access_problems(run, device, readings)
     except DeviceError as error:
@@ -46,6 +50,17 @@ async def check_before_start(run: Run, device: Device, resuming: bool = False) -
     else:
         check.notes.append("A test message was sent. See that it has arrived.")
     return check
+
+
+async def _watch(run: Run, device: Device) -> dict[str, Reading]:
+    """One reading can't tell an old value from a slow clock, so what looks stale has until the time-out to change."""
+    validator, deadline = SignalValidator(run.settings), time.monotonic() + run.settings.server.timeout_s
+    while True:
+        readings = await read_tags(run, device)
+        stale = any(validator.looks_stale(key, reading) for key, reading in readings.items())
+        if not stale or time.monotonic() > deadline:
+            return readings
+        await asyncio.sleep(_WATCH_EVERY_S)
 
 
 def _plan(run: Run) -> Iterator[str]:

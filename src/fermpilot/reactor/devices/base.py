@@ -16,6 +16,7 @@ class Reading:
     value: Value | None = None
     problem: str = ""  # why the fermenter itself does not vouch for the value
     age_h: float = 0.0  # since the value was measured, where the fermenter says so
+    off_scale: bool = False  # the problem is only that the value lies beyond what the sensor can measure
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,12 @@ import logging
 import os
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from datetime import datetime
+from datetime import UTC, datetime
+from typing import Any
 
 from asyncua import Client, ua
 from asyncua.crypto import security_policies, uacrypto
+from cryptography import x509
 
 from fermpilot.errors import InputError
 from fermpilot.reactor.devices import certificates as security
@@ -20,8 +22,13 @@ _POLICIES = (
     security_policies.SecurityPolicyBasic256Sha256,
     security_policies.SecurityPolicyAes128Sha256RsaOaep,
 )
+_MODES = (ua.MessageSecurityMode.SignAndEncrypt, ua.MessageSecurityMode.Sign)
 _FRACTIONAL = (ua.VariantType.Float, ua.VariantType.Double)
 _SERVER_TIME = ua.NodeId(ua.Int32(ua.ObjectIds.Server_ServerStatus_CurrentTime))
+_READ_LIMIT = ua.NodeId(ua.Int32(ua.ObjectIds.Server_ServerCapabilities_OperationLimits_MaxNodesPerRead))
+_NULL_TIME = datetime(1601, 1, 1, tzinfo=UTC)
+_CODE_BITS = 0xFFFF0000  # of a status. The rest are flags, such as which limit was reached.
+_TRUST_ADVICE = "add it to the server's trust list"
 
 
 def silence_library() -> None:
@@ -37,7 +44,9 @@ class OpcUaDevice:
         self._server = server
         self._client: Client | None = None
         self._namespaces: list[str] = []
+        self._read_limit = 0  # of tags in one request, or 0 for none
         self._types: dict[str, ua.VariantType] = {}
+        self._first_stamps: dict[str, datetime] = {}
         if server.password_env and not os.environ.get(server.password_env):
             # The name is not quoted, in case the password itself was typed there.
             raise InputError("The environment variable that server.password_env names is not set.")
@@ -49,10 +58,9 @@ class OpcUaDevice:
 
     async def read(self, tags: Sequence[str]) -> list[Reading]:
         async with self._session() as client:
-            nodes = [self._node_id(tag) for tag in tags]
-            *values, clock = await client.uaclient.read_attributes([*nodes, _SERVER_TIME], ua.AttributeIds.Value)
-        now = clock.Value.Value if clock.Value else None
-        return [_reading(value, now) for value in values]
+            clock, *values = await self._read_values(client, [_SERVER_TIME, *map(self._node_id, tags)])
+        now = _value(clock)
+        return [_reading(data, self._age_h(tag, data, now)) for tag, data in zip(tags, values, strict=True)]
 
     async def write(self, tag: str, value: float) -> None:
         async with self._session() as client:
@@ -78,6 +86,19 @@ class OpcUaDevice:
                 await asyncio.wait_for(client.disconnect(), min(self._server.timeout_s, 2))
             client.disconnect_socket()
 
+    async def _read_values(self, client: Client, nodes: list[ua.NodeId]) -> list[ua.DataValue]:
+        size, values = self._read_limit or len(nodes), []
+        for first in range(0, len(nodes), size):
+            values += await client.uaclient.read_attributes(nodes[first : first + size], ua.AttributeIds.Value)
+        return values
+
+    def _age_h(self, tag: str, data: ua.DataValue, now: object) -> float:
+        """By the server's clock. A stamp that has moved since the first look is fresh, however wrong its own clock."""
+        stamp = data.SourceTimestamp
+        if stamp is None or stamp == _NULL_TIME or not isinstance(now, datetime):
+            return 0.0
+        return (now - stamp).total_seconds() / 3600 if stamp == self._first_stamps.setdefault(tag, stamp) else 0.0
+
     def _node_id(self, tag: str) -> ua.NodeId:
         """A namespace may be given by its URI, which unlike its index survives a change to the server."""
         try:
@@ -93,7 +114,14 @@ class OpcUaDevice:
     async def _type(self, client: Client, tag: str) -> ua.VariantType:
         """A write must have the node's own type: a Double is refused by a Float."""
         if tag not in self._types:
-            self._types[tag] = await client.get_node(self._node_id(tag)).read_data_type_as_variant_type()
+            node = client.get_node(self._node_id(tag))
+            kind = await node.read_data_type_as_variant_type()
+            if kind == ua.VariantType.Variant:  # declared as Number or the like, which leaves the type open
+                present = (await node.read_data_value(raise_on_bad_status=False)).Value
+                if present is None or present.Value is None:
+                    return ua.VariantType.Double
+                kind = present.VariantType
+            self._types[tag] = kind
         return self._types[tag]
 
     @asynccontextmanager
@@ -112,31 +140,58 @@ class OpcUaDevice:
         # Lab servers allow few sessions, and one that was cut off holds its place for this long.
         client.session_timeout = round(1000 * max(60, 3 * server.poll_s))
         if self._identity:
-            certificate, key = self._identity
-            policy, presented = await self._encrypted_endpoint(client)
-            client.application_uri = security.application_uri(certificate) or client.application_uri
-            await client.set_security(policy, uacrypto.der_from_x509(certificate), key, server_certificate=presented)
+            await self._secure(client, *self._identity)
         if server.user and server.password_env:
             client.set_user(server.user)
             client.set_password(os.environ[server.password_env])
-        await client.connect()
+        try:
+            await client.connect()
+        except AssertionError:  # asyncua's answer to a refused secure channel, whose status it drops
+            raise DeviceError(f"the server refused this computer's certificate; {_TRUST_ADVICE}") from None
         self._namespaces = await client.get_namespace_array()
+        (limit,) = await self._read_values(client, [_READ_LIMIT])
+        self._read_limit = _value(limit) or 0
         return client
 
-    async def _encrypted_endpoint(self, client: Client) -> tuple[type[security_policies.SecurityPolicy], bytes]:
+    async def _secure(self, client: Client, certificate: x509.Certificate, key: bytes) -> None:
         """The server's certificate is compared first, because a wrong pin would show only as a time-out."""
-        endpoints = await client.connect_and_get_server_endpoints()
-        offered = {e.SecurityPolicyUri: e for e in endpoints if e.SecurityMode == ua.MessageSecurityMode.SignAndEncrypt}
-        policy = next((policy for policy in _POLICIES if policy.URI in offered), None)
-        if policy is None:
-            raise DeviceError("the server offers no encryption of Basic256Sha256 or newer")
-        presented = uacrypto.x509_from_der(offered[policy.URI].ServerCertificate)
+        policy, endpoint = self._best_endpoint(await client.connect_and_get_server_endpoints())
+        presented = uacrypto.x509_from_der(endpoint.ServerCertificate)
         if self._pin and presented != self._pin:
             raise DeviceError(
                 f"the server's certificate (thumbprint {security.thumbprint(presented)}) is not the one pinned "
                 f"in {self._server.server_certificate} ({security.thumbprint(self._pin)})"
             )
-        return policy, uacrypto.der_from_x509(presented)
+        client.application_uri = security.application_uri(certificate) or client.application_uri
+        ours, theirs = uacrypto.der_from_x509(certificate), uacrypto.der_from_x509(presented)
+        await client.set_security(policy, ours, key, server_certificate=theirs, mode=endpoint.SecurityMode)
+
+    def _best_endpoint(
+        self, endpoints: list[ua.EndpointDescription]
+    ) -> tuple[type[security_policies.SecurityPolicy], ua.EndpointDescription]:
+        server = self._server
+        offered = {(each.SecurityMode, each.SecurityPolicyUri): each for each in endpoints}
+        usable = [
+            (policy, offered[mode, policy.URI])
+            for mode in _MODES
+            for policy in _POLICIES
+            if (mode, policy.URI) in offered
+        ]
+        if not usable:
+            raise DeviceError("the server offers no encryption of Basic256Sha256 or newer")
+        policy, endpoint = usable[0]
+        if endpoint.SecurityMode == ua.MessageSecurityMode.Sign:
+            if not server.allow_unencrypted:
+                raise DeviceError(
+                    "the server only signs, so others on the network could read the values, though not change them; "
+                    "turn on its encryption, or accept that with server.allow_unencrypted = true"
+                )
+            if server.user and not server.allow_plain_text_password and _sends_plain_password(endpoint):
+                raise DeviceError(
+                    "the server only signs, and wants the password as plain text; "
+                    "turn on its encryption, or accept that with server.allow_plain_text_password = true"
+                )
+        return policy, endpoint
 
     def _cause(self, error: Exception) -> str:
         if isinstance(error, TimeoutError) or isinstance(error.__cause__, TimeoutError):
@@ -146,7 +201,7 @@ class OpcUaDevice:
         if isinstance(error, ua.UaStatusCodeError):
             name = ua.StatusCode(error.code).name
             if "Certificate" in name or "SecurityChecks" in name:
-                return f"the server does not trust this computer's certificate ({name}); add it to its trust list"
+                return f"the server does not trust this computer's certificate ({name}); {_TRUST_ADVICE}"
             if "Identity" in name or "UserAccess" in name:
                 return f"the server refused the user or the password ({name})"
             return f"the server answered {name}"
@@ -155,17 +210,28 @@ class OpcUaDevice:
         return str(error) or type(error).__name__
 
 
-def _reading(data: ua.DataValue, now: object) -> Reading:
-    if data.StatusCode is not None and not data.StatusCode.is_good():
-        return Reading(problem=f"its status is {data.StatusCode.name}")
-    value = data.Value.Value if data.Value else None
+def _sends_plain_password(endpoint: ua.EndpointDescription) -> bool:
+    return any(
+        token.TokenType == ua.UserTokenType.UserName
+        and token.SecurityPolicyUri == security_policies.SecurityPolicyNone.URI
+        for token in endpoint.UserIdentityTokens
+    )
+
+
+def _value(data: ua.DataValue) -> Any:
+    return data.Value.Value if data.Value else None
+
+
+def _reading(data: ua.DataValue, age_h: float) -> Reading:
+    value = _value(data)
     if isinstance(value, int | float) and not isinstance(value, bool):
         # A Float's 0.1 arrives as 0.10000000149.
         single = data.Value is not None and data.Value.VariantType == ua.VariantType.Float
         value = float(f"{value:.7g}" if single else value)
     elif not isinstance(value, bool | None):
         value = str(value.Text if isinstance(value, ua.LocalizedText) else value)[:100]
-    # By the server's own clock, which need not agree with this computer's.
-    if isinstance(now, datetime) and data.SourceTimestamp is not None:
-        return Reading(value, age_h=(now - data.SourceTimestamp).total_seconds() / 3600)
-    return Reading(value)
+    if data.StatusCode is None or data.StatusCode.is_good():
+        return Reading(value, age_h=age_h)
+    status = ua.StatusCode(ua.UInt32(data.StatusCode.value & _CODE_BITS))
+    off_scale = status.value == ua.StatusCodes.UncertainEngineeringUnitsExceeded
+    return Reading(value if off_scale else None, f"its status is {status.name}", off_scale=off_scale)
