@@ -136,21 +136,24 @@ class Particles:
             each[:, None] ** 2 for each in (self.linear, self.squares, self.pairs, self.residual)
         )
         v2, w2 = v * v, w * w
-        dot = v @ w.mT
+        # Fresh memory costs as much as the arithmetic, so all the large arrays share one block and change in place.
+        total, dot, matern, rho = np.empty((4, *v.shape[:2], w.shape[1]))
         weighted = np.concatenate([squares * q, linear * self._emphasis * v, -pairs / 2 * v2], axis=2)
-        total = weighted @ np.concatenate([p, w, w2], 2).mT
-        rho2 = _total(v2)[:, :, None] + _total(w2)[:, None] - 2 * dot
-        rho2 *= 5 / self.length[:, None] ** 2
-        rho = np.sqrt(np.abs(rho2))
+        np.matmul(weighted, np.concatenate([p, w, w2], 2).mT, out=total)
+        np.matmul(v, w.mT, out=dot)
+        np.add(_total(v2)[:, :, None], _total(w2)[:, None], out=matern)
+        matern -= np.multiply(2, dot, out=rho)
+        matern *= 5 / self.length[:, None] ** 2  # ρ²
+        np.sqrt(np.abs(matern, out=rho), out=rho)
+        matern *= 1 / 3
+        matern += rho
+        matern += 1
+        matern *= np.exp(np.negative(rho, out=rho), out=rho)
+        matern *= residual
         dot *= dot
         dot *= pairs / 2
-        rho2 *= 1 / 3
-        rho2 += rho
-        rho2 += 1
-        rho2 *= np.exp(np.negative(rho, out=rho), out=rho)
-        rho2 *= residual
         total += dot
-        total += rho2
+        total += matern
         total += LEVEL_VARIANCE
         return total
 
