@@ -22,7 +22,8 @@ class Regressor(ABC):
     n_features_in_: int
 
     @abstractmethod
-    def predict(self, X: ArrayLike) -> np.ndarray: ...
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """The expected response at each row of X."""
 
     @abstractmethod
     def interval(self, X: ArrayLike, kind: IntervalKind = "mean") -> tuple[np.ndarray, np.ndarray]:

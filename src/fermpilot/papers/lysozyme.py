@@ -1,7 +1,5 @@
 """Zhu & Zhu (2018), Food Sci. Nutr. 6:2459, recomputed. Its batches are not public, so simulated ones stand in."""
 
-from collections.abc import Callable
-
 import numpy as np
 import pandas as pd
 
@@ -9,6 +7,7 @@ from fermpilot.control.published import PublishedController, Tuning, carima, law
 from fermpilot.dynamics.batches import Columns, read_batches
 from fermpilot.dynamics.narx import Narx
 from fermpilot.papers.reproduction import Reproduction, Value, values_table
+from fermpilot.parallel import Progress
 from fermpilot.report.charts import COLOURS, figure, line, points
 from fermpilot.report.control import DASHED, STAIRS, TIME, run_charts
 from fermpilot.report.page import Chart, Facts, Notes, Report, Section, Table
@@ -44,7 +43,7 @@ NOTES = [
 ]
 
 
-def reproduce(seed: int = 0, progress: Callable[[int, int], None] | None = None) -> Reproduction:
+def reproduce(seed: int = 0, progress: Progress | None = None) -> Reproduction:
     table = LYSOZYME.batches(TRAINING_BATCHES + 1, seed)
     tenth = table.batch == table.batch.iloc[-1]
     tuned, untuned = (published_narx(table[~tenth], seed, tuned) for tuned in (True, False))
@@ -116,9 +115,9 @@ def _equation_20() -> Part:
         Value("Steps within ±0.5 g/L, of 360", None, float(np.sum(np.abs(biomass - setpoint) <= BAND))),
     ]
     minutes = np.arange(1, STEPS + 1)
-    course = [line(minutes, biomass, "biomass"), line(minutes, setpoint, "set point", COLOURS[1], line=DASHED)]
+    tracking = [line(minutes, biomass, "biomass"), line(minutes, setpoint, "set point", COLOURS[1], line=DASHED)]
     charts = [
-        Chart(figure(course, "time (min)", BIOMASS), "Figure 4. Simulated on Eq. 20, with P = 5 and Nu = 3."),
+        Chart(figure(tracking, "time (min)", BIOMASS), "Figure 4. Simulated on Eq. 20, with P = 5 and Nu = 3."),
         Chart(figure([line(minutes - 1, feeds, "feed", line=STAIRS)], "time (min)", "feed"), "Figure 5. Its feed."),
     ]
     return values, Section("360 steps of Eq. 20", charts)

@@ -160,7 +160,7 @@ class Particles:
 
 @cache
 def _top(share: float) -> float:
-    """The value, to two decimals, that this share of standard normal draws exceeds."""
+    """The value, to two decimals, that this share of draws exceeds: z > _top(0.1) has a chance of 10%."""
     return round(float(ndtri(1 - share)), 2)
 
 

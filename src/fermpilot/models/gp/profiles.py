@@ -1,4 +1,4 @@
-"""FactorCoding that tell the Gaussian process what a profile's knots add up to."""
+"""Columns that tell the Gaussian process what a profile's knots add up to."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import softmax, stdtrit
 
-from fermpilot.models.lssvm.solver import Basis, RidgePath, StandardisedRows, moments
+from fermpilot.models.lssvm.solver import Basis, RidgePath, StandardisedRows
 
 C_VALUES = np.geomspace(0.1, 1e4, 16)
 WIDTHS = np.geomspace(0.5, 8, 7)  # times the root of the number of columns
@@ -29,9 +29,7 @@ class HyperparameterAverage:
     def _mixture(self) -> list[tuple[Basis, RidgePath, np.ndarray]]:
         rows = self.rows
         bases = [Basis(rows.nonlinear, width) for width in WIDTHS * np.sqrt(max(rows.nonlinear.shape[1], 1))]
-        paths = [
-            RidgePath(moments(basis.features(rows.nonlinear, rows.linear), rows.y, rows.weight)) for basis in bases
-        ]
+        paths = [basis.ridge_path(rows) for basis in bases]
         deviance = [
             np.log1p(C_VALUES * path.spectrum).sum(axis=0)
             + self.df * np.log(path.penalised_squares(C_VALUES) + np.finfo(float).tiny)

@@ -12,7 +12,7 @@ from fermpilot.errors import InputError
 from fermpilot.models.base import IntervalKind, Regressor, is_for_run
 from fermpilot.models.lssvm.expansion import Expansion
 from fermpilot.models.lssvm.interval import HyperparameterAverage
-from fermpilot.models.lssvm.solver import MAX_CENTRES, Basis, RidgePath, StandardisedRows, moments
+from fermpilot.models.lssvm.solver import MAX_CENTRES, Basis, StandardisedRows
 from fermpilot.models.lssvm.tuning import LeftOut, tune
 from fermpilot.models.samples import checked_weights, per_row
 
@@ -107,7 +107,7 @@ class LSSVM(Regressor):
         return z[:, ~self._is_linear], LINEAR_SCALE * np.hstack([z[:, self._is_linear], later_blocks])
 
     def _solve(self, rows: StandardisedRows, basis: Basis, X: np.ndarray) -> Expansion:
-        path = RidgePath(moments(basis.features(rows.nonlinear, rows.linear), rows.y, rows.weight))
+        path = basis.ridge_path(rows)
         coefficients, count = path.coefficients(np.array([self.C_]))[:, 0], len(basis.rows)
         slopes = np.zeros(X.shape[1])
         slopes[self._is_linear] = LINEAR_SCALE * coefficients[count : count + self._is_linear.sum()]

@@ -54,6 +54,9 @@ class Basis:
         spanned = solve_triangular(self.triangle, kernels.T, trans="T", overwrite_b=True, check_finite=False).T
         return np.hstack([spanned, linear]) if linear.size else spanned
 
+    def ridge_path(self, rows: StandardisedRows) -> "RidgePath":
+        return RidgePath(moments(self.features(rows.nonlinear, rows.linear), rows.y, rows.weight))
+
     def kernel_weights(self, coefficients: np.ndarray) -> np.ndarray:
         """The α of Eq. 7 for the coefficients of the kernel's features."""
         return solve_triangular(self.triangle, coefficients)

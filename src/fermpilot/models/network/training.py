@@ -13,6 +13,7 @@ from fermpilot.models.network.batch import Iterate, Networks, Objective
 
 Memory = dict[str, np.ndarray]
 Algorithm = Callable[[Objective, Iterate, Memory], Iterate]
+Rule = Callable[[np.ndarray, Memory], np.ndarray]
 
 GOAL = 1e-5  # the paper's, for the mean squared error on scaled data
 LEARNING_RATE = 0.01  # the paper's
@@ -86,13 +87,7 @@ def levenberg_marquardt(objective: Objective, here: Iterate, memory: Memory) -> 
     return there.where(kept, here)
 
 
-def along_lines(
-    objective: Objective,
-    here: Iterate,
-    memory: Memory,
-    rule: Callable[[np.ndarray, Memory], np.ndarray],
-    newton: bool = False,
-) -> Iterate:
+def along_lines(objective: Objective, here: Iterate, memory: Memory, rule: Rule, newton: bool = False) -> Iterate:
     """Search along the direction that `rule` gives, or straight downhill at first and wherever that leads uphill.
 
     For the rules, g is the gradient, d the last direction, s the last step and y the change of g over it.
@@ -169,8 +164,8 @@ def line_search(
         trial = objective.take(rows).at(start.parameters[rows] + step[:, None] * direction[rows])
         found = np.stack([step, trial.error, _dot(trial.gradient, direction[rows])[:, 0]])
         lower = trial.error < np.minimum(best.error[rows], start.error[rows] + 1e-4 * step * slope[rows])
-        for name in ("parameters", "error", "gradient"):
-            getattr(best, name)[rows[lower]] = getattr(trial, name)[lower]
+        best.parameters[rows[lower]], best.error[rows[lower]] = trial.parameters[lower], trial.error[lower]
+        best.gradient[rows[lower]] = trial.gradient[lower]
         short, searching = lower & (found[2] < 0), ~lower | (np.abs(found[2]) > -flatness * slope[rows])
         near, far = np.where(short, found, near)[:, searching], np.where(short, far, found)[:, searching]
         rows = rows[searching]

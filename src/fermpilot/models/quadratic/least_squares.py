@@ -1,7 +1,7 @@
 """Weighted least squares and its analysis of variance."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -93,9 +93,7 @@ class LeastSquares:
         return pd.DataFrame(rows)
 
 
-def _row(
-    source: str, squares: SumOfSquares, sequential_ss: float, error: SumOfSquares | None = None
-) -> Mapping[str, object]:
+def _row(source: str, squares: SumOfSquares, sequential_ss: float, error: SumOfSquares | None = None) -> dict[str, Any]:
     f, p = (np.nan, np.nan) if error is None else squares.test_against(error)
     sums = {"sequential_ss": sequential_ss, "adjusted_ss": squares.ss, "mean_square": squares.mean_square}
     return {"source": source, "df": squares.df, **sums, "F": f, "p": p}
