@@ -2,6 +2,7 @@
 
 All three predict the next biomass of simulated lysozyme batches from two past assays and two past feeds, and
 minimise Eq. 9's error on nine left-out groups of batches. Every choice is then scored by exact solves.
+The peers refit at each evaluation, and fermpilot caches one factorisation for each σ: the ratios measure that caching.
 """
 
 import contextlib
