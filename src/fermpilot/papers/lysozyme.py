@@ -11,8 +11,8 @@ from fermpilot.parallel import Progress
 from fermpilot.report.charts import COLOURS, figure, line, points
 from fermpilot.report.control import DASHED, STAIRS, TIME, run_charts
 from fermpilot.report.page import Chart, Facts, Notes, Report, Section, Table
+from fermpilot.simulation.plant import Sampling
 from fermpilot.simulation.plants import LYSOZYME
-from fermpilot.simulation.scenario import Sampling
 from fermpilot.simulation.setup import TRAINING_BATCHES, Setup, prepare, published_narx
 from fermpilot.simulation.simulate import simulate
 
