@@ -21,6 +21,9 @@ class App:
     process: subprocess.Popen
     log: Path
 
+    def at(self, path):
+        return self.url.replace("/?", f"/{path}?")
+
     def crash(self):
         self.process.kill()
         self.process.wait()

@@ -4,9 +4,11 @@ from http.client import HTTPConnection
 from urllib.parse import quote, urlsplit
 
 import pytest
+from starlette.responses import PlainTextResponse
+from starlette.testclient import TestClient
 
 from fermpilot import InputError
-from fermpilot.app.guard import MAX_UPLOAD_MB
+from fermpilot.app.guard import MAX_UPLOAD_MB, AccessGuard
 from fermpilot.app.server import listen
 from fermpilot.app.workspace import Workspace, keep_upload
 
@@ -19,7 +21,15 @@ UPGRADE = {
 }
 
 
+def cookie(app):
+    return send(app, f"/?{urlsplit(app.url).query}", {}).getheader("Set-Cookie")
+
+
 def ask(app, path, headers, method="GET"):
+    return send(app, path, headers | {"Cookie": cookie(app).split(";")[0]}, method)
+
+
+def send(app, path, headers, method="GET"):
     connection = HTTPConnection(urlsplit(app.url).netloc, timeout=120)
     connection.request(method, path, headers=headers)
     return connection.getresponse()
@@ -27,7 +37,7 @@ def ask(app, path, headers, method="GET"):
 
 @pytest.mark.parametrize(("path", "headers", "accepted"), [("/", {}, 200), (SOCKET, UPGRADE, 101)])
 def test_foreign_hosts_and_origins_are_refused(app, path, headers, accepted):
-    assert ask(app, path, headers | {"Origin": app.url.rstrip("/")}).status == accepted
+    assert ask(app, path, headers | {"Origin": app.url.split("/?")[0]}).status == accepted
     for foreign in (
         {"Host": "other.example"},
         {"Origin": "http://other.example"},
@@ -35,6 +45,31 @@ def test_foreign_hosts_and_origins_are_refused(app, path, headers, accepted):
         {"Origin": "null"},
     ):
         assert ask(app, path, headers | foreign).status == 403
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "headers"),
+    [
+        ("GET", "/", {}),
+        ("GET", "/live?token=", {}),
+        ("GET", "/?token=%C3%A4", {}),
+        ("GET", SOCKET, UPGRADE),
+        ("GET", SOCKET.replace("=websocket", "=polling"), {}),
+        ("POST", "/_nicegui/client/1/upload/1", {}),
+        ("GET", "/_nicegui/auto/static/1/runs.csv", {}),
+    ],
+)
+def test_nothing_answers_without_the_token(app, method, path, headers):
+    for offered in ({}, {"Cookie": cookie(app).split("=")[0] + "=wrong"}):
+        answer = send(app, path, headers | offered, method)
+        assert (answer.status, answer.getheader("Set-Cookie")) == (403, None)
+
+
+def test_the_token_on_the_browsers_command_line_works_once():
+    guard = AccessGuard(PlainTextResponse("in"), 80, "secret")
+    path = f"http://localhost/?token={guard.single_use_token()}"
+    browser, other_user = TestClient(guard), TestClient(guard)
+    assert [client.get(path).status_code for client in (browser, other_user, browser)] == [200, 403, 200]
 
 
 def test_an_upload_past_the_limit_is_refused_unread(app):

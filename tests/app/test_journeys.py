@@ -79,7 +79,7 @@ def test_from_the_example_to_the_profiler_and_the_next_round(app, page):
 
 def test_from_typed_factors_to_typed_results_through_a_crash(start_app, page, tmp_path):
     app = start_app(tmp_path)
-    visit(page, f"{app.url}recipe")
+    visit(page, app.at("recipe"))
     go(page, "Enter factors")
     for label, text in (("Name", "=1+1"), ("Low", "9"), ("High", "2,5")):
         page.locator(".factors").get_by_label(label, exact=True).fill(text)
@@ -109,7 +109,7 @@ def test_from_typed_factors_to_typed_results_through_a_crash(start_app, page, tm
 
 
 def test_a_dropped_sheet_is_read_corrected_and_stays_text(app, page):
-    visit(page, f"{app.url}recipe")
+    visit(page, app.at("recipe"))
     drop(page, "typo.csv", b"a,y\n1,2\n2,3x\n3,5\n")
     expect(page.locator(".problem")).to_contain_text("typo.csv, row 3, column y: '3x'")
     assert not (app.folder / "recipe" / "typo").exists()
@@ -126,7 +126,7 @@ def test_a_dropped_sheet_is_read_corrected_and_stays_text(app, page):
 
 
 def test_from_batches_to_a_rehearsal_and_the_next_feed(app, page):
-    visit(page, f"{app.url}fermenter")
+    visit(page, app.at("fermenter"))
     go(page, "Open the example")
     expect(page.locator(".scatterlayer .trace").first).to_be_attached()
     folder = app.folder / "fermenter" / "simulated-lysozyme"
@@ -149,7 +149,7 @@ def test_from_batches_to_a_rehearsal_and_the_next_feed(app, page):
 
 
 def test_following_a_journal_and_entering_an_assay(app, page):
-    visit(page, f"{app.url}live")
+    visit(page, app.at("live"))
     go(page, "Open the example")
     expect(page.locator(".scatterlayer .trace").first).to_be_attached()
     journal = next(app.folder.rglob("*.journal"))
@@ -165,3 +165,21 @@ def test_following_a_journal_and_entering_an_assay(app, page):
     page.get_by_label("Assay number").fill(str(len(before) + 1))
     press(page, "Retract")
     expect(page.get_by_role("cell", name="retracted", exact=True)).to_be_visible()
+
+
+def test_a_table_that_a_drop_replaces_is_kept_and_the_page_says_where(app, page):
+    visit(page, app.at("recipe"))
+    rows = "".join(f"{x},{(x - 4) ** 2}\n" for x in range(9))
+    with page.expect_navigation():
+        drop(page, "kept.csv", f"glucose,titer\n{rows}".encode())
+    visit(page, f"{app.at('recipe')}&name=kept&tab=runs")
+    folder = app.folder / "recipe" / "kept"
+    type_into(page, 0, 2, "123,5")
+    expect(cell(page, 0, 2)).to_have_text("123.5")
+    assert not (folder / "earlier").exists()
+    drop(page, "broken.csv", b"glucose,titer\n1,2\n2,3x\n")
+    expect(page.locator(".problem")).to_contain_text("'3x'")
+    with page.expect_navigation():
+        drop(page, "new.csv", f"glucose,titer\n{rows}".encode())
+    expect(page.locator(".kept")).to_contain_text(str(folder / "earlier" / "runs.csv"))
+    assert [fp.read_table(path).titer[0] for path in (folder / "earlier").iterdir()] == [123.5]

@@ -7,6 +7,8 @@ from urllib.parse import urlencode
 
 from nicegui import ui
 
+from fermpilot.app.kept import kept_files_notice
+
 AREAS = {
     "recipe": ("Recipe", "science", "Plan a few flasks, enter their results, and find the best recipe."),
     "fermenter": (
@@ -38,6 +40,7 @@ def frame(area: str, title: str, subtitle: str = "") -> Iterator[None]:
         if subtitle:
             ui.label(subtitle).classes("subtitle")
         yield
+    kept_files_notice()
 
 
 def heading(tag: str, text: str) -> None:

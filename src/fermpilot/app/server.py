@@ -13,7 +13,7 @@ from fastapi import FastAPI
 from nicegui import app, run, ui
 
 from fermpilot.app.frame import AREAS, home_page
-from fermpilot.app.guard import Guard
+from fermpilot.app.guard import AccessGuard
 from fermpilot.app.workspace import Workspace
 from fermpilot.errors import InputError
 
@@ -32,17 +32,15 @@ def listen(port: int | None) -> socket.socket:
         raise InputError(f"Port {port} can't be used: {error.strerror}. Choose another with --port.") from None
 
 
-def address(listener: socket.socket) -> str:
-    return f"http://127.0.0.1:{listener.getsockname()[1]}/"
+def address(listener: socket.socket, token: str) -> str:
+    return f"http://127.0.0.1:{listener.getsockname()[1]}/?token={token}"
 
 
-def serve(listener: socket.socket, folder: Path, open_browser: bool) -> None:
+def serve(listener: socket.socket, token: str, folder: Path, open_browser: bool) -> None:
     workspace = Workspace(folder)
     ui.page("/")(home_page)
     for area in AREAS:
         _route(area, workspace)
-    if open_browser:
-        app.on_startup(threading.Thread(target=webbrowser.open, args=(address(listener),), daemon=True).start)
     site = FastAPI(openapi_url=None)
     # A long fit can keep the server from answering a ping, and nothing is gained by compressing on loopback.
     ui.run_with(
@@ -50,7 +48,10 @@ def serve(listener: socket.socket, folder: Path, open_browser: bool) -> None:
     )
     # uvicorn passes the signal on when it has shut down. Dying of it would leave a rehearsal's workers running.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    guarded = Guard(site, listener.getsockname()[1])
+    guarded = AccessGuard(site, listener.getsockname()[1], token)
+    if open_browser:
+        link = address(listener, guarded.single_use_token())
+        app.on_startup(threading.Thread(target=webbrowser.open, args=(link,), daemon=True).start)
     uvicorn.Server(uvicorn.Config(guarded, log_level="warning", ws="wsproto", timeout_graceful_shutdown=2)).run(
         [listener]
     )

@@ -10,6 +10,7 @@ from nicegui import events, run, ui
 
 from fermpilot.app.frame import heading, link_to
 from fermpilot.app.guard import MAX_UPLOAD_MB
+from fermpilot.app.kept import telling_of_kept_files
 from fermpilot.app.workspace import version
 from fermpilot.errors import InputError
 from fermpilot.parallel import Progress
@@ -36,7 +37,8 @@ class Status(ui.element):
     def catching(self) -> Iterator[None]:
         self.clear()
         try:
-            yield
+            with telling_of_kept_files():
+                yield
         except InputError as error:
             self.show(str(error))
 
@@ -52,7 +54,7 @@ class Status(ui.element):
             bar = ui.linear_progress(show_value=False, size="6px").props("indeterminate rounded")
             ui.timer(0.3, lambda: share[0] and bar.props(remove="indeterminate").set_value(share[0]))
         try:
-            result = await run.io_bound(job, advance)
+            result = await run.io_bound(telling_of_kept_files()(job), advance)
         except InputError as error:
             problem = str(error)
         except Exception as error:  # or the bar would run for ever

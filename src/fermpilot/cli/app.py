@@ -1,5 +1,6 @@
 """`fermpilot app`."""
 
+import secrets
 from contextvars import Context
 from pathlib import Path
 from typing import Annotated
@@ -21,7 +22,8 @@ def command(
     require_extra("app", "nicegui")
     from fermpilot.app.server import address, listen, serve
 
-    listener = listen(port)
-    say(f"fermpilot is at {address(listener)}\nYour work is saved in {output.resolve()}\nPress Ctrl+C to stop.")
+    listener, token = listen(port), secrets.token_urlsafe()
+    say(f"fermpilot is at {address(listener, token)}")
+    say(f"Your work is saved in {output.resolve()}\nPress Ctrl+C to stop.")
     # The app is no single command: it reads its files and replaces them again and again.
-    Context().run(serve, listener, output, open_browser=not no_browser)
+    Context().run(serve, listener, token, output, open_browser=not no_browser)

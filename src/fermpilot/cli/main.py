@@ -12,7 +12,7 @@ import typer
 from fermpilot import __version__
 from fermpilot.cli.common import say
 from fermpilot.errors import InputError
-from fermpilot.tables.outputs import diverted_files, kept_files
+from fermpilot.tables.outputs import diverted_files, kept_files, kept_text
 
 # Each command's module in this package, in the order of the help page.
 COMMANDS = {
@@ -47,7 +47,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             raise SystemExit(2) from None
         finally:
             for path, copy in kept.items():
-                say(f"The earlier {path.name} is kept as {copy}", err=True)
+                say(kept_text(path, copy), err=True)
             for sentence in diverted:
                 say(sentence, err=True)
 

@@ -64,6 +64,10 @@ def kept_files() -> Iterator[dict[Path, Path]]:
         yield kept
 
 
+def kept_text(path: Path, copy: Path) -> str:
+    return f"The earlier {path.name} is kept as {copy}"
+
+
 @contextmanager
 def diverted_files() -> Iterator[list[str]]:
     """For a command: a result that would replace a file that the block has read, or one in use, takes a spare name.
