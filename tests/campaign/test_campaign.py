@@ -151,13 +151,13 @@ def test_a_round_trip_by_the_commands(cli, model_file, tmp_path):
     assert read_run("run.toml").controller().settings.setpoint.points == wanted
 
 
-def test_schedules_never_replace_or_join_those_of_another_plan(tmp_path):
+def test_schedules_of_another_plan_are_kept_apart(tmp_path):
     study = study_of(fp.Profile("biomass", {2: 3, 12: (12, 20)}), fp.Profile("feed", {0: (10, 20), 30: 40}))
     plan = pd.DataFrame({"run": ["../A 1"], "biomass@12h": [15.0], "feed@0h": [12.0]})
     folder = write_schedules_of(study, plan, tmp_path / "plan")
     assert write_schedules_of(study, plan, folder) == folder
-    assert write_schedules_of(study, plan.assign(**{"feed@0h": 13.0}), folder) == tmp_path / "plan-2"
-    schedules = read_schedules(folder / "run-A-1.csv")
+    assert write_schedules_of(study, plan.assign(**{"feed@0h": 13.0}), folder) == folder
+    schedules = read_schedules(folder / "earlier" / "run-A-1.csv")
     assert (schedules.biomass.points, schedules.feed.points) == ({2: 3, 12: 15}, {0: 12, 30: 40})
 
 

@@ -42,7 +42,7 @@ def test_a_study_from_the_first_sheet_to_the_confirmed_recipe(cli, form):
     Path("study.toml").write_text(STUDY)
     sheet = cli("design", "study.toml", "--runs", 11, "--format", form, "--json").json["sheet"]
     fill_in(sheet)
-    guessed = cli("optimize", sheet, "--json", "-o", "guessed").json
+    guessed = cli("optimize", sheet, "--json", "--guess", "-o", "guessed").json
     assert list(guessed["best"]) == ["a", "b", "y", "y_low", "y_high"]
     assert "no volumes to pipette" in guessed["notes"][-1]
 
@@ -70,7 +70,7 @@ def test_the_papers_quadratic_optimum_is_printed(cli):
     assert re.search(r"Asn +factor +50 to 185 mg/L", out)
 
 
-def test_a_rerun_changes_nothing_and_edited_files_are_never_replaced(cli):
+def test_a_rerun_changes_nothing_and_edited_files_are_kept(cli):
     first = cli("optimize", RUNS, "--json", "--next", 2)
     saved = {path: path.read_bytes() for path in Path("fermpilot-results").iterdir()}
     assert (first.json["runs"], len(first.json["next"])) == (10, 2)
@@ -83,8 +83,32 @@ def test_a_rerun_changes_nothing_and_edited_files_are_never_replaced(cli):
         Path(first.json[name]).write_text("edited")
     again = cli("optimize", RUNS, "--json", "--next", 2).json
     for name in ("sheet", "study"):
-        assert Path(first.json[name]).read_text() == "edited"
+        assert Path("fermpilot-results", "earlier", Path(first.json[name]).name).read_text() == "edited"
+        assert again[name] == first.json[name]
         assert Path(again[name]).read_bytes() == saved[Path(first.json[name])]
+
+
+def test_a_neighbouring_study_is_used_if_its_factors_match(cli):
+    Path("lab").mkdir()
+    Path("lab/study.toml").write_text(STUDY)
+    table = pd.DataFrame([(a, b, a + b + 0.1 * (a % 2)) for a in (0, 3, 8) for b in (0, 4, 8)], columns=list("aby"))
+    table.to_csv("lab/runs.csv", index=False)
+    result = cli("optimize", "lab/runs.csv", "--json", "--next", 0).json
+    assert result["best"]["a"] + result["best"]["b"] == pytest.approx(12)
+    assert Path(result["study_used"]) == Path("lab/study.toml")
+    table.rename(columns={"b": "c"}).to_csv("lab/other.csv", index=False)
+    result = cli("optimize", "lab/other.csv", "--json", "--next", 0).json
+    assert "has no b" in result["notes"][0]
+    assert {each["column"]: each["role"] for each in result["roles"]} == {"a": "factor", "c": "factor", "y": "maximise"}
+
+
+def test_an_unclear_role_stops_the_command_until_an_option_settles_it(cli):
+    table = pd.DataFrame([(a, day, a + day**2) for a in (1, 2, 4) for day in (3, 5, 7)], columns=["a", "day", "y"])
+    table.to_csv("runs.csv", index=False)
+    stopped = cli("optimize", "runs.csv")
+    assert stopped.code == 2 and '--factor "day"' in stopped.err and '--block "day"' in stopped.err
+    assert cli("optimize", "runs.csv", "--factor", "day", "--json", "--next", 0).json["best"]["day"] == 7
+    assert cli("predict", "runs.csv", "runs.csv", "--block", "day", "--json").json["roles"][1]["role"] == "block"
 
 
 def test_an_input_named_like_the_report_is_kept(cli):
@@ -118,7 +142,7 @@ def test_design_from_factors_gives_a_sheet_and_a_study_file(cli):
     assert list(sheet) == ["run", "round", "glucose (g/L)", "salt", "titer", "note"]
     assert sheet["glucose (g/L)"].astype(float).between(0, 10).all()
     assert sheet["salt"].str.fullmatch(r"\d+(\.\d)?").all()
-    assert "no results yet" in cli("optimize", result["sheet"]).err
+    assert "no results yet" in cli("optimize", result["sheet"], "--guess").err
     assert cli("design", "--study", result["study"], "--runs", 8, "--replicates", 2).out.count("replicate") == 4
 
 

@@ -6,8 +6,10 @@ import pytest
 
 import fermpilot as fp
 from fermpilot.recipe.prediction import score_recipes
-from fermpilot.recipe.runs.clues import is_amount
+from fermpilot.recipe.runs.table import read_runs
 from fermpilot.recipe.space.slices import stops
+from fermpilot.recipe.study_file import read_study, write_study
+from fermpilot.recipe.surface import natural_range
 
 STUDY = fp.Study([fp.Factor("a", 0, 10)], [fp.Response("titer")])
 RUNS = pd.DataFrame({"a": [0, 2, 4, 6, 8, 10], "titer": [1.2, 19.5, 41.0, 59.1, 80.6, 99.8]})
@@ -19,30 +21,39 @@ def fit():
 
 
 @pytest.mark.parametrize("interval", ["mean", "run"])
-def test_an_amount_is_never_predicted_below_zero_but_other_responses_are(fit, interval):
+def test_the_floor_belongs_to_the_response_and_not_to_its_name(fit, interval):
     recipes = pd.DataFrame({"a": [-3, 5]})
-    signed = fp.Study(STUDY.factors, [fp.Response("profit")]).fit(RUNS.rename(columns={"titer": "profit"}))
-    amount, free = (each.predict(recipes, interval).iloc[:, 1:].to_numpy() for each in (fit, signed))
+    renamed = fp.Study(STUDY.factors, [fp.Response("Ausbeute")]).fit(RUNS.rename(columns={"titer": "Ausbeute"}))
+    signed = fp.Study(STUDY.factors, [fp.Response("titer", floor=-np.inf)]).fit(RUNS)
+    amount, same, free = (each.predict(recipes, interval).iloc[:, 1:].to_numpy() for each in (fit, renamed, signed))
     assert free[0, 0] < 0
     assert amount[0] == pytest.approx([0, 0, free[0, 2] - free[0, 0]])
     assert amount[1] == pytest.approx(free[1])
+    assert same == pytest.approx(amount)
 
 
 @pytest.mark.parametrize(
-    ("name", "unit", "lowest", "expected"),
+    ("response", "results", "model", "expected"),
     [
-        ("OD600", "", 0, True),
-        ("iturin", "mg/L", 3, True),
-        ("lipase", "U/mL", 3, True),
-        ("titer", "", -0.1, False),
-        ("log titer", "", 1, False),
-        ("biomass change", "g/L", 1, False),
-        ("redox", "mV", 5, False),
-        ("y", "", 5, False),
+        (fp.Response("y"), [0, 90], "auto", (0, np.inf)),
+        (fp.Response("titer"), [-0.1, 90], "auto", (-np.inf, np.inf)),
+        (fp.Response("y", "%"), [5, 90], "auto", (0, 100)),
+        (fp.Response("y_pct"), [5, 90], "lssvm", (0, 100)),
+        (fp.Response("y", "%"), [5, 130], "auto", (0, np.inf)),
+        (fp.Response("y", "%", ceiling=np.inf), [5, 90], "auto", (0, np.inf)),
+        (fp.Response("y", "%"), [5, 90], "quadratic", (-np.inf, np.inf)),
+        (fp.Response("pH", floor=1, ceiling=14), [5, 9], "quadratic", (1, 14)),
     ],
 )
-def test_which_responses_are_amounts(name, unit, lowest, expected):
-    assert is_amount(fp.Response(name, unit), np.array([lowest, 10])) is expected
+def test_floors_and_ceilings(response, results, model, expected):
+    assert natural_range(response, np.array(results), model) == expected
+
+
+def test_floor_ceiling_and_blocks_are_saved_and_checked(tmp_path):
+    study = fp.Study(STUDY.factors, [fp.Response("y", floor=-np.inf, ceiling=14)], blocks=[])
+    assert read_study(write_study(study, tmp_path / "study.toml")) == study
+    with pytest.raises(fp.InputError, match="below its ceiling"):
+        fp.Response("y", floor=5, ceiling=5)
 
 
 def test_a_report_never_replaces_the_runs(tmp_path):
@@ -60,10 +71,12 @@ def test_predictions_are_not_scored_against_themselves(fit):
     pd.testing.assert_frame_equal(score_recipes(fit, first.table).scores, first.scores)
 
 
-def test_predictions_pasted_under_the_results_are_pointed_out(fit):
-    pasted = fit.predict(pd.DataFrame({"a": [3, 7]}))
-    assert "row 7 and row 8 looks like the prediction" in STUDY.fit(pd.concat([RUNS, pasted])).notes[0]
-    assert "looks like the prediction" not in " ".join(STUDY.fit(pd.concat([RUNS, pasted.round(1)])).notes)
+@pytest.mark.parametrize("decimals", [0, 15])
+def test_suggestions_pasted_under_the_results_are_refused_until_left_blank(fit, decimals):
+    pasted = fit.suggest(2).round(decimals)
+    with pytest.raises(fp.InputError, match=r"row 7, column titer.*a prediction"):
+        STUDY.fit(pd.concat([RUNS, pasted], ignore_index=True))
+    assert read_runs(STUDY, pd.concat([RUNS, pasted.assign(titer=np.nan)])).planned.tolist() == [6, 7]
 
 
 def test_a_mixture_with_a_log_factor_has_few_decimals():

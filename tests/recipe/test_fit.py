@@ -204,7 +204,7 @@ def test_a_shift_between_rounds_is_estimated_and_removed(shift):
     second = pd.concat([second, first[:1]])
     fit = SQUARE.fit(pd.concat([first.assign(round=1), second.assign(round=2, y=second.y + shift)]))
     found, best = fit.shifts().iloc[0], fit.best().iloc[0]
-    assert found["round"] == "2" and found["shift"] == pytest.approx(shift, abs=2) and not fit.suspects()
+    assert found["block"] == "round 2" and found["shift"] == pytest.approx(shift, abs=2) and not fit.suspects()
     assert [best.a, best.b, best.y] == pytest.approx([6, 4, 100], abs=1)
 
 

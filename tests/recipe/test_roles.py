@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import fermpilot as fp
-from fermpilot.recipe.runs.roles import column_roles, guess_study
+from fermpilot.recipe.runs.roles import UnclearRoles, column_roles, guess_study
 from fermpilot.recipe.study_source import parse_factor, study_for_runs
 
 ITURIN = files("fermpilot.data") / "iturin"
@@ -180,3 +180,68 @@ def test_factor_shorthand():
     for text in ["Asn", "Asn=5", "=1:2", "Asn=1:x", "Asn=1:2:3:4", "Asn=0,5:1,5"]:
         with pytest.raises(fp.InputError, match=text):
             parse_factor(text)
+
+
+def scattered(count=16, **results):
+    """Two settings that keep to no levels, then each of `results` as a function of their dome."""
+    rng = np.random.default_rng(2)
+    table = pd.DataFrame(rng.uniform(0, 10, (count, 2)).round(1), columns=["Zucker", "Hefe"])
+    dome = 100 - (table["Zucker"] - 6) ** 2 - (table["Hefe"] - 4) ** 2
+    return table.assign(**{name: make(dome + rng.normal(0, 1, count)).round(2) for name, make in results.items()})
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        scattered(Lipase=abs),
+        scattered(Fläche=lambda y: 31 * y, Lipase=abs),
+        scattered(Lipase=abs).assign(Versuch=np.random.default_rng(0).permutation(16) + 1),
+        scattered(Lipase=abs).assign(Platte=[1, 2] * 8, Bemerkung=["gut", "Schaum"] * 8),
+        pd.concat([scattered(5)] * 3, ignore_index=True).assign(
+            Trübung=np.tile([3, 1, 4, 9, 6], 3) + np.arange(15) / 50, Lipase=np.arange(15) ** 2
+        ),
+    ],
+)
+def test_values_tell_results_and_labels_from_settings_whatever_their_names(table):
+    assert shape(guess_study(table)) == (["Zucker", "Hefe"], ["Lipase"])
+
+
+def test_a_response_is_found_before_the_factors():
+    assert shape(guess_study(composite()[["made", "a", "b"]])) == (["a", "b"], ["made"])
+    assert shape(guess_study(scattered(产量=abs).iloc[:, ::-1])) == (["Hefe", "Zucker"], ["产量"])
+
+
+def test_fitted_values_and_point_types_are_known_by_their_values():
+    table = with_column(0, "Art", ["Ecke"] * 4 + ["Mitte"] * 5 + ["Stern"] * 4)
+    table["made"] += 3 * table["a"]
+    table["Modell"] = np.polyval(np.polyfit(table["a"] + table["b"] / 9, table["made"], 1), table["a"] + table["b"] / 9)
+    assert shape(guess_study(table)) == (["a", "b"], ["made"])
+
+
+@pytest.mark.parametrize(
+    ("table", "option", "settled"),
+    [
+        (scattered(titer=abs, pH=lambda y: y % 3), "could be titer or pH", {"response": "pH"}),
+        (scattered(pH=lambda y: y / 15).assign(y=np.arange(16) ** 2), '--ignore "pH"', {"roles": {"pH": "ignore"}}),
+        (with_column(2, "day", [3, 5, 7] * 4 + [5]), '--factor "day"', {"roles": {"day": "factor"}}),
+    ],
+)
+def test_split_evidence_stops_the_guess(table, option, settled):
+    with pytest.raises(UnclearRoles, match=option):
+        guess_study(table)
+    assert guess_study(table, **settled).space.names[:2] == list(table)[:2]
+
+
+def test_a_design_with_no_results_is_not_optimised():
+    with pytest.raises(fp.InputError, match="no column of results"):
+        guess_study(pd.DataFrame([(a, b, c) for a in (1, 5) for b in (1, 5) for c in (1, 5)], columns=list("abc")))
+
+
+@pytest.mark.parametrize("name", ["plate", "Day", "operator", "Datum"])
+def test_what_groups_the_runs_is_a_block_unless_the_user_says_otherwise(name):
+    table = with_column(
+        0, name, ["2024-03-01", "2024-03-08"] * 6 + ["2024-03-01"] if name == "Datum" else [1, 2] * 6 + [1]
+    )
+    for role in ("block", "ignore", "category"):
+        assert column_roles(guess_study(table, roles={name: role}), table)["role"][0] == role
+    assert column_roles(guess_study(table), table)["role"][0] == "block"

@@ -117,12 +117,12 @@ def test_each_row_of_a_table_gets_its_part(tmp_path):
     assert measured.values.tolist() == [5, 0.25, 0] and measured.below.tolist() == [False, True, False]
     assert measured.counts.tolist() == [3, 1, 1] and measured.counts_assumed
     assert runs.rounds.tolist() == [1, 0, 0, 0, 1, 2] and runs.labels[1] == "run 2"
-    assert runs.unlinked_rounds() == ["2"]
+    assert runs.unlinked_blocks() == ["round 2"]
 
 
 def test_rounds_are_linked_by_way_of_one_another():
     table = pd.DataFrame({"a": [1, 1, 2, 2, 3], "b": 0, "y": range(5), "round": [1, 2, 2, 3, 4]})
-    assert read_runs(STUDY, table).unlinked_rounds() == ["4"]
+    assert read_runs(STUDY, table).unlinked_blocks() == ["round 4"]
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,7 @@ def command(
     from fermpilot.recipe.notes.profiles import profile_notes
     from fermpilot.recipe.pipetting import pipetting_notes
     from fermpilot.recipe.sheet import first_sheet
-    from fermpilot.recipe.study_source import study_for_design
+    from fermpilot.recipe.study_source import STUDY, STUDY_IN_REACH, study_for_design
 
     study_file = study_argument or study_file
     study = study_for_design(study_file, factors or [], response, minimise, seed)
@@ -67,7 +67,7 @@ def command(
     path = write_first_sheet(study, sheet, output, f".{sheet_format}")
     schedules = write_schedules_of(study, sheet, schedule_folder(path))
     if study_file is None or biomass_model:
-        study_file = write_editable_study(study, output / ("study-in-reach.toml" if biomass_model else "study.toml"))
+        study_file = write_editable_study(study, output / (STUDY_IN_REACH if biomass_model else STUDY))
     if as_json:
         files = {"sheet": path, "study": study_file, "schedules": schedules}
         print_json({"runs": len(sheet), "plan": sheet, "notes": notes} | files)

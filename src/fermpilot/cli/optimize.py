@@ -8,12 +8,17 @@ import typer
 from fermpilot.cli.common import RESULTS, Json, Output, print_json, progress, say, show_facts, show_notes, show_table
 from fermpilot.cli.options import campaign
 from fermpilot.cli.options.recipe import (
+    Blocks,
+    Factors,
+    Guess,
+    Ignored,
     Minimise,
     ModelName,
     ResponseName,
     RunsFile,
     StudyFile,
     StudySeed,
+    given_roles,
     show_columns,
 )
 
@@ -37,28 +42,36 @@ def command(
     max_move: campaign.MaxMove = None,
     interval: campaign.Interval = None,
     max_total_feed: campaign.MaxTotalFeed = None,
+    factors: Factors = None,
+    blocks: Blocks = None,
+    ignored: Ignored = None,
+    guess: Guess = False,
     output: Output = RESULTS,
     seed: StudySeed = None,
     as_json: Json = False,
 ) -> None:
     """Find the best recipe and the next runs, and write a report."""
     from fermpilot.recipe.outcome import analyse
-    from fermpilot.recipe.study_source import study_for_runs
+    from fermpilot.recipe.runs.roles import column_roles
+    from fermpilot.recipe.study_source import neighbouring_study, study_for_runs
     from fermpilot.report.recipe.files import save_outcome
 
-    study = study_for_runs(runs, study_file, response, minimise, seed)
+    study_file, unused = (study_file, []) if study_file or guess else neighbouring_study(runs)
+    roles = given_roles(factor=factors, block=blocks, ignore=ignored)
+    study = study_for_runs(runs, study_file, response, minimise, seed, roles)
     study, reach = campaign.within_reach(study, biomass_model, feed_limits, max_move, interval, max_total_feed)
     with progress("Fitting all four models" if compare else "Fitting") as advance:
         fit = study.fit(runs, model)
         outcome = analyse(fit, next_runs, confirm, compare, advance)
-        outcome = replace(outcome, notes=outcome.notes + reach)
+        outcome = replace(outcome, notes=[*unused, *outcome.notes, *reach])
         saved = save_outcome(outcome, runs, output, study_file)
     if as_json:
         result = {"runs": len(fit.runs.used), "best": fit.best().to_dict("records")[0], "next": outcome.suggestions}
+        result |= {"roles": column_roles(study, fit.runs.table), "study_used": study_file}
         extras = {} if outcome.comparison is None else {"comparison": outcome.comparison.table}
         print_json(result | {"notes": outcome.notes} | extras | vars(saved))
         return
-    show_columns(fit, runs, guessed=study_file is None)
+    show_columns(fit, runs, study_file)
     _show(outcome)
     say()
     labels = {"report": "Report", "sheet": "Next sheet", "schedules": "Schedules", "study": "Study file to edit"}

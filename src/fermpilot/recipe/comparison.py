@@ -46,10 +46,10 @@ def compare_models(
     folds = min(recipes, 10) if recipes <= 30 else 5
     fold = np.random.default_rng(study.seed).permutation(recipes)[recipe] % folds
 
-    shifts = fit.shifts(chosen.name).set_index("round")["shift"]
-    by_round = np.array([shifts.get(name, 0.0) for name in runs.round_names or ("",)])
-    values = measured.values - by_round[runs.rounds[measured.rows]]
-    level = replace(runs, rounds=0 * runs.rounds, measured={chosen.name: replace(measured, values=values)})
+    shifts = fit.shifts(chosen.name).set_index("block")["shift"]
+    by_round = np.array([shifts.get(name, 0.0) for name in runs.block_names or ("",)])
+    values = measured.values - by_round[runs.blocks[measured.rows]]
+    level = replace(runs, blocks=0 * runs.blocks, measured={chosen.name: replace(measured, values=values)})
     scored = ~np.isin(measured.rows, [suspect.row for suspect in fit.suspects(chosen.name)])
 
     left_out, rows, best = {}, [], []

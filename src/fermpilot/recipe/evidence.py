@@ -14,6 +14,7 @@ from fermpilot.recipe.factors import Response
 from fermpilot.recipe.optimise.goals import Goals
 from fermpilot.recipe.optimise.local_search import scatter
 from fermpilot.recipe.runs.table import Runs
+from fermpilot.recipe.space.feasible import Space
 from fermpilot.recipe.study import Study
 from fermpilot.recipe.surface import Surface
 
@@ -59,7 +60,7 @@ class Evidence:
         sound = np.delete(np.arange(len(measured.rows)), self._surfaces[response].regressor.suspects_)
         rows = measured.rows[sound]
         table = pd.DataFrame(np.c_[measured.values[sound], self.study.space.features(self.runs.points[rows])])
-        rounds = table.groupby(self.runs.rounds[rows])
+        rounds = table.groupby(self.runs.blocks[rows])
         varies = (rounds.nunique() > 1).any().to_numpy()
         df = len(table) - rounds.ngroups - 1
         if df < 1 or not varies[0] or not varies[1:].any():
@@ -89,17 +90,17 @@ class Evidence:
 
     def shifts(self, response: Response) -> pd.DataFrame:
         rows = [
-            (self.runs.round_names[code], draws.mean(), *np.quantile(draws, [0.025, 0.975]))
+            (self.runs.block_names[code], draws.mean(), *np.quantile(draws, [0.025, 0.975]))
             for code, draws in self._shift_draws(response).items()
         ]
-        return pd.DataFrame(rows, columns=["round", "shift", "low", "high"])
+        return pd.DataFrame(rows, columns=["block", "shift", "low", "high"])
 
     def levelled(self, response: Response) -> np.ndarray:
         measured = self.runs.measured[response.name]
-        shifts = np.zeros(self.runs.rounds.max() + 1)
+        shifts = np.zeros(self.runs.blocks.max() + 1)
         for code, draws in self._shift_draws(response).items():
             shifts[code] = draws.mean()
-        return measured.values - shifts[self.runs.rounds[measured.rows]]
+        return measured.values - shifts[self.runs.blocks[measured.rows]]
 
     def run_sd(self, response: Response, point: np.ndarray) -> float:
         return float(self._posterior(response).run_sd(self.study.space.scaled(point[None]))[0])
@@ -125,8 +126,10 @@ class Evidence:
         mean, covariance = self._posterior(response).joint(self.study.space.scaled(points))
         contrast = np.array([1, -1])
         centre, reach = contrast @ mean, Z_95 * np.sqrt(max(contrast @ covariance @ contrast, 0))
-        value = float(contrast @ predictor.mean(points))
-        return Gain(row, value, float(min(centre - reach, value)), float(max(centre + reach, value)))
+        at_best, at_run = predictor.mean(points)
+        low, high = np.clip([centre - reach, centre + reach], predictor.floor - at_run, predictor.ceiling - at_run)
+        value = float(at_best - at_run)
+        return Gain(row, value, float(min(low, value)), float(max(high, value)))
 
     def expected_gain(self, best: np.ndarray, planned: np.ndarray) -> float:
         """The knowledge gradient: E max merit(μ after the round) − max merit(μ now), among `best` and its rivals.
@@ -158,7 +161,7 @@ class Evidence:
         return self._surfaces[response].regressor.posterior_
 
     def _shift_draws(self, response: Response) -> dict[int, np.ndarray]:
-        codes = np.unique(self.runs.rounds[self.runs.measured[response.name].rows])
+        codes = np.unique(self.runs.blocks[self.runs.measured[response.name].rows])
         return {int(code): self._posterior(response).shift(block) for block, code in enumerate(codes) if block}
 
     def _sound_results(self, response: Response) -> np.ndarray:
@@ -168,9 +171,9 @@ class Evidence:
         return results.groupby(rows).mean().reindex(range(len(self.runs.table))).to_numpy()
 
 
-def total_effects(surface: Surface, seed: int) -> pd.Series:
+def total_effects(surface: Surface, space: Space, seed: int) -> pd.Series:
     """Jansen's estimate of the total Sobol index, E (f(x) − f(x with factor k redrawn))² / 2 Var f."""
-    space, rng = surface.space, np.random.default_rng([seed, 4])
+    rng = np.random.default_rng([seed, 4])
     points, donors = space.sample(256, rng), space.sample(256, rng)
     base = surface.mean(points)
     changed = [

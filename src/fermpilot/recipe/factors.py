@@ -100,6 +100,9 @@ class Response:
 
     The goal is "max", "min", "target" (as near `target` as can be) or "within" (only `low` and `high` count).
     Any goal may have bounds. `weight` sets how much it counts beside the other goals.
+
+    `floor` and `ceiling` are what it can't pass by its nature, and nothing is predicted beyond them. By default they
+    are 0, and 100 for a percentage, unless a result lies beyond. −inf and inf mean none.
     """
 
     name: str
@@ -109,6 +112,8 @@ class Response:
     low: float | None = None
     high: float | None = None
     weight: float = 1.0
+    floor: float | None = None
+    ceiling: float | None = None
 
     def __post_init__(self) -> None:
         check_name(self.name, "response")
@@ -117,6 +122,10 @@ class Response:
             raise InputError(f"The goal of {self.name} must be one of {', '.join(GOALS)}, not {self.goal!r}.")
         _check_bounds(self.low, self.high, self.name)
         positive(self.weight, f"The weight of {self.name}")
+        floor = -math.inf if self.floor in (None, -math.inf) else finite(self.floor, f"The floor of {self.name}")
+        ceiling = math.inf if self.ceiling in (None, math.inf) else finite(self.ceiling, f"The ceiling of {self.name}")
+        if floor >= ceiling:
+            raise InputError(f"The floor of {self.name}, {self.floor!r}, must be below its ceiling, {self.ceiling!r}.")
         low, high = self.bounds
         if low == high:
             raise InputError(f'Both bounds of {self.name} are {self.low!r}. For one value, use goal="target".')

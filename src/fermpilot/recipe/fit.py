@@ -15,10 +15,11 @@ from fermpilot.recipe.evidence import Evidence, Gain, Suspect, total_effects
 from fermpilot.recipe.optimise.best import best_point, log_chance_within, trade_offs
 from fermpilot.recipe.optimise.goals import Goals
 from fermpilot.recipe.optimise.next_runs import Round
-from fermpilot.recipe.runs.clues import is_amount
+from fermpilot.recipe.optimise.support import supported_space
 from fermpilot.recipe.runs.table import Runs, read_recipes
+from fermpilot.recipe.space.feasible import Space
 from fermpilot.recipe.study import Study
-from fermpilot.recipe.surface import MODELS, Surface, fit_surface
+from fermpilot.recipe.surface import MODELS, Surface, fit_surface, natural_range
 from fermpilot.tables.files import refuse_overwrite
 
 MAX_SUGGESTIONS = 100
@@ -86,7 +87,7 @@ class Fit:
         return self._evidence.suspects(self.study.response(response))
 
     def shifts(self, response: str | None = None) -> pd.DataFrame:
-        """How far each later round lies above the first: round, shift, low, high."""
+        """How far each later round lies above the first: block, shift, low, high."""
         return self._evidence.shifts(self.study.response(response))
 
     def levelled(self, response: str | None = None) -> np.ndarray:
@@ -101,7 +102,7 @@ class Fit:
         """Each factor's share, from 0 to 1, in how the prediction varies. Interactions count for all their factors."""
         name = self.study.response(response).name
         if name not in self._relevance:
-            self._relevance[name] = total_effects(self.surface(name), self.study.seed)
+            self._relevance[name] = total_effects(self.surface(name), self._supported, self.study.seed)
         return self._relevance[name].copy()
 
     def best_run(self) -> int:
@@ -130,21 +131,21 @@ class Fit:
         points = self._best[None]
         if len(self._surfaces) == 1:
             return self._frame(points[:0])
-        points = trade_offs(self.study.space, self._goals, self._surfaces, points, self.study.seed)
+        points = trade_offs(self._supported, self._goals, self._surfaces, points, self.study.seed)
         return self._frame(points).sort_values(self.study.response().name, ignore_index=True)
 
     @cached_property
     def _shown(self) -> list[Surface]:
-        """An amount is never shown below zero, except by the quadratic: users check that against its equation.
+        """Within each response's floor and ceiling. Searches use the surfaces as fitted, which keep their slope."""
+        shown = []
+        for response, surface in zip(self.study.responses, self._surfaces, strict=True):
+            floor, ceiling = natural_range(response, self.runs.measured[response.name].values, self.model)
+            shown.append(replace(surface, floor=floor, ceiling=ceiling))
+        return shown
 
-        Searches use the surfaces as fitted, which keep their slope there.
-        """
-        return [
-            replace(surface, floor=0.0)
-            if self.model != "quadratic" and is_amount(response, self.runs.measured[response.name].values)
-            else surface
-            for response, surface in zip(self.study.responses, self._surfaces, strict=True)
-        ]
+    @cached_property
+    def _supported(self) -> Space:
+        return supported_space(self.study.space, self.runs.points[self.runs.used])
 
     @cached_property
     def _evidence(self) -> Evidence:
@@ -162,7 +163,7 @@ class Fit:
     def _best(self) -> np.ndarray:
         space, tried = self.study.space, self.runs.points[self._evidence.ranked_rows]
         if any(self.learned(response.name) for response in self.study.responses if response.goal != "within"):
-            return best_point(space, self._goals, self._surfaces, self.model, tried, self.study.seed)
+            return best_point(self._supported, self._goals, self._surfaces, self.model, tried, self.study.seed)
         return space.repair(tried[space.contains(tried).argmax()])[0]
 
     def _next_round(self, count: int) -> tuple[np.ndarray, list[str]]:

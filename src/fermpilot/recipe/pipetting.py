@@ -7,7 +7,7 @@ from fermpilot._wording import series
 from fermpilot.errors import InputError
 from fermpilot.recipe.factors import Factor, FlaskLimit
 from fermpilot.recipe.notes.text import amount, recipe_text
-from fermpilot.recipe.runs.clues import PIPETTE_PREFIX
+from fermpilot.recipe.runs.names import PIPETTE_PREFIX
 from fermpilot.recipe.space.region import significant
 from fermpilot.recipe.study import Study
 

@@ -15,8 +15,8 @@ from fermpilot.recipe.extrapolation import extrapolations
 from fermpilot.recipe.fit import Fit
 from fermpilot.recipe.notes.text import amount
 from fermpilot.recipe.runs.replicates import mean_results, result_columns
-from fermpilot.recipe.runs.table import read_recipes
-from fermpilot.tables.columns import excluded_rows, find_column, role_column, row_numbers, source_of
+from fermpilot.recipe.runs.table import predicted_rows, read_recipes
+from fermpilot.tables.columns import excluded_rows, reading_notes, role_column, row_numbers, source_of
 
 
 @dataclass(frozen=True)
@@ -42,12 +42,13 @@ def score_recipes(fit: Fit, source: pd.DataFrame | str | Path, interval: Interva
     table = fit.predict(recipes, interval).reset_index(drop=True)
     flasks = fit.predict(recipes, "run").reset_index(drop=True)
     rows = np.array([f"row {number}" for number in row_numbers(recipes, recipes.index.to_numpy())])
-    scores, notes = [], []
+    scores = []
+    notes: list[str] = [*reading_notes(fit.runs.table), *reading_notes(recipes)]
     for response in fit.study.responses:
         name = response.name
         if not fit.learned(name):
             notes.append(f"Nothing was learned about {name} from the runs, so its predictions say little.")
-        measured = _results(recipes, name, table[name].to_numpy())
+        measured = _results(recipes, name)
         if np.isnan(measured).all():
             continue
         table[f"{name}_measured"] = measured
@@ -66,19 +67,18 @@ def score_recipes(fit: Fit, source: pd.DataFrame | str | Path, interval: Interva
         notes.append(f"Extrapolations, which deserve less trust than their intervals suggest: {series(rows[beyond])}.")
     if (barred := ~space.contains(points)).any():
         notes.append(f"Outside the study's ranges or limits: {series(rows[barred])}.")
-    if run := role_column(recipes, "run"):
+    if (run := role_column(recipes, "run")) and run not in table:
         table.insert(0, run, recipes[run].to_numpy())
     return Predictions(table, pd.DataFrame(scores), notes)
 
 
-def _results(recipes: pd.DataFrame, name: str, predicted: np.ndarray) -> np.ndarray:
+def _results(recipes: pd.DataFrame, name: str) -> np.ndarray:
     """NaN where there is none. In a table of earlier predictions, the response's own column holds no results."""
-    columns = result_columns(recipes, f"{name}_measured") or result_columns(recipes, name)
-    if not recipes[columns].count().any():
-        return np.full(len(recipes), np.nan)
-    results = mean_results(recipes, columns)
-    echoed = find_column(recipes, f"{name}_low") is not None and np.allclose(results, predicted, rtol=1e-9, atol=0)
-    return np.where(echoed, np.nan, results)
+    if columns := result_columns(recipes, f"{name}_measured"):
+        return mean_results(recipes, columns)
+    if columns := result_columns(recipes, name):
+        return np.where(predicted_rows(recipes, name), np.nan, mean_results(recipes, columns))
+    return np.full(len(recipes), np.nan)
 
 
 def _score(measured: np.ndarray, flasks: pd.DataFrame, name: str) -> dict[str, Any]:

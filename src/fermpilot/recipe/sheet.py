@@ -76,7 +76,7 @@ def _rows(
 def _added_rows(fit: "Fit", points: np.ndarray, notes: Sequence[str]) -> pd.DataFrame:
     """Numbering goes on from the user's, and a setting that never changed is carried down."""
     table = fit.runs.table
-    names = _continued(role_words(table, "run"), len(points)) if role_column(table, "run") else None
+    names = _continued(role_words(table, "run"), len(points)) if fit.runs.run_column else None
     rounds = role_words(table, "round") if role_column(table, "round") else ["1"]
     rows = _rows(fit.study, points, notes, _continued(rounds, 1, "round ")[0], names)
     roles = column_roles(fit.study, table)

@@ -12,7 +12,7 @@ from fermpilot.errors import InputError
 from fermpilot.recipe.factors import Factor, FlaskLimit, Limit, Response
 from fermpilot.recipe.profile import Profile
 from fermpilot.recipe.space.feasible import Space
-from fermpilot.tables.columns import category_name, find_column, role_of
+from fermpilot.tables.columns import category_name, find_column, name_key, role_of
 
 if TYPE_CHECKING:
     from fermpilot.recipe.fit import Fit
@@ -28,6 +28,8 @@ class Study:
 
     `control` is the recipe in use today, by factor name; it may lie outside the ranges. `flask_volume_mL`, with the
     factors' stock concentrations, lets a run sheet say what to pipette, and only recipes that fit are proposed.
+    `blocks` names the columns, besides the round, between whose values results may shift. By default they are those
+    of plates, days, operators and the like.
     """
 
     factors: Sequence[Factor | Profile]
@@ -36,6 +38,7 @@ class Study:
     seed: int = 0
     control: Mapping[str, Any] | None = field(default=None, hash=False)
     flask_volume_mL: float | None = None
+    blocks: Sequence[str] | None = None
     space: Space = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -43,6 +46,8 @@ class Study:
         object.__setattr__(self, "responses", _listed(self.responses, "responses", (Response,)))
         object.__setattr__(self, "limits", _listed(self.limits, "limits", (Limit,)))
         object.__setattr__(self, "seed", whole(self.seed, "The seed", 0, 2**32 - 1))
+        if self.blocks is not None:
+            object.__setattr__(self, "blocks", _listed(self.blocks, "blocks", (str,)))
         columns = [one for each in self.factors for one in (each.factors if isinstance(each, Profile) else [each])]
         whole(len(columns), "The number of factors", 1, MAX_FACTORS)
         whole(sum(len(each.categories) for each in columns), "The number of categories in all", 0, MAX_CATEGORIES)
@@ -101,7 +106,7 @@ def _check_names(factors: list[str], responses: list[str]) -> None:
     """Every name must find its own column in a runs table or a table of predictions, and no other's."""
     taken = pd.DataFrame(columns=[f"{name}_{end}" for name in responses for end in ("low", "high", "sd", "n", "below")])
     for name in factors + responses:
-        if role_of(name) not in (None, "batch"):
+        if role_of(name) not in (None, "batch") and not (name in responses and name_key(name) == "exp"):
             raise InputError(f"{name!r} has its own meaning in a runs table. Give the factor or response another name.")
         if (other := find_column(taken, name)) is not None:
             raise InputError(f"The name {name!r} can't be told apart from the column {other!r}. Rename one of them.")

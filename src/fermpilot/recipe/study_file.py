@@ -4,13 +4,15 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+import tomli_w
 from pydantic import StrictBool, StrictFloat, StrictInt
 
 from fermpilot.errors import InputError
 from fermpilot.recipe.factors import Factor, Limit, Response
 from fermpilot.recipe.profile import Profile
 from fermpilot.recipe.study import Study
-from fermpilot.tables.settings import Settings, read_settings, validated, write_settings
+from fermpilot.tables.outputs import save
+from fermpilot.tables.settings import Settings, read_settings, validated
 
 
 class _Factor(Settings):
@@ -40,6 +42,8 @@ class _Response(Settings):
     low: StrictFloat | None = None
     high: StrictFloat | None = None
     weight: StrictFloat = 1.0
+    floor: Any = None
+    ceiling: Any = None
 
 
 class _Limit(Settings):
@@ -55,6 +59,7 @@ class _Study(Settings):
     seed: StrictInt = 0
     control: dict[str, Any] | None = None
     flask_volume_mL: StrictFloat | None = None
+    blocks: list[str] | None = None
 
 
 def read_study(path: str | Path) -> Study:
@@ -66,8 +71,12 @@ def study_from_dict(data: dict[str, Any], source: str) -> Study:
     return _build(validated(_Study, data, source), source)
 
 
-def write_study(study: Study, path: str | Path) -> None:
-    write_settings(path, study_to_dict(study))
+def write_study(study: Study, path: str | Path) -> Path:
+    return save(path, study_text(study))
+
+
+def study_text(study: Study) -> str:
+    return tomli_w.dumps(study_to_dict(study))
 
 
 def study_to_dict(study: Study) -> dict[str, Any]:
@@ -106,6 +115,7 @@ def _build(file: _Study, source: str) -> Study:
             file.seed,
             file.control,
             file.flask_volume_mL,
+            file.blocks,
         )
     except InputError as error:
         raise InputError(f"{source}: {error}") from None

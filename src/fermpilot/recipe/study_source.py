@@ -1,16 +1,21 @@
 """The study that a command works on: from a file, from a few words, or guessed from the runs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from fermpilot._wording import series
 from fermpilot.errors import InputError
+from fermpilot.notes import Note
 from fermpilot.recipe.factors import Factor, Response
 from fermpilot.recipe.runs.roles import guess_study
 from fermpilot.recipe.study import Study
 from fermpilot.recipe.study_file import read_study
-from fermpilot.tables.columns import name_key
+from fermpilot.tables.columns import find_column, name_key
+from fermpilot.tables.reading.reader import read_table
 from fermpilot.tables.units import split_unit
+
+STUDY, STUDY_IN_REACH = "study.toml", "study-in-reach.toml"
 
 _FORMS = '"Asn (mg/L)=50:185", with a step "Asn=50:185:5", by ratio "IPTG=0.01:1:log", or "source=urea,peptone"'
 
@@ -37,11 +42,31 @@ def study_for_runs(
     response: str | None = None,
     minimise: bool = False,
     seed: int | None = None,
+    roles: Mapping[str, str] | None = None,
 ) -> Study:
-    """The study in a file, or else one guessed from the runs."""
+    """The study in a file, or else one guessed from the runs, with these `roles` for the columns that they name."""
     if path is None:
-        return guess_study(runs, response, minimise, seed=seed or 0)
+        return guess_study(runs, response, minimise, roles, seed or 0)
+    if roles:
+        raise InputError(f"The roles of the columns come from {path}. Edit it, or add --guess to do without it.")
     return _from_file(path, response, minimise, seed)
+
+
+def neighbouring_study(runs: Path) -> tuple[Path | None, list[Note]]:
+    """The study file beside the runs, or in the working folder, whose factors they all have; or else why not."""
+    places = [runs.with_name(STUDY_IN_REACH), runs.with_name(STUDY), Path(STUDY)]
+    notes = {}
+    for path in filter(Path.is_file, places):
+        try:
+            factors = read_study(path).space.names
+        except InputError as error:
+            raise InputError(f"{error}\nMend {path}, or add --guess to do without it.") from None
+        table = read_table(runs)
+        if not (missing := [name for name in factors if find_column(table, name) is None]):
+            return path, []
+        text = f"{path} was not used, and nor were its limits: {runs.name} has no {series(missing)}."
+        notes[path.resolve()] = Note("study-not-used", text, "caution")
+    return None, list(notes.values())
 
 
 def parse_factor(text: str) -> Factor:

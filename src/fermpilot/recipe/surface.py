@@ -14,9 +14,11 @@ from fermpilot.models.gp.posterior import Posterior
 from fermpilot.models.gp.profiles import Chain
 from fermpilot.recipe.factors import Response
 from fermpilot.recipe.profile import Profile
+from fermpilot.recipe.runs.names import ends_in_percent
 from fermpilot.recipe.runs.table import Runs
 from fermpilot.recipe.space.feasible import Space
 from fermpilot.recipe.study import Study
+from fermpilot.tables.units import is_percent
 
 MODELS = ("auto", "quadratic", "network", "lssvm")
 
@@ -33,23 +35,25 @@ class Belief(Protocol):
 
 @dataclass(frozen=True)
 class Surface:
-    """`inputs` turns points into the regressor's X. Nothing is predicted below `floor`."""
+    """`inputs` turns points into the regressor's X. Nothing is predicted beyond `floor` and `ceiling`."""
 
     regressor: Any
     inputs: Callable[[np.ndarray], np.ndarray]
     space: Space
     floor: float = -np.inf
+    ceiling: float = np.inf
 
     def mean(self, points: np.ndarray) -> np.ndarray:
-        return np.maximum(self.regressor.predict(self.inputs(points)), self.floor)
+        return np.clip(self.regressor.predict(self.inputs(points)), self.floor, self.ceiling)
 
     def interval(self, points: np.ndarray, kind: IntervalKind = "mean") -> tuple[np.ndarray, np.ndarray]:
-        """A prediction that is raised to the floor takes its upper end along, so that it never looks certain."""
+        """A prediction that is moved to the floor or ceiling takes its far end along, so as not to look certain."""
         X = self.inputs(points)
         low, high = self.regressor.interval(X, kind)
-        if (low < self.floor).any():
-            high = high + np.maximum(self.floor - self.regressor.predict(X), 0)
-        return np.maximum(low, self.floor), high
+        if (low < self.floor).any() or (high > self.ceiling).any():
+            moved = self.mean(points) - self.regressor.predict(X)
+            low, high = low + np.minimum(moved, 0), high + np.maximum(moved, 0)
+        return np.clip(low, self.floor, self.ceiling), np.clip(high, self.floor, self.ceiling)
 
     @property
     def belief(self) -> Belief:
@@ -61,7 +65,7 @@ class Surface:
 @one_blas_thread()
 def fit_surface(study: Study, runs: Runs, response: Response, model: str) -> Surface:
     space, measured = study.space, runs.measured[response.name]
-    options: dict[str, Any] = {"sample_weight": measured.counts, "blocks": runs.rounds[measured.rows]}
+    options: dict[str, Any] = {"sample_weight": measured.counts, "blocks": runs.blocks[measured.rows]}
     if model != "lssvm":
         options["replicate_sd"] = measured.sds
     if model == "auto":
@@ -69,6 +73,17 @@ def fit_surface(study: Study, runs: Runs, response: Response, model: str) -> Sur
     inputs = space.scaled if model == "auto" else space.features
     regressor = _regressor(study, response, model).fit(inputs(runs.points[measured.rows]), measured.values, **options)
     return Surface(regressor, inputs, space)
+
+
+def natural_range(response: Response, results: np.ndarray, model: str) -> tuple[float, float]:
+    """The response's floor and ceiling. The quadratic gets none by default: users check it against its equation."""
+    is_amount = model != "quadratic" and results.min() >= 0
+    is_share = is_amount and results.max() <= 100 and (is_percent(response.unit) or ends_in_percent(response.name))
+    floor, ceiling = 0.0 if is_amount else -np.inf, 100.0 if is_share else np.inf
+    return (
+        floor if response.floor is None else response.floor,
+        ceiling if response.ceiling is None else response.ceiling,
+    )
 
 
 def _regressor(study: Study, response: Response, model: str) -> Any:

@@ -6,19 +6,21 @@ from pathlib import Path
 
 import pandas as pd
 
-from fermpilot.app.workspace import keep_earlier, keep_upload, version
+from fermpilot.app.workspace import keep_upload, version
 from fermpilot.errors import InputError
-from fermpilot.recipe.files.sheets import write_next_sheet
+from fermpilot.recipe.files.sheets import EARLIER_RUNS
 from fermpilot.recipe.fit import Fit
 from fermpilot.recipe.pipetting import sheet_units
-from fermpilot.recipe.runs.roles import guess_study
+from fermpilot.recipe.runs.roles import UnclearRoles, guess_study
 from fermpilot.recipe.runs.table import read_recipes
 from fermpilot.recipe.study import Study
 from fermpilot.recipe.study_file import read_study, write_study
 from fermpilot.tables.columns import role_column
 from fermpilot.tables.editing import save_for_editing
 from fermpilot.tables.files import write_atomically
+from fermpilot.tables.outputs import save
 from fermpilot.tables.reading.reader import read_table
+from fermpilot.tables.writer import extended_bytes
 
 
 @dataclass(frozen=True)
@@ -43,16 +45,19 @@ class StudyFolder:
         return self.path / "unfinished-study.json"
 
     @property
-    def downloads(self) -> Path:
-        return self.path / "downloads"
+    def doubts(self) -> Path:
+        """What was unclear about the columns' roles, until the user has checked them."""
+        return self.path / "unclear-roles.txt"
 
     def read_study(self) -> Study:
         if self.draft.exists() or not self.study.exists():
             raise InputError("The factors are not complete yet. Finish them under “1. Factors”.")
+        if self.doubts.exists():
+            raise InputError("The role of a column is unclear. Check the roles under “1. Factors”.")
         return read_study(self.study)
 
     def version(self) -> object:
-        return version(self.study, self.runs, self.draft)
+        return version(self.study, self.runs, self.draft, self.doubts)
 
     def fit(self, model: str = "auto") -> Fit:
         return _fit(self, self.version(), model)
@@ -60,12 +65,14 @@ class StudyFolder:
     def take_runs(self, file_name: str, content: bytes) -> Path:
         """A file that can't be read changes nothing, and the table that it replaces is kept."""
         upload = keep_upload(self.path, file_name, content)
-        study = self.read_study() if self.study.exists() else guess_study(upload)
-        table = read_recipes(study, upload) if self.study.exists() else read_table(upload)
-        keep_earlier(self.runs)
-        if not self.study.exists():
-            write_study(study, self.study)
-        return self._save_runs(table)
+        if self.study.exists():
+            return self._save_runs(read_recipes(self.read_study(), upload))
+        try:
+            write_study(guess_study(upload), self.study)
+        except UnclearRoles as unclear:
+            write_atomically(self.doubts, unclear.doubts)
+            write_study(unclear.study, self.study)
+        return self._save_runs(read_table(upload))
 
     def start_runs(self, study: Study, sheet: pd.DataFrame) -> Path:
         if self.runs.exists():
@@ -76,7 +83,7 @@ class StudyFolder:
     def add_round(self, study: Study, rows: pd.DataFrame, planned_from: object) -> None:
         if self.version() != planned_from:
             raise InputError("The runs have changed since these were planned. Reload the page to plan again.")
-        write_atomically(self.runs, write_next_sheet(study, self.runs, rows, self.downloads).read_bytes())
+        save(self.runs, extended_bytes(self.runs, rows, ".csv", sheet_units(study), EARLIER_RUNS))
 
     def _save_runs(self, table: pd.DataFrame) -> Path:
         """The grid deletes nothing: a run is set aside by marking it under exclude."""

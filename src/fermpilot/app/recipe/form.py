@@ -6,8 +6,9 @@ from typing import Any
 from fermpilot.app.recipe.folder import StudyFolder
 from fermpilot.errors import InputError
 from fermpilot.recipe.study import Study
-from fermpilot.recipe.study_file import read_study, study_from_dict, study_to_dict, write_study
+from fermpilot.recipe.study_file import read_study, study_from_dict, study_text, study_to_dict
 from fermpilot.tables.files import read_text, write_atomically
+from fermpilot.tables.outputs import save
 
 Form = dict[str, Any]
 
@@ -30,7 +31,9 @@ def form_of(entries: dict[str, Any]) -> Form:
 def save_form(folder: StudyFolder, form: Form) -> None:
     """What was typed is stored first. It replaces the study only once it is a valid one."""
     write_atomically(folder.draft, json.dumps(form))
-    write_study(study_of(form), folder.study)
+    # A file that the form wrote is edited in place. One with a person's comments or layout is kept first.
+    is_own = folder.study.exists() and read_text(folder.study) == study_text(read_study(folder.study))
+    (write_atomically if is_own else save)(folder.study, study_text(study_of(form)))
     folder.draft.unlink()
 
 
@@ -43,6 +46,7 @@ def study_of(form: Form) -> Study:
             raise InputError(f"Two {part} are named {repeated[0]!r}.")
         entries[part] = dict(zip(names, rows, strict=True))
     entries["limits"] = [limit for limit in map(_filled, form["limits"]) if limit]
+    entries["blocks"] = form.get("blocks")
     return study_from_dict(entries, "Not complete yet")
 
 

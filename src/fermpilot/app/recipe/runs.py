@@ -7,13 +7,14 @@ from nicegui import ui
 from fermpilot.app.frame import link_to
 from fermpilot.app.grid import FileGrid
 from fermpilot.app.recipe.folder import StudyFolder
-from fermpilot.app.widgets import Status, button, download, drop_zone, empty_state, field, line, panel
+from fermpilot.app.widgets import Status, button, drop_zone, empty_state, field, line, panel
 from fermpilot.errors import InputError
 from fermpilot.recipe.designs.first_round import KINDS
 from fermpilot.recipe.runs.table import read_recipes
 from fermpilot.recipe.sheet import first_sheet
 from fermpilot.recipe.study import Study
-from fermpilot.tables.editing import add_row, export, typed_cells
+from fermpilot.tables.editing import add_row, number_or_text, typed_cells
+from fermpilot.tables.writer import table_bytes
 
 
 def runs_tab(folder: StudyFolder) -> None:
@@ -52,7 +53,8 @@ def _sheet(folder: StudyFolder) -> None:
 
     def save_as(suffix: str) -> None:
         with grid.status.catching():
-            download(export(folder.runs, folder.downloads / f"{folder.name}{suffix}"))
+            content = table_bytes(typed_cells(folder.runs).map(number_or_text), suffix)
+            ui.download.content(content, f"{folder.name}{suffix}")
 
     hint = (
         "Click a cell to type; it is saved at once. Leave a lost flask blank, write <LOD for below detection, "

@@ -14,6 +14,7 @@ from fermpilot.errors import InputError
 from fermpilot.recipe.runs.roles import CHOICES, column_roles, guess_study
 from fermpilot.recipe.study_file import study_to_dict
 from fermpilot.tables.editing import number_or_text
+from fermpilot.tables.files import read_text
 
 _GOALS = {"max": "Maximise", "min": "Minimise", "target": "Hit a target", "within": "Keep within bounds"}
 
@@ -44,7 +45,11 @@ class _Editor:
             self._part(
                 "factors", "Factors", "What you vary: a range of numbers, or a list of categories.", self._factor
             )
-            self._part("responses", "Responses", "What you measure. Bounds are optional.", self._response)
+            hint = (
+                "What you measure. Bounds are optional. Nothing is predicted beyond the floor and the ceiling: by "
+                "default 0, and 100 for a percentage. Type -inf or inf for none."
+            )
+            self._part("responses", "Responses", hint, self._response)
             self._part(
                 "limits", "Limits", "Optional: a weighted sum of factors. Equal bounds make a mixture.", self._limit
             )
@@ -74,10 +79,14 @@ class _Editor:
 
     def _roles(self) -> None:
         with panel("How the spreadsheet was read", "Correct any column's role here."):
+            if self._folder.doubts.exists():
+                Status().show(read_text(self._folder.doubts))
+                with line():
+                    button("The roles below are right", self._confirm_roles, main=True)
             rows = ui.element("div")
             self._statuses["roles"] = status = Status()
             with status.catching(), rows:
-                table = column_roles(self._folder.read_study(), self._folder.runs)
+                table = column_roles(study_of(self._form), self._folder.runs)
                 roles = dict(zip(table["column"], table["role"], strict=True))
                 for column, role, detail in table.itertuples(index=False):
                     with line():
@@ -87,6 +96,10 @@ class _Editor:
                         select.props["aria-label"] = column
                         select.on_value_change(lambda event, name=column: self._set_role(roles, name, event.value))
                         ui.label(detail).classes("hint")
+
+    def _confirm_roles(self) -> None:
+        self._folder.doubts.unlink(missing_ok=True)
+        self._reload()
 
     def _set_role(self, roles: dict[str, str], column: str, role: str) -> None:
         """The other columns keep their ranges and goals."""
@@ -152,6 +165,8 @@ class _Editor:
         goal.on_value_change(lambda event: self._set("responses", row, "goal", event.value))
         for key, label in (("target", "Target"), ("low", "At least"), ("high", "At most")):
             enter(key, label, number_or_text)
+        for key in ("floor", "ceiling"):
+            enter(key, key.title(), lambda text: float(text) if text in ("inf", "-inf") else number_or_text(text))
 
     def _limit(self, row: dict[str, Any]) -> None:
         weights = row.setdefault("weights", {})
@@ -192,7 +207,7 @@ class _Editor:
 
 
 def _keeping_edits(guessed: Form, old: Form, changed: str) -> Form:
-    merged = dict(old)
+    merged = old | {"blocks": guessed.get("blocks")}
     for part in ("factors", "responses"):
         kept = {row.get("name"): row for row in old[part] if row.get("name") != changed}
         merged[part] = [kept.get(row["name"], row) for row in guessed[part]]

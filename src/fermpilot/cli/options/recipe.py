@@ -19,7 +19,7 @@ StudyFile = Annotated[
 ]
 ResponseName = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="The one column to optimise. Default: the study's, or the last numeric one."),
+    typer.Option(metavar="NAME", help="The one column to optimise. Default: the study's, or else guessed."),
 ]
 Minimise = Annotated[bool, typer.Option("--minimise", "--minimize", help="Seek the lowest response, not the highest.")]
 ModelName = Annotated[
@@ -31,17 +31,31 @@ StudySeed = Annotated[
 ]
 
 
-def show_columns(fit: "Fit", runs: Path, guessed: bool) -> None:
+def _role(option: str, text: str) -> typer.models.OptionInfo:
+    return typer.Option(option, metavar="NAME", help=text, rich_help_panel=_GUESSING)
+
+
+_GUESSING = "Without a study file"
+Factors = Annotated[list[str] | None, _role("--factor", "A column of numbers that you set. May be repeated.")]
+Blocks = Annotated[list[str] | None, _role("--block", "A column, such as the plate, by which results may shift.")]
+Ignored = Annotated[list[str] | None, _role("--ignore", "A column to leave out.")]
+Guess = Annotated[
+    bool, typer.Option("--guess", help="Don't use a study.toml that is nearby.", rich_help_panel=_GUESSING)
+]
+
+
+def given_roles(**columns: list[str] | None) -> dict[str, str]:
+    return {name: role for role, names in columns.items() for name in names or ()}
+
+
+def show_columns(fit: "Fit", runs: Path, study_file: Path | None) -> None:
     from fermpilot.recipe.runs.roles import column_roles
 
-    say(f"Read {len(fit.runs.used)} runs from {runs.name}" + (", and guessed each column's role:" if guessed else ":"))
+    how = "and guessed each column's role" if study_file is None else f"with the study in {study_file}"
+    say(f"Read {len(fit.runs.used)} runs from {runs.name}, {how}:")
     show_table(column_roles(fit.study, fit.runs.table))
-    if guessed:
-        for unused in [path for path in (runs.parent / "study.toml", Path("study.toml")) if path.is_file()][:1]:
-            say(
-                f"{unused} was not used. If it describes these runs, pass it with --study to keep its steps and limits."
-            )
-        say("To change a role or a range, use --response NAME or --minimise, or edit a study file and pass --study.")
+    if study_file is None:
+        say("To change a role, use --response, --minimise, --factor, --block or --ignore. For a range, use --study.")
 
 
 def command_line(*arguments: object) -> str:

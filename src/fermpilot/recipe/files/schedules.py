@@ -1,15 +1,14 @@
 """A campaign's planned runs as schedule files, which `control`, `advise` and `simulate` read."""
 
-import itertools
 import re
-import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from fermpilot.recipe.study import Study
-from fermpilot.tables.files import PathLike, read_bytes, write_atomically
+from fermpilot.tables.files import PathLike
+from fermpilot.tables.outputs import retire
 from fermpilot.tables.writer import write_table
 
 if TYPE_CHECKING:
@@ -29,7 +28,7 @@ def write_schedules_of(
 ) -> Path | None:
     """Write run-7.csv and so on, and best.csv. Returns their folder, or None if the study has no profile.
 
-    If `folder` holds other files, folder-2 is taken instead: no schedule ever stands beside those of another plan.
+    Those of another plan go to earlier/, so that none stands beside these.
     """
     if not study.profiles:
         return None
@@ -39,15 +38,12 @@ def write_schedules_of(
     if best is not None:
         recipes[BEST] = best.iloc[0]
     units = {profile.name: profile.unit for profile in study.profiles}
-    with tempfile.TemporaryDirectory() as scratch:
-        for name, recipe in recipes.items():
-            write_table(schedule_table(study, recipe), Path(scratch) / f"{name}.csv", units)
-        files = {path.name: path.read_bytes() for path in Path(scratch).iterdir()}
-    places = (Path(f"{Path(folder)}{f'-{number}' if number > 1 else ''}") for number in itertools.count(1))
-    place = next(each for each in places if _is_free(each, files))
-    for name, content in files.items():
-        write_atomically(place / name, content)
-    return place
+    for path in [*Path(folder).glob("run-*.csv"), Path(folder) / f"{BEST}.csv"]:
+        if path.stem not in recipes:
+            retire(path)
+    for name, recipe in recipes.items():
+        write_table(schedule_table(study, recipe), Path(folder) / f"{name}.csv", units)
+    return Path(folder)
 
 
 def write_next_schedules(outcome: "Outcome", sheet: Path | None, folder: PathLike) -> Path | None:
@@ -58,10 +54,3 @@ def write_next_schedules(outcome: "Outcome", sheet: Path | None, folder: PathLik
 
 def schedule_folder(sheet: Path) -> Path:
     return sheet.with_name(f"{sheet.stem}-schedules")
-
-
-def _is_free(folder: Path, files: dict[str, bytes]) -> bool:
-    """Whether it is new, or its schedules are these very ones."""
-    if not folder.is_dir():
-        return not folder.exists()
-    return all(path.name in files and read_bytes(path) == files[path.name] for path in folder.glob("*.csv"))

@@ -13,6 +13,7 @@ from fermpilot.recipe.notes import design as advice_design
 from fermpilot.recipe.notes import runs as advice_runs
 from fermpilot.recipe.notes.profiles import limit_notes
 from fermpilot.recipe.notes.text import amount, bounds_text, recipe_text, with_interval
+from fermpilot.recipe.optimise.support import levels_run
 
 if TYPE_CHECKING:
     from fermpilot.recipe.fit import Fit
@@ -41,7 +42,13 @@ def notes(fit: "Fit") -> list[str]:
         if confirmed and _is_better(main, confirmed):
             sentences += edges
         else:
-            sentences += [*_gain(fit, main, best), *_extrapolation(fit, best), *edges, _another_round(fit, main)]
+            sentences += [
+                *_gain(fit, main, best),
+                *_extrapolation(fit, best),
+                *_few_levels(fit),
+                *edges,
+                _another_round(fit, main),
+            ]
     sentences += [_relevance(fit, each) for each in fit.study.responses if fit.learned(each.name) and best.size > 1]
     return [*sentences, *advice_design.blind_spots(fit), *advice_runs.bookkeeping(fit)]
 
@@ -150,6 +157,20 @@ def _extrapolation(fit: "Fit", best: np.ndarray) -> Iterator[str]:
         yield f"The best recipe is an extrapolation: {reason}. Run it before you rely on it."
 
 
+def _few_levels(fit: "Fit") -> Iterator[str]:
+    space = fit.study.space
+    levels = levels_run(fit.runs.points[fit.runs.used])
+    has_more = [not each.is_categorical and each.step != np.ptp(each.bounds) for each in space.factors]
+    names = np.array(space.names)
+    if len(fixed := names[levels == 1]):
+        yield f"{series(fixed)} never changed, so the best recipe keeps to what was run. The next runs may explore it."
+    if len(two_level := names[(levels == 2) & has_more]):
+        yield (
+            f"The runs have only two levels of {series(two_level)}, and can't show what lies between. The best recipe "
+            "keeps to those levels; the next runs may try others."
+        )
+
+
 def _edges(fit: "Fit", best: np.ndarray) -> Iterator[str]:
     """A factor that hardly matters drifts to a bound by chance, and is no reason to widen anything."""
     space = fit.study.space
@@ -208,7 +229,8 @@ def _another_round(fit: "Fit", response: Response) -> str:
 def _relevance(fit: "Fit", response: Response) -> str:
     shares = fit.relevance(response.name).sort_values(ascending=False, kind="stable")
     strong = shares[shares >= min(MATTERS, shares.iloc[0])]
-    weak = [str(name) for name in shares.index.difference(strong.index, sort=False)]
+    varied = np.array(fit.study.space.names)[levels_run(fit.runs.points[fit.runs.used]) > 1]
+    weak = [str(name) for name in shares.index.difference(strong.index, sort=False) if name in varied]
     ranked = series(f"{name} ({min(share, 1):.0%})" for name, share in strong.items())
     verb = "matters" if len(strong) == 1 else "matter"
     sentence = f"For {response.name}, {ranked} {verb} most, by share of the predicted variation."

@@ -4,14 +4,12 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from fermpilot._wording import counted, series
 from fermpilot.recipe.notes.text import amount, with_interval
 from fermpilot.recipe.runs.table import USUAL_REPLICATES, Runs
 from fermpilot.recipe.sheet import control_point
-from fermpilot.recipe.space.region import significant
-from fermpilot.tables.columns import find_column, role_column
+from fermpilot.tables.columns import reading_notes
 
 if TYPE_CHECKING:
     from fermpilot.recipe.fit import Fit
@@ -21,11 +19,6 @@ def warnings(fit: "Fit") -> Iterator[str]:
     """What may make the answer wrong."""
     runs = fit.runs
     for response in fit.study.responses:
-        if len(rows := _still_predicted(runs, response.name)):
-            yield (
-                f"The {response.name} of {_named(runs, rows)} looks like the prediction that came with the recipe, "
-                "but was taken as measured. If those runs have no result yet, leave it blank and fit again."
-            )
         if suspects := fit.suspects(response.name):
             found = series(
                 f"{runs.labels[each.row]} has {amount(each.value, response.unit, 7)} where about "
@@ -40,12 +33,12 @@ def warnings(fit: "Fit") -> Iterator[str]:
                 f"Suspect {response.name}: {found}. {handling}. Look for a typing error; if there is none, repeat "
                 f"the {'run' if len(suspects) == 1 else 'runs'} in case the result is real."
             )
-    if unlinked := runs.unlinked_rounds():
-        later, first = series(_round_text(runs, name) for name in unlinked), _round_text(runs, runs.round_names[0])
+    if unlinked := runs.unlinked_blocks():
         yield (
-            f"The runs of {later} share no recipe with {first}, so a shift between rounds could pass for a gain, or "
-            "hide one. Repeat one recipe in every round."
+            f"The runs of {series(unlinked)} share no recipe with {runs.block_names[0]}, so a shift between them "
+            "could pass for a gain, or hide one. Repeat one recipe in each."
         )
+    yield from reading_notes(runs.table)
 
 
 def bookkeeping(fit: "Fit") -> Iterator[str]:
@@ -77,37 +70,20 @@ def bookkeeping(fit: "Fit") -> Iterator[str]:
         yield f"Outside the study's ranges or limits, and used with the actual values: {_named(runs, outside)}."
 
 
-def _still_predicted(runs: Runs, name: str) -> np.ndarray:
-    """Rows pasted from `suggest`: a value with more digits than any assay gives, in the middle of its interval."""
-    measured = runs.measured[name]
-    ends = [column for end in ("low", "high") if (column := find_column(runs.table, f"{name}_{end}"))]
-    if len(ends) < 2:
-        return np.array([], int)
-    low, high = runs.table[ends].iloc[measured.rows].apply(pd.to_numeric, errors="coerce").to_numpy(float).T
-    central = np.abs(measured.values - (low + high) / 2) < 0.15 * (high - low)
-    alike = central & (significant(measured.values, 9) != significant(measured.values, 12))
-    return measured.rows[np.logical_and.accumulate(alike[::-1])[::-1] & alike[-2:].all()]
-
-
-def _round_text(runs: Runs, name: str) -> str:
-    word = "block" if "block" in str(role_column(runs.table, "round")).casefold() else "round"
-    return name if name.casefold().startswith(word) or " " in name else f"{word} {name}"
-
-
 def _shifts(fit: "Fit") -> Iterator[str]:
     for response in fit.study.responses:
         shifts = fit.shifts(response.name)
         clear = shifts[(shifts["low"] > 0) | (shifts["high"] < 0)]
         if clear.empty:
             continue
-        first = _round_text(fit.runs, fit.runs.round_names[0])
+        first = fit.runs.block_names[0]
         found = series(
-            f"by {with_interval(shift, low, high, response.unit, 3)} in {_round_text(fit.runs, str(name))}"
-            for name, shift, low, high in clear[["round", "shift", "low", "high"]].itertuples(index=False)
+            f"by {with_interval(shift, low, high, response.unit, 3)} in {name}"
+            for name, shift, low, high in clear[["block", "shift", "low", "high"]].itertuples(index=False)
         )
         yield (
             f"Against {first}, all values of {response.name} are shifted {found}. The shift is removed, and "
-            f"predictions are at the level of {first}. Their intervals also allow for the level of a typical round."
+            f"predictions are at the level of {first}. Their intervals also allow for the level of a typical one."
         )
 
 

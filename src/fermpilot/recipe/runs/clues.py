@@ -1,35 +1,17 @@
-"""What a column's name and values give away about its role in a runs table."""
-
-import re
-from collections.abc import Sequence
+"""What a column's values show about its role in a runs table."""
 
 import numpy as np
 import pandas as pd
+from scipy.special import fdtrc
 
-from fermpilot.recipe.factors import Limit, Response
-from fermpilot.tables.columns import companion, name_key, unit_of
+from fermpilot.recipe.factors import Limit
+from fermpilot.recipe.runs import names
 from fermpilot.tables.reading.clock import looks_like_times
 
-PIPETTE_PREFIX = "pipette "
 MIXTURE_TOLERANCE = 0.004  # 33.3 + 33.3 + 33.3 still makes 100
+TRACKING = 0.95  # a correlation that settings chosen apart from each other don't reach
+FEWEST_RUNS = 8  # below this, chance alone gives such patterns
 
-_BOOKKEEPING = re.compile(
-    r"(rep|replicate|repeat|operator|initials|who|well|position|pttype|centerpt|pattern)(id|no|nr|number)?"
-)
-_STATISTIC = re.compile(r"(?i)(^|[\s_.])(sd|std|stdev|se|sem|cv|rsd|err|error|residual|predicted|fitted)($|[\s_.])")
-_RESULT = re.compile(
-    r"(?i)(?<![a-z])(tit(er|re)|yield|productivity|activity|biomass|dcw|cdw|od|cfu|growth|viability|purity|viscosity"
-    r"|response|result|final|residual|mean|average|cost|y(?=\d*$))(?![a-z])"
-)
-_AMOUNT = re.compile(
-    r"(?i)(?<![a-z])(tit(er|re)|yield|productivity|activity|biomass|dcw|cdw|od|cfu|viability|purity|viscosity"
-    r"|concentration|cost)(?![a-z])"
-)
-_AMOUNT_UNIT = re.compile(r"(?i)[kmµμun]?(g|mol|i?u|cells|cfu)(/[mµμud]?[lg])?|[mµμun]M")
-_SIGNED = re.compile(r"(?i)(?<![a-z])(log|ln|lg|delta|change|diff|difference|gain|net|shift|z|score)(?![a-z])|Δ")
-_SETTING = re.compile(r"(?i)@|initial|start|inocul|induc|seed|set.?point|temp|time")
-_KIND = re.compile(r"(?i)(?<![a-z])(strain|host|plasmid|vector|clone|construct|type|supplier|lot)(?![a-z])")
-_DATE = re.compile(r"(?i)(?<![a-z])(date|datum|timestamp)$")
 _TWO_CODES = ([0, 1], [1, 2], [-1, 1])
 
 
@@ -37,65 +19,104 @@ def is_numeric(cells: pd.Series) -> bool:
     return cells.dtype.kind in "iuf"
 
 
+def is_whole(cells: pd.Series) -> bool:
+    return is_numeric(cells) and bool((cells.dropna() % 1 == 0).all())
+
+
 def is_date(cells: pd.Series) -> bool:
     """Dates as text, or as numbers under a name such as "harvest date". Date syrup is an ingredient."""
     if not is_numeric(cells):
-        return cells.dtype.kind == "M" or looks_like_times(cells) or bool(_DATE.search(str(cells.name)))
-    return bool(_DATE.search(str(cells.name))) and not (cells < 100).any()
+        return cells.dtype.kind == "M" or looks_like_times(cells) or names.is_date(str(cells.name))
+    return names.is_date(str(cells.name)) and not (cells < 100).any()
 
 
-def is_bookkeeping(name: str) -> bool:
-    return bool(_BOOKKEEPING.fullmatch(name_key(name)))
+def counts_up(cells: pd.Series) -> bool:
+    """Whole numbers with none skipped."""
+    return is_whole(cells) and cells.max() - cells.min() + 1 == cells.nunique()
 
 
-def is_statistic(name: str) -> bool:
-    """A spread, or some model's output. Se alone is selenium."""
-    return bool(_STATISTIC.search(name)) and not re.match(r"Se(?![a-zA-Z])|(?i:residual[\s_.]+\w)", name)
+def evenly_spaced(cells: pd.Series) -> bool:
+    gaps = np.diff(np.unique(cells.dropna()))
+    return len(gaps) > 1 and bool(np.ptp(gaps) <= 0.05 * gaps.mean())
 
 
-def counts_rows(table: pd.DataFrame, name: str, others: Sequence[str]) -> bool:
-    """1, 2, 3 … with no unit. In a uniform design's table of levels, the other columns hold the same numbers."""
-    order = np.arange(1, len(table) + 1)
-    if unit_of(table, name) or len(others) < 2 or len(table) < 5 or not np.array_equal(table[name], order):
+def is_irregular(cells: pd.Series) -> bool:
+    """Numbers that keep to no set of levels: results, or settings that a program chose."""
+    seldom_repeats = cells.nunique() > max(5, cells.count() / 2) or cells.nunique() == cells.count()
+    return is_numeric(cells) and seldom_repeats and not evenly_spaced(cells)
+
+
+def is_balanced(settings: pd.DataFrame) -> bool:
+    """Two or more columns with no correlation at all, as only a planned design has them."""
+    count = settings.shape[1]
+    return count > 1 and np.allclose(settings.corr(), np.eye(count), atol=1e-3)
+
+
+def tracks(cells: pd.Series, other: pd.Series) -> bool:
+    pair = pd.DataFrame({"one": cells, "other": other}).dropna()
+    return len(pair) >= FEWEST_RUNS and abs(pair.corr().to_numpy()[0, 1]) > TRACKING
+
+
+def is_fitted_to(cells: pd.Series, measured: pd.Series) -> bool:
+    """Least squares keeps the mean, and leaves residuals that are unrelated to the fitted values."""
+    residuals = (measured - cells).dropna()
+    if len(residuals) < FEWEST_RUNS or not 0 < residuals.std() < cells.std() < measured.std():
         return False
-    return table[others[0]].nunique() < len(table) or not _evenly_spaced(table[others[0]])
+    return abs(residuals.mean()) < 0.003 * measured.std() and abs(residuals.corr(cells)) < 0.05
 
 
-def is_plainly_result(table: pd.DataFrame, name: str) -> bool:
-    """It has an SD, a count or a detection limit; or it is named like a result and its values are no set of levels."""
-    if any(companion(table, name, kind) for kind in ("sd", "n", "below")):
+def varies_within_replicates(cells: pd.Series, settings: pd.DataFrame) -> bool:
+    """Runs with the same settings differ in it: at a design's centre, or by little wherever a recipe is repeated."""
+    levels = settings.select_dtypes("number")
+    levels = levels.loc[:, levels.nunique().between(3, 5)]
+    centre = cells[(levels == levels.median()).all(axis=1)]
+    if levels.shape[1] > 1 and centre.nunique() > max(2, len(centre) / 2) and is_balanced(levels):
         return True
-    return named_as_result(name) and seldom_repeats(table[name]) and not _evenly_spaced(table[name])
-
-
-def named_as_result(name: str) -> bool:
-    return bool(_RESULT.search(name)) and not _SETTING.search(name)
-
-
-def is_amount(response: Response, results: np.ndarray) -> bool:
-    """Whether it can't be negative. That no result was is not enough: a logarithm or a profit may only look so."""
-    named = _AMOUNT.search(response.name) or _AMOUNT_UNIT.fullmatch(response.unit or "")
-    return bool(named and results.min() >= 0 and not _SIGNED.search(f"{response.name} {response.unit}"))
-
-
-def seldom_repeats(cells: pd.Series) -> bool:
-    """Settings come back to their levels; measurements hardly ever do."""
-    return cells.nunique() > max(5, cells.count() / 2) or cells.nunique() == cells.count()
-
-
-def looks_measured(table: pd.DataFrame, name: str, before: Sequence[str], response: str) -> bool:
-    """Whether a numeric column between the columns `before` and the response is one more result."""
-    cells = table[name]
-    if is_plainly_result(table, name):
-        return True
-    if not seldom_repeats(cells) or _evenly_spaced(cells):
+    recipes = cells.groupby([settings[name] for name in settings])
+    repeated = recipes.count() > 1
+    if repeated.sum() < max(3, recipes.ngroups / 2):
         return False
-    made = table[list(before)].notna().all(axis=1)
-    blank, unmeasured = cells[made].isna(), table[response][made].isna()
-    blank_with_response = unmeasured.sum() > 1 and blank[unmeasured].all()
-    stems = [re.sub(r"(\d+|[\s_.][a-cA-C])$", "", each) for each in (name, response)]
-    is_replicate = stems[0] == stems[1] and len(stems[0]) > 1
-    return bool(is_replicate or blank_with_response or blank.mean() > 1 / 3 or _varies_at_centre(table, name, before))
+    return (recipes.nunique()[repeated] > 1).mean() > 0.5 and recipes.var().mean() < 0.1 * cells.var()
+
+
+def follows_from(cells: pd.Series, settings: pd.DataFrame) -> bool:
+    """The settings explain nine tenths of it, and far more than chance would (F test)."""
+    unexplained, model_df, residual_df = _regression(cells, settings)
+    if min(model_df, residual_df) < 1 or unexplained > 0.1:
+        return False
+    return fdtrc(model_df, residual_df, (1 / unexplained - 1) * residual_df / model_df) < 1e-4
+
+
+def is_apart_from(cells: pd.Series, settings: pd.DataFrame) -> bool:
+    """There are runs enough to tell, and the settings explain less than a third of it."""
+    unexplained, _, residual_df = _regression(cells, settings)
+    return residual_df >= FEWEST_RUNS and unexplained > 2 / 3
+
+
+def _regression(cells: pd.Series, settings: pd.DataFrame) -> tuple[float, int, int]:
+    """1 − R² on the settings and their squares, and the degrees of freedom of the model and of the residual."""
+    known = settings.select_dtypes("number").notna().all(axis=1) & cells.notna()
+    x, y = settings.select_dtypes("number")[known].to_numpy(float), cells[known].to_numpy(float)
+    if len(y) < FEWEST_RUNS or not np.ptp(y):
+        return 1, 0, 0
+    x, y = (x - x.mean(axis=0)) / np.abs(x).max(axis=0).clip(1e-30), y - y.mean()
+    terms = np.c_[np.ones(len(y)), x, x**2]
+    coefficients, _, rank, _ = np.linalg.lstsq(terms, y)
+    return max(np.sum((y - terms @ coefficients) ** 2) / np.sum(y**2), 1e-12), int(rank) - 1, len(y) - int(rank)
+
+
+def is_blank_with(cells: pd.Series, response: pd.Series) -> bool:
+    """A setting is known for every run that was planned; a result is not."""
+    return cells.isna().mean() > 1 / 3 or (response.isna().sum() > 1 and cells[response.isna()].isna().all())
+
+
+def names_point_types(cells: pd.Series, settings: pd.DataFrame) -> bool:
+    """As "centre", "factorial" and "axial" do, it only says how far a design's point lies from the middle."""
+    if not is_balanced(settings):
+        return False
+    distance = (((settings - settings.median()) / settings.std()) ** 2).sum(axis=1).round(2)
+    kinds = cells.groupby(distance)
+    return kinds.ngroups <= len(cells) / 3 and kinds.nunique().max() == 1
 
 
 def coded_copies(settings: pd.DataFrame) -> list[str]:
@@ -105,11 +126,6 @@ def coded_copies(settings: pd.DataFrame) -> list[str]:
     real = settings.columns[low >= 0]
     coded = settings.columns[(low < 0) & np.isclose(low, -high)]
     return [name for name in coded if (order[name][real] > 1 - 1e-9).any()]
-
-
-def names_categories(table: pd.DataFrame, name: str) -> bool:
-    """Strain 2 is not halfway between strains 1 and 3."""
-    return bool(_KIND.search(name)) and not unit_of(table, name) and bool((table[name].dropna() % 1 == 0).all())
 
 
 def is_switch(levels: np.ndarray, unit: str) -> bool:
@@ -144,17 +160,3 @@ def mixtures(recipes: pd.DataFrame) -> list[Limit]:
             limits.append(Limit(dict.fromkeys(recipes.columns[group], 1), low=total, high=total))
             free[group] = False
     return limits
-
-
-def _evenly_spaced(cells: pd.Series) -> bool:
-    gaps = np.diff(np.unique(cells.dropna()))
-    return len(gaps) > 1 and bool(np.ptp(gaps) <= 0.05 * gaps.mean())
-
-
-def _varies_at_centre(table: pd.DataFrame, name: str, before: Sequence[str]) -> bool:
-    """A classical design's centre point is run again with every setting the same, so what differs was measured."""
-    design = [column for column in before if is_numeric(table[column]) and 3 <= table[column].nunique() <= 5]
-    if len(design) < 2 or design != list(before[: len(design)]):
-        return False
-    centre = table[name][(table[design] == table[design].median()).all(axis=1)]
-    return len(centre) >= 3 and centre.nunique() > len(centre) / 2

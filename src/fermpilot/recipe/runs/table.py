@@ -7,13 +7,18 @@ import numpy as np
 import pandas as pd
 
 from fermpilot._numbers import LARGEST_NUMBER
+from fermpilot._wording import counted
 from fermpilot.errors import InputError
 from fermpilot.models.gp.regressor import MAX_RECIPES
+from fermpilot.recipe.runs.blocks import number_blocks, usual_blocks
+from fermpilot.recipe.runs.clues import is_irregular
 from fermpilot.recipe.runs.replicates import require_results, result_columns
 from fermpilot.recipe.study import Study
 from fermpilot.tables.columns import (
     companion,
     excluded_rows,
+    find_column,
+    name_key,
     numbers,
     require_column,
     role_column,
@@ -23,7 +28,9 @@ from fermpilot.tables.columns import (
     unit_of,
     where,
 )
+from fermpilot.tables.editing import number_or_text
 from fermpilot.tables.reading.reader import as_table
+from fermpilot.tables.units import same_unit
 
 MAX_ROWS, MAX_COLUMNS = 5000, 200
 USUAL_REPLICATES = 3
@@ -48,6 +55,7 @@ class Measurements:
 class Runs:
     """Rows are positions in `table`. Each one with a recipe is used, excluded, lost or planned.
 
+    A round is a step of the study; a block is the runs of one round that also share their plate, day and so on.
     A run with no result is planned if its round has no results yet or none comes after it, and otherwise lost.
     """
 
@@ -56,7 +64,9 @@ class Runs:
     points: np.ndarray
     labels: tuple[str, ...]
     rounds: np.ndarray
-    round_names: tuple[str, ...]
+    blocks: np.ndarray
+    block_names: tuple[str, ...]
+    run_column: str | None
     measured: dict[str, Measurements]
     used: np.ndarray
     excluded: np.ndarray
@@ -68,24 +78,48 @@ class Runs:
         """Those of `rows` that give every factor."""
         return rows[~np.isnan(self.points[rows]).any(axis=1)]
 
-    def unlinked_rounds(self) -> list[str]:
-        """The measured rounds that share no recipe with the first, even by way of another round."""
+    def unlinked_blocks(self) -> list[str]:
+        """The measured blocks that share no recipe with the first, even by way of another block."""
         recipes = np.unique(self.points[self.used], axis=0, return_inverse=True)[1]
-        rounds = self.rounds[self.used]
-        linked = rounds == 0
-        for _ in self.round_names:
-            linked = np.isin(rounds, rounds[np.isin(recipes, recipes[linked])])
-        return [self.round_names[code] for code in np.unique(rounds[~linked])]
+        blocks = self.blocks[self.used]
+        linked = blocks == 0
+        for _ in self.block_names:
+            linked = np.isin(blocks, blocks[np.isin(recipes, recipes[linked])])
+        return [self.block_names[code] for code in np.unique(blocks[~linked])]
+
+
+def read_columns(source: pd.DataFrame | str | Path, categories: list[str]) -> pd.DataFrame:
+    """A column "Exp" labels the experiments if it comes first or counts them. Otherwise it holds their results."""
+    table = as_table(source, text_columns=categories)
+    for name in (name for name in table.columns[1:] if name_key(name) == "exp"):
+        values = table[name].map(lambda cell: number_or_text(str(cell)), na_action="ignore").infer_objects()
+        if is_irregular(values):
+            table[name] = values
+    return table
 
 
 def read_recipes(study: Study, source: pd.DataFrame | str | Path) -> pd.DataFrame:
     """A table whose categorical factors are text, and whose units are the study's."""
-    table = as_table(source, text_columns=[factor.name for factor in study.space.factors if factor.is_categorical])
+    table = read_columns(source, [factor.name for factor in study.space.factors if factor.is_categorical])
     for name, unit in study.units.items():
         for given in (unit_of(table, column) for column in result_columns(table, name)):
-            if given and _plain_unit(given) != _plain_unit(unit):
+            if not same_unit(given, unit):
                 raise InputError(f"The table gives {name} in {given}, but the study gives it in {unit}.")
     return table
+
+
+def block_columns(study: Study, table: pd.DataFrame) -> list[str]:
+    """The columns that split a round into blocks."""
+    if study.blocks is not None:
+        return [require_column(table, name) for name in study.blocks]
+    named = [*study.space.names, *(response.name for response in study.responses)]
+    return usual_blocks(table, [column for name in named for column in result_columns(table, name)])
+
+
+def predicted_rows(table: pd.DataFrame, name: str) -> np.ndarray:
+    """Rows in which the response comes with the interval of a prediction, as from `suggest` or `predict`."""
+    columns = [find_column(table, name + end) for end in ("", "_low", "_high")]
+    return np.zeros(len(table), bool) if None in columns else table[columns].notna().all(axis=1).to_numpy()
 
 
 def check_size(table: pd.DataFrame) -> None:
@@ -106,8 +140,13 @@ def read_runs(study: Study, source: pd.DataFrame | str | Path) -> Runs:
     points = np.full(filled.shape, np.nan)
     known = np.union1d(used, waiting[filled[waiting].all(axis=1)])
     points[known] = study.space.to_points(table.iloc[known])
-    rounds, round_names = _rounds(table, used)
-    recipes = len(np.unique(np.c_[points[used], rounds[used]], axis=0))
+    round_columns = _round_columns(table, used)
+    rounds, _ = number_blocks(table, round_columns, used)
+    blocks, block_names = number_blocks(table, round_columns + block_columns(study, table), used)
+    run_column = role_column(table, "run")
+    if run_column in [find_column(table, response.name) for response in study.responses]:
+        run_column = None
+    recipes = len(np.unique(np.c_[points[used], blocks[used]], axis=0))
     if recipes > MAX_RECIPES:
         raise InputError(f"The table has {recipes} different runs; a study can have up to {MAX_RECIPES}.")
     planned = (waiting > used[-1]) | ~np.isin(rounds[waiting], rounds[used])
@@ -115,9 +154,11 @@ def read_runs(study: Study, source: pd.DataFrame | str | Path) -> Runs:
         table=table,
         path=None if isinstance(source, pd.DataFrame) else Path(source).absolute(),
         points=points,
-        labels=_labels(table),
+        labels=_labels(table, run_column),
         rounds=rounds,
-        round_names=round_names,
+        blocks=blocks,
+        block_names=block_names,
+        run_column=run_column,
         measured=measured,
         used=used,
         excluded=np.flatnonzero(excluded),
@@ -127,13 +168,9 @@ def read_runs(study: Study, source: pd.DataFrame | str | Path) -> Runs:
     )
 
 
-def _plain_unit(unit: str) -> str:
-    return "".join(unit.split()).casefold().replace("μ", "u")
-
-
-def _labels(table: pd.DataFrame) -> tuple[str, ...]:
+def _labels(table: pd.DataFrame, run_column: str | None) -> tuple[str, ...]:
     """Runs go by the user's names for them where those are unique, and otherwise by their rows."""
-    names = pd.Series(role_words(table, "run"), dtype=object)
+    names = pd.Series(role_words(table, "run") if run_column else [""] * len(table), dtype=object)
     unique = ~names.duplicated(keep=False) & (names != "")
     return tuple(
         (name if name.casefold().startswith("run") else f"run {name}") if alone else f"row {label}"
@@ -141,24 +178,25 @@ def _labels(table: pd.DataFrame) -> tuple[str, ...]:
     )
 
 
-def _rounds(table: pd.DataFrame, used: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Measured rounds come first: numbered ones in their order, named ones as they appear."""
-    words = role_words(table, "round")
-    if not any(words[row] for row in used):
-        return np.zeros(len(table), int), ()
-    for row in used:
-        if not words[row]:
-            cell = where(table, table.index[row], role_column(table, "round") or "round")
-            raise InputError(f"{cell}: the cell is blank. Say which round this run was in.")
-    spelling = {word.casefold(): word for word in reversed(words)}
-    measured = list(dict.fromkeys(words[row].casefold() for row in used))
-    if all(name.isdecimal() for name in measured):
-        measured.sort(key=int)
-    codes = {name: code for code, name in enumerate(dict.fromkeys([*measured, *(word.casefold() for word in words)]))}
-    return np.array([codes[word.casefold()] for word in words]), tuple(spelling[name] for name in codes)
+def _round_columns(table: pd.DataFrame, used: np.ndarray) -> list[str]:
+    """The round's column, unless it is blank for every run."""
+    column = role_column(table, "round")
+    blank = used[np.array(role_words(table, "round"))[used] == ""]
+    if column is None or len(blank) == len(used):
+        return []
+    if len(blank):
+        cell = where(table, table.index[blank[0]], column)
+        raise InputError(f"{cell}: the cell is blank. Say which round this run was in.")
+    return [column]
 
 
 def _measurements(table: pd.DataFrame, name: str, kept: np.ndarray) -> Measurements:
+    if len(predicted := np.flatnonzero(kept & predicted_rows(table, name))):
+        raise InputError(
+            f"{where(table, table.index[predicted[0]], name)}: with {name}_low and {name}_high beside it, this is a "
+            f"prediction and no result ({counted(len(predicted), 'such row')}). For runs still to be made, leave "
+            f"{name} blank. If it was measured, delete {name}_low and {name}_high."
+        )
     parts = [_read_results(table, column, kept) for column in require_results(table, name)]
     rows, values, counts, sds, below = (np.concatenate(each) for each in zip(*parts, strict=True))
     if len(rows) < 2:

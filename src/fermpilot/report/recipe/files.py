@@ -21,7 +21,7 @@ class Saved:
 
 
 def save_outcome(outcome: Outcome, runs: PathLike, folder: PathLike, study_path: PathLike | None = None) -> Saved:
-    """`runs` and `study_path` are the files that were read. Only an earlier report is ever replaced."""
+    """`runs` and `study_path` are the files that were read."""
     study, folder = outcome.fit.study, Path(folder)
     refuse_overwrite(folder / "report.html", runs, study_path)
     return Saved(

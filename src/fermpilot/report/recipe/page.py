@@ -65,8 +65,8 @@ def next_section(outcome: Outcome) -> Section:
 def runs_section(fit: Fit) -> Section:
     runs, study = fit.runs, fit.study
     table = pd.concat([pd.Series([runs.labels[row] for row in runs.used], name="run"), _recipes(fit)], axis=1)
-    if runs.round_names:
-        table.insert(1, "round", [runs.round_names[code] for code in runs.rounds[runs.used]])
+    if runs.block_names:
+        table.insert(1, "block", [runs.block_names[code] for code in runs.blocks[runs.used]])
     blocks: list[Block] = [
         Table(column_roles(study, runs.table), "How each column was read. A study file sets roles and ranges."),
         Table(readable(study, table), "The runs that were used."),
