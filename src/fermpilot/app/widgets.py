@@ -44,15 +44,20 @@ class Status(ui.element):
 
     async def work(self, label: str, job: Callable[[Progress], Result]) -> Result | None:
         """None if the job failed, in which case its error is on show."""
-        share = [0.0]
+        share = 0.0
 
         def advance(done: int, total: int) -> None:
-            share[0] = done / max(total, 1)
+            nonlocal share
+            share = done / max(total, 1)
+
+        def draw() -> None:
+            if share:
+                bar.props(remove="indeterminate").set_value(share)
 
         with self.clear():
             ui.label(f"{label} …").classes("hint working")
             bar = ui.linear_progress(show_value=False, size="6px").props("indeterminate rounded")
-            ui.timer(0.3, lambda: share[0] and bar.props(remove="indeterminate").set_value(share[0]))
+            ui.timer(0.3, draw)
         try:
             result = await run.io_bound(telling_of_kept_files()(job), advance)
         except InputError as error:
@@ -61,7 +66,10 @@ class Status(ui.element):
             logging.getLogger(__name__).exception(label)
             problem = f"This failed through a fault in fermpilot, and your files are safe: {error!r}"
         else:
-            return None if self.is_deleted else (self.clear(), result)[1]
+            if self.is_deleted:
+                return None
+            self.clear()
+            return result
         if not self.is_deleted:
             self.show(problem)
         return None
@@ -202,13 +210,14 @@ def download(path: Path) -> None:
 def watch(paths: Iterable[Path], changed: Callable[[], Any], at_once: bool = False) -> Callable[[], None]:
     """Call `changed` when another tab or program writes one of `paths`. Returns a way to say "that was me"."""
     paths = list(paths)
-    seen = [None if at_once else version(*paths)]
+    seen = None if at_once else version(*paths)
 
     def accept() -> None:
-        seen[0] = version(*paths)
+        nonlocal seen
+        seen = version(*paths)
 
     async def look() -> None:
-        if version(*paths) != seen[0]:
+        if version(*paths) != seen:
             accept()
             if isinstance(result := changed(), Awaitable):
                 await result

@@ -1,7 +1,6 @@
 """The options and the printing that commands share. Nothing heavy is imported until it is used."""
 
 import json
-import math
 import re
 import shutil
 import sys
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from fermpilot._json import jsonable
 from fermpilot.notes import as_note
 
 if TYPE_CHECKING:
@@ -64,21 +64,7 @@ def print_json(result: Mapping[str, Any]) -> None:
     if "notes" in result:
         notes = map(as_note, result["notes"])
         result = {**result, "note_details": [{"code": it.code, "severity": it.severity, "text": it} for it in notes]}
-    print(json.dumps(_jsonable(result), indent=2, allow_nan=False))
-
-
-def _jsonable(value: Any) -> Any:
-    if hasattr(value, "to_dict"):
-        value = value.to_dict("records") if hasattr(value, "columns") else value.to_dict()
-    elif hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {str(key): _jsonable(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_jsonable(item) for item in value]
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    return value if value is None or isinstance(value, int | str) else str(value)
+    print(json.dumps(jsonable(result), indent=2, allow_nan=False))
 
 
 @contextmanager

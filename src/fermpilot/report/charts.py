@@ -1,13 +1,13 @@
 """Plotly figures as plain dicts, in one style. Importing Plotly's own classes would cost more than a whole fit."""
 
 import html
-import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fermpilot._json import jsonable
 from fermpilot.tables.units import join_unit
 
 Figure = dict[str, Any]
@@ -49,7 +49,9 @@ def figure(traces: Iterable[Trace], x_title: str = "", y_title: str = "", **layo
     }
     merged = _merge(style, layout)
     axes = {key: _merge(_AXIS, value) for key, value in merged.items() if key.startswith(("xaxis", "yaxis"))}
-    return {"data": _jsonable(list(traces)), "layout": _jsonable(merged | axes), "config": CONFIG}
+    # Seven digits are more than a screen shows.
+    data, layout = jsonable([list(traces), merged | axes], digits=7, labelled=False)
+    return {"data": data, "layout": layout, "config": CONFIG}
 
 
 def line(x: ArrayLike, y: ArrayLike, name: str, colour: str = COLOURS[0], **style: Any) -> Trace:
@@ -78,16 +80,3 @@ def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any
         nested = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
         merged[key] = _merge(base[key], value) if nested else value
     return merged
-
-
-def _jsonable(value: Any) -> Any:
-    """Lists for arrays, and gaps for NaN. Seven digits are more than a screen shows."""
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, float):
-        return float(f"{value:.7g}") if math.isfinite(value) else None
-    if isinstance(value, Mapping):
-        return {key: _jsonable(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | range):
-        return [_jsonable(item) for item in value]
-    return value

@@ -64,9 +64,9 @@ def split_unit(header: str) -> tuple[str, str]:
         if unit.casefold() in ("sd", "n"):
             return f"{split_unit(match['name'])[0]}_{unit.casefold()}", ""
         if match["gap"] or match["square"] or is_unit(unit):
-            return match["name"], unit.strip("-–") and unit
+            return match["name"], unit if unit.strip("-–") else ""
     elif (match := _AFTER_MARK.fullmatch(header)) and is_unit(match["unit"]):
-        return match["name"], match["unit"].strip("-–") and match["unit"]
+        return match["name"], match["unit"] if match["unit"].strip("-–") else ""
     return header, ""
 
 
