@@ -181,5 +181,5 @@ def test_a_table_that_a_drop_replaces_is_kept_and_the_page_says_where(app, page)
     expect(page.locator(".problem")).to_contain_text("'3x'")
     with page.expect_navigation():
         drop(page, "new.csv", f"glucose,titer\n{rows}".encode())
-    expect(page.locator(".kept")).to_contain_text(str(folder / "earlier" / "runs.csv"))
+    expect(page.locator(".notices")).to_contain_text(str(folder / "earlier" / "runs.csv"))
     assert [fp.read_table(path).titer[0] for path in (folder / "earlier").iterdir()] == [123.5]

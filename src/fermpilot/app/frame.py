@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 from nicegui import ui
 
-from fermpilot.app.kept import kept_files_notice
+from fermpilot.app.notices import show_notices
 
 AREAS = {
     "recipe": ("Recipe", "science", "Plan a few flasks, enter their results, and find the best recipe."),
@@ -40,7 +40,7 @@ def frame(area: str, title: str, subtitle: str = "") -> Iterator[None]:
         if subtitle:
             ui.label(subtitle).classes("subtitle")
         yield
-    kept_files_notice()
+    show_notices()
 
 
 def heading(tag: str, text: str) -> None:

@@ -10,7 +10,7 @@ from nicegui import events, run, ui
 
 from fermpilot.app.frame import heading, link_to
 from fermpilot.app.guard import MAX_UPLOAD_MB
-from fermpilot.app.kept import telling_of_kept_files
+from fermpilot.app.notices import telling_of_kept_files
 from fermpilot.app.workspace import version
 from fermpilot.errors import InputError
 from fermpilot.parallel import Progress

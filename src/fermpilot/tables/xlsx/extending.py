@@ -31,7 +31,7 @@ def extended_workbook(
     with opening(layout.grid.source):
         book = load_workbook(io.BytesIO(data), rich_text=True)
         results = _stored_results(book, data)
-        sheet = book[str(layout.grid.sheet)]
+        sheet: Any = book[str(layout.grid.sheet)]
         for cell in Insertion(sheet, min(body, default=last), last, len(new_rows)).make():
             results.pop(cell, None)
         width = layout.width

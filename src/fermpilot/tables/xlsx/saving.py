@@ -70,7 +70,7 @@ def _with_results(xml: str, results: Mapping[str, object], epoch: datetime.datet
             case int() | float():
                 kind, text = "n", repr(result)
             case _:
-                kind, text = "n", repr(to_excel(result, epoch))  # type: ignore[arg-type]
+                kind, text = "n", repr(to_excel(result, epoch))
         return f'<c r="{cell["place"]}" t="{kind}"{cell["formula"]}<v>{text}</v>'
 
     return _FORMULA_CELL.sub(filled, xml)
