@@ -77,7 +77,7 @@ def test_any_number_of_workers_gives_the_same_result(model):
 def test_a_set_point_out_of_reach_is_not_blamed_on_the_assays(model):
     found = rehearse(prepare(model, setpoint={4: 60, 20: 60}, hours=20, feed_limits=(10, 30)), 20, [], workers=1)
     assert found.summary["chance_of_leaving"] == found.main.chance("maximum feed") == 1
-    assert "runs below the tolerance" in found.notes[1]
+    assert found.notes[1].code == "out_of_reach" and "below" in found.notes[1]
 
 
 def test_a_batchs_events_are_counted_only_under_control():

@@ -70,6 +70,7 @@ def test_advice_keeps_to_the_limits_and_queries_a_typed_feed_beyond_them(model, 
     advice = advise(model, table, {starts_h: 14}, reference=reference, next_assay_h=12, **limits)
     assert advice.plan.feed.between(10, 55).all() and 10 <= advice.steady_feed <= 55
     assert advice.plan.feed.diff().abs().max() <= 10 + 1e-9
+    assert (advice.alarms[0].code, advice.alarms[0].severity) == ("feed", "check")
     assert f"The feed of {(set(feeds) - {15}).pop()} at" in advice.alarms[0]
 
 
@@ -93,17 +94,17 @@ def test_advice_reads_a_substrate_column_that_the_model_lacks(model, so_far):
     ("arguments", "message"),
     [
         (("advise", "model.json", "run.csv"), "--setpoint"),
-        (("advise", "model.json", "run.csv", "--setpoint", "20"), "'20'"),
+        (("advise", "model.json", "run.csv", "--setpoint", "20"), "hour:value pairs"),
         (("advise", "model.json", "run.csv", *SETPOINT, "--next-assay", 4), "after the present"),
-        (("advise", "model.json", "run.csv", *SETPOINT, "--batch", "B9"), "B9"),
-        (("advise", "model.json", "run.csv", *SETPOINT, "--trust", 3.5), "3.5"),
-        (("advise", "model.json", "run.csv", *SETPOINT, "--now", "nan"), "nan"),
-        (("simulate", "yeast"), "yeast"),
-        (("simulate", "--assay-every", 1.5), "1.5"),
-        (("simulate", "--feed-limits", 9, 3), "9"),
+        (("advise", "model.json", "run.csv", *SETPOINT, "--batch", "B9"), "no batch 'B9'"),
+        (("advise", "model.json", "run.csv", *SETPOINT, "--trust", 3.5), "no assay at 3.5 h to trust"),
+        (("advise", "model.json", "run.csv", *SETPOINT, "--now", "nan"), "present time must be a finite number"),
+        (("simulate", "yeast"), "'yeast' is neither a model file nor a simulated plant"),
+        (("simulate", "--assay-every", 1.5), "1.5 h between assays must be a whole number of intervals"),
+        (("simulate", "--feed-limits", 9, 3), "must be under the highest"),
         (("simulate", "--hours", 1e9), "intervals"),
-        (("simulate", "--hours", 14), "14"),
-        (("simulate", "model.json", "--interval", 0), "0"),
+        (("simulate", "--hours", 14), "the run ends at 14 h"),
+        (("simulate", "model.json", "--interval", 0), "(interval_h) must be above 0"),
         (("simulate", "model.json", "--law", "published"), "NARX"),
     ],
 )

@@ -1,4 +1,3 @@
-import json
 from dataclasses import replace
 
 import daqp
@@ -8,16 +7,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fermpilot as fp
+from benchmarks.control_cases import CASES, pi_runs, pooled_rmse
 from fermpilot.simulation.closed_loop import closed_loop
 from fermpilot.simulation.plant import Sampling
 from fermpilot.simulation.plants import LYSOZYME
 from fermpilot.tables.schedule import Schedule
 
 
-@pytest.mark.parametrize(("sampling", "tuned_pi"), [(Sampling(), 0.151), (Sampling(every=4, delay=1), 0.496)])
-def test_tracks_better_than_a_tuned_pi_and_raises_no_alarm(build, sampling, tuned_pi):
-    runs = [closed_loop(LYSOZYME, build(), seed, sampling) for seed in range(4)]
-    assert np.sqrt(np.mean([run.rmse**2 for run in runs])) < 0.8 * tuned_pi
+@pytest.mark.parametrize("case", [CASES["lysozyme-dense"], CASES["lysozyme-sparse"]])
+def test_tracks_better_than_a_tuned_pi_and_raises_no_alarm(build, case):
+    runs = [closed_loop(LYSOZYME, build(), seed, case.sampling) for seed in range(4)]
+    assert pooled_rmse(runs) < 0.8 * pooled_rmse(pi_runs(case, range(4)))
     assert not any(move.alarms for run in runs for move in run.moves)
 
 
@@ -34,7 +34,7 @@ def test_estimates_and_forecasts_hold_the_truth(healthy, told):
     low, high = controller.outlook(move)
     assert np.all((low < move.forecast) & (move.forecast < high))
     assert high[-1] - low[-1] > high[0] - low[0]
-    assert json.loads(json.dumps(move.to_dict()))["plan"][0] == move.feed
+    assert move.plan[0] == move.feed
 
 
 def test_the_feed_rises_before_a_step_in_the_set_point(told):
@@ -184,14 +184,14 @@ def test_the_narx_structure_controls_too(build):
         ({"model": "model.json"}, "model.json"),
         ({"setpoint": None}, "set point"),
         ({"setpoint": {12: np.nan}}, "nan"),
-        ({"feed_limits": (55, 10)}, "55"),
-        ({"feed_limits": (-1, 10)}, "-1"),
+        ({"feed_limits": (55, 10)}, "55, must be under the highest"),
+        ({"feed_limits": (-1, 10)}, "0 or more, not -1"),
         ({"feed_limits": (0, np.inf)}, "inf"),
-        ({"feed_limits": 55}, "55"),
+        ({"feed_limits": 55}, "the lowest and the highest feed, not 55"),
         ({"max_move": 0}, "max_move"),
-        ({"interval_h": 3600}, "3600"),
-        ({"horizon": 2.5}, "2.5"),
-        ({"move_weight": -1}, "-1"),
+        ({"interval_h": 3600}, "3600, longer than a batch"),
+        ({"horizon": 2.5}, "horizon must be a whole number"),
+        ({"move_weight": -1}, "move_weight must be above 0"),
     ],
 )
 def test_bad_settings_are_refused(build, changes, quoted):
@@ -234,5 +234,5 @@ def test_noise_just_under_zero_counts_as_zero(build):
 
 def test_time_does_not_run_backwards(told):
     (controller := told(20)).step(20)
-    with pytest.raises(fp.InputError, match="19"):
+    with pytest.raises(fp.InputError, match="19 h can't follow the one at 20 h"):
         controller.step(19)

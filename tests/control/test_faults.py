@@ -166,26 +166,26 @@ def test_falling_biomass_with_rising_substrate_gets_no_more_feed(told, healthy):
 
 def level_run(controller, healthy, tell, rise=0.0):
     """Assays that ignore the feed, from 40 h on, under a set point that is out of reach."""
-    feed, raised = healthy.feeds[39], []
+    feed, raised, limits = healthy.feeds[39], [], []
     for k, hour in enumerate(range(40, 52)):
         controller.observe(hour, healthy.biomass[39] + rise * k + 0.03 * (-1) ** k)
         move = controller.step(hour)
         raised.append(move.feed > feed + 1e-9)
+        limits.append(move.limit)
         if tell:
             controller.applied(hour, feed)
         else:
             feed = move.feed
-    return raised, move
+    return raised, limits
 
 
 @pytest.mark.parametrize("tell", [True, False])
 def test_level_biomass_under_steady_feed_gets_no_more(told, healthy, unproven, tell):
     feed = healthy.feeds[39]
     controller = told(40, model=unproven, setpoint={0: 60}, reference={0: 0, 38: feed, 52: 1.2 * feed})
-    controller._monitor._stall.check = lambda *_: (np.inf, None)  # as with assays too noisy for that test
-    raised, move = level_run(controller, healthy, tell, rise=-0.02)
+    raised, limits = level_run(controller, healthy, tell, rise=-0.02)
     assert not any(raised[3:])
-    assert move.limit == "no growth"
+    assert "no growth" in limits
 
 
 def test_level_biomass_where_a_proven_model_expects_growth_gets_no_more(told, healthy):

@@ -6,7 +6,8 @@ from scipy.optimize import LinearConstraint, minimize
 from scipy.signal import lfilter
 
 from fermpilot.control.mpc.predictor import Bounds, Predictor, best_changes
-from fermpilot.control.published import PublishedController, Tuning, carima, law_gains
+from fermpilot.control.published import PublishedLaw, Tuning, carima, law_gains
+from fermpilot.control.settings import ControlSettings
 
 A, B = [1, 0.435], [0.673, 0.109]  # Zhu & Zhu's Eq. 20
 
@@ -24,7 +25,7 @@ def test_step_response_and_gains_of_equation_20():
 
 
 def first_feed(target, tuning):
-    law = PublishedController(lambda *_: (A, B), 2, {0: target}, (10, 55), 10, 1, tuning)
+    law = PublishedLaw(lambda *_: (A, B), 2, ControlSettings({0: target}, (10, 55), 10, 1), tuning)
     law.applied(-1, 15)
     law.observe(0, 14.5)
     return law.step(0).feed

@@ -7,14 +7,7 @@ from typing import Annotated
 import typer
 
 from fermpilot.cli.common import RESULTS, Json, Output, print_json, say, show_facts, show_notes, show_table
-from fermpilot.cli.options.control import (
-    FeedLimits,
-    Interval,
-    MaxMove,
-    ScheduleFile,
-    Setpoint,
-    given_schedules,
-)
+from fermpilot.cli.options.control import FeedLimits, Interval, MaxMove, ScheduleFile, Setpoint, given_schedules
 from fermpilot.errors import InputError
 
 

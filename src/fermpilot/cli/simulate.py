@@ -16,14 +16,7 @@ from fermpilot.cli.common import (
     show_notes,
     show_table,
 )
-from fermpilot.cli.options.control import (
-    FeedLimits,
-    Interval,
-    MaxMove,
-    ScheduleFile,
-    Setpoint,
-    given_schedules,
-)
+from fermpilot.cli.options.control import FeedLimits, Interval, MaxMove, ScheduleFile, Setpoint, given_schedules
 from fermpilot.errors import InputError
 
 
@@ -38,7 +31,7 @@ Tolerance = Annotated[
 CompareAssays = Annotated[
     str | None, _option("H,H,...", "Other hours between assays to try, or 'none'. By default, up to three.")
 ]
-Workers = Annotated[int | None, _option("N", "Processes to use. By default, all cores if that is quicker.")]
+Workers = Annotated[int | None, _option("N", "Processes to use. By default, one for each core.")]
 Cluster = Annotated[str | None, _option("ADDRESS", "Run on the Dask cluster whose scheduler is there.")]
 
 

@@ -7,18 +7,16 @@ import math
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from fermpilot.control.faults.assays import AssayScreen
 from fermpilot.control.faults.residuals import Bias, ExtraNoise
 from fermpilot.control.move import Receipt
+from fermpilot.dynamics.filter import Filter
+from fermpilot.dynamics.model import Model
 from fermpilot.tables.schedule import Schedule
-
-if TYPE_CHECKING:
-    from fermpilot.dynamics.filter import Filter
-    from fermpilot.dynamics.model import Model
 
 PILED_UP_H = 1.0  # unused substrate, as hours of the cells' full uptake
 SETTLING_ASSAYS = 2
@@ -42,7 +40,7 @@ class Entry:
 class Snapshot:
     """What is known just after an entry. It is never changed once stored."""
 
-    filter: "Filter"
+    filter: Filter
     inputs: Inputs
     screen: AssayScreen
     receipt: Receipt | None = None  # for the newest assay
@@ -63,7 +61,7 @@ class Snapshot:
 
 
 class BatchLog:
-    def __init__(self, model: "Model", reference: Schedule | None) -> None:
+    def __init__(self, model: Model, reference: Schedule | None) -> None:
         self._model, self._reference = model, reference
         self._start = Snapshot(model.start(), (None,) * len(model.columns.inputs), AssayScreen())
         self._times: list[float] = []
@@ -100,7 +98,7 @@ class BatchLog:
             self._snapshots.append(self._after(self._snapshots[-1] if done else self._start, self._entries[done]))
         return self._snapshots[count - 1] if count else self._start
 
-    def filter(self, time_h: float) -> "Filter":
+    def filter(self, time_h: float) -> Filter:
         """The filter at `time_h`, for reading only."""
         snapshot = self.snapshot(time_h)
         if snapshot.filter.time_h >= time_h:
@@ -141,7 +139,7 @@ class BatchLog:
                 table[:, column] = value
         return table
 
-    def advanced(self, filter: "Filter", to_h: float, inputs: Inputs) -> "Filter":
+    def advanced(self, filter: Filter, to_h: float, inputs: Inputs) -> Filter:
         """`filter`, moved on in place."""
         if None not in inputs:
             filter.advance(to_h, np.array(inputs))

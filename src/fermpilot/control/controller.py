@@ -57,7 +57,7 @@ class Controller:
         self.model, self.settings, self.trims_only = model, settings, not model.feed_effect_proven
         self._planner = Planner(model, settings)
         self._log = BatchLog(model, settings.reference)
-        self._monitor = FaultMonitor(model, self._log, settings.feed_limits, settings.substrate_limit)
+        self._monitor = FaultMonitor(model, self._log, settings)
         aliases = {"biomass": model.columns.output, "substrate": model.columns.substrate or "substrate"}
         self._readings = aliases | {name: name for name in model.columns.measured}
         self._cap, self._cap_reason = math.inf, ""
@@ -110,6 +110,7 @@ class Controller:
         self._lowest_cap = min(self._lowest_cap, self._cap)
 
     def estimate(self, time_h: float) -> Estimate:
+        """The true biomass at `time_h`, with its 95% interval."""
         filter = self._log.filter(self._time(time_h))
         return Estimate.of(filter.biomass, filter.biomass_sd)
 

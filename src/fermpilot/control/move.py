@@ -1,7 +1,7 @@
 """What the controller says: a move, an estimate, and its receipt for an assay."""
 
-from dataclasses import asdict, dataclass
-from typing import Any, Literal, Self
+from dataclasses import dataclass
+from typing import Literal, Self
 
 from fermpilot._numbers import Z_95
 from fermpilot.notes import Note, Severity
@@ -62,6 +62,3 @@ class Move:
     limit: ActiveConstraint | None  # what stops the feed from going further
     alarms: tuple[Alarm, ...]
     set_aside: tuple[float, ...]  # when the assays that are not acted on were drawn
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"alarms": [{"code": alarm.code, "message": alarm.message} for alarm in self.alarms]}

@@ -1,13 +1,15 @@
 """Generalized predictive control as Zhu & Zhu (2018) published it. It is for simulations, and never drives a pump."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fermpilot._numbers import non_negative
 from fermpilot.control.mpc.predictor import Predictor, best_changes
+from fermpilot.control.settings import ControlSettings
 from fermpilot.errors import InputError
 from fermpilot.tables.schedule import Schedule
 
@@ -62,25 +64,16 @@ class PublishedMove:
     feed: float
 
 
-class PublishedController:
+class PublishedLaw:
     """Linearise at the last assays, take the unconstrained move, and clip it.
 
     It has no filter: the newest assay stands for the present biomass, however old or noisy it is.
     `lags` is the most past samples of either kind that `linearise` reads.
     """
 
-    def __init__(
-        self,
-        linearise: Linearise,
-        lags: int,
-        setpoint: Mapping[float, float],
-        feed_limits: tuple[float, float],
-        max_move: float,
-        interval_h: float,
-        tuning: Tuning,
-    ) -> None:
-        self._linearise, self._lags, self._setpoint, self._tuning = linearise, lags, Schedule(setpoint), tuning
-        self._feed_limits, self._max_move, self._interval_h = feed_limits, max_move, interval_h
+    def __init__(self, linearise: Linearise, lags: int, settings: ControlSettings, tuning: Tuning) -> None:
+        self._linearise, self._lags, self._settings, self._tuning = linearise, lags, settings, tuning
+        self._setpoint = Schedule(settings.setpoint, "The set point")
         self._assay: float | None = None
         self._outputs: list[float] = []
         self._feeds: list[float] = []
@@ -94,9 +87,9 @@ class PublishedController:
             self._outputs.append(self._assay)
 
     def step(self, time_h: float) -> PublishedMove:
-        past_feeds = self._feeds or [self._feed_limits[0]]
+        past_feeds = self._feeds or [self._settings.feed_limits[0]]
         change = 0.0 if self._assay is None else self._change(time_h, [*self._outputs, self._assay], past_feeds)
-        feed = float(np.clip(past_feeds[-1] + np.clip(change, -self._max_move, self._max_move), *self._feed_limits))
+        feed = self._settings.allowed(past_feeds[-1] + change, past_feeds[-1])
         self.applied(time_h, feed)
         return PublishedMove(feed)
 
@@ -105,7 +98,11 @@ class PublishedController:
         tuning = self._tuning
         predictor = carima(*self._linearise(y, u), y, u, tuning)
         # Eq. 14 and 15: w(t+j) = β w(t+j−1) + (1 − β) yₛ, from w(t) = y(t).
-        target = self._setpoint(time_h + self._interval_h)
+        target = self._setpoint(time_h + self._settings.interval_h)
         trajectory = target + (y[0] - target) * tuning.softening ** np.arange(1, tuning.horizon + 1)
         changes = best_changes(predictor, trajectory, tuning.move_weight)
         return 0.0 if changes is None else float(changes[0])
+
+
+def PublishedController(linearise: Linearise, lags: int, *rest: Any) -> PublishedLaw:  # until papers/ has switched
+    return PublishedLaw(linearise, lags, ControlSettings(*rest[:-1]), rest[-1])

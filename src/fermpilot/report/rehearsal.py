@@ -1,7 +1,5 @@
 """The page for a rehearsal: bands, chances, and what more assays would buy."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
@@ -9,16 +7,15 @@ from fermpilot.recipe.notes.text import amount, span
 from fermpilot.report.charts import COLOURS, GREY, axis_title, band, figure, line
 from fermpilot.report.control import DASHED, STAIRS, TIME, limits_trace
 from fermpilot.report.page import Block, Chart, Facts, Notes, Report, Section, Table
+from fermpilot.simulation.rehearsal import Rehearsal
 from fermpilot.simulation.rehearsal_notes import percent
 from fermpilot.tables.units import join_unit
-
-if TYPE_CHECKING:
-    from fermpilot.simulation.rehearsal import Rehearsal
 
 PERCENT_AXIS = {"tickformat": ".0%", "rangemode": "tozero"}
 
 
-def rehearsal_report(rehearsal: "Rehearsal") -> Report:
+def rehearsal_report(rehearsal: Rehearsal) -> Report:
+    """The bands, the chances, and how often to sample."""
     setup = rehearsal.setup
     sections = [
         Section(
@@ -40,7 +37,7 @@ def rehearsal_report(rehearsal: "Rehearsal") -> Report:
     )
 
 
-def rehearsal_facts(rehearsal: "Rehearsal") -> list[tuple[str, str, str]]:
+def rehearsal_facts(rehearsal: Rehearsal) -> list[tuple[str, str, str]]:
     found, plant = rehearsal.main, rehearsal.setup.plant
 
     def chance(label: str, event: str) -> tuple[str, str, str]:
@@ -62,7 +59,7 @@ def rehearsal_facts(rehearsal: "Rehearsal") -> list[tuple[str, str, str]]:
     return [leave, facts[0], spread("Tracking error (RMSE)", found.quantiles["rmse"], plant.biomass_unit), *facts[1:]]
 
 
-def interval_table(rehearsal: "Rehearsal") -> pd.DataFrame:
+def interval_table(rehearsal: Rehearsal) -> pd.DataFrame:
     """`by_interval`, with headers and percentages to read."""
     table, unit = rehearsal.by_interval(), rehearsal.setup.plant.biomass_unit
     for column in table.filter(regex="^(chance|share)"):
@@ -81,7 +78,7 @@ def interval_table(rehearsal: "Rehearsal") -> pd.DataFrame:
     return table.rename(columns=headers)
 
 
-def _band_charts(rehearsal: "Rehearsal") -> list[Chart]:
+def _band_charts(rehearsal: Rehearsal) -> list[Chart]:
     bands, plant = rehearsal.bands(), rehearsal.setup.plant
     times, title = bands.time_h, axis_title("biomass", plant.biomass_unit)
     biomass = [
@@ -102,7 +99,7 @@ def _band_charts(rehearsal: "Rehearsal") -> list[Chart]:
     ]
 
 
-def _interval_charts(rehearsal: "Rehearsal") -> list[Chart]:
+def _interval_charts(rehearsal: Rehearsal) -> list[Chart]:
     plant, tolerance = rehearsal.setup.plant, rehearsal.tolerance
     controlled = plant.controlled
     times, setpoint = plant.times[controlled], plant.setpoints[controlled]

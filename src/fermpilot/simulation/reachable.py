@@ -126,7 +126,7 @@ class _Survey:
                 typical.reaching(each, end_h, typical.ends(each, end_h), each.state.biomass) for each in waypoints
             ]
         levels, totals = np.transpose(self.levels), np.array([each.total for each in waypoints])
-        weights = _rounded(np.linalg.lstsq(levels - levels.mean(axis=0), totals - totals.mean(), rcond=1e-6)[0], 3)
+        weights = significant(np.linalg.lstsq(levels - levels.mean(axis=0), totals - totals.mean(), rcond=1e-6)[0], 3)
         weights[np.ptp(levels, axis=0) < 1e-9 * self.slack] = 0
         room = cap - (totals - levels @ weights).max()
         limit = self.profile.limit(
@@ -167,7 +167,7 @@ def _lines_under(x: np.ndarray, y: np.ndarray, slack: float) -> list[tuple[float
     """(slope, intercept) of lines whose lowest lies under every point, and close to a curve that bends downward."""
 
     def under(part: np.ndarray) -> tuple[float, float]:
-        slope = float(_rounded(np.polyfit(x[part], y[part], 1)[0], 2)) if np.ptp(x[part]) > slack / 10 else 0.0
+        slope = float(significant(np.polyfit(x[part], y[part], 1)[0], 2)) if np.ptp(x[part]) > slack / 10 else 0.0
         return slope, _rounded_down((y - slope * x)[part].min(), slack / 10)
 
     def loss(lines: list[tuple[float, float]]) -> float:
@@ -186,7 +186,7 @@ def _feed_limits(profile: Profile, typical: TypicalBatch, cap: float | None) -> 
             raise InputError(f"{profile.column(hour)} lies outside the feed limits, {lowest:.4g} to {highest:.4g}.")
         yield profile.limit({hour: 1}, lowest, highest)
     for early, late in pairwise(profile.knots):
-        change = float(_rounded(typical.change_per_h * (late - early), 4))
+        change = float(significant(np.array(typical.change_per_h * (late - early)), 4))
         yield profile.limit({late: 1, early: -1}, -change, change)
     if cap is not None:
         end_h = max(typical.model.record.duration_h, *profile.knots)
@@ -220,7 +220,7 @@ def _with_start(profile: Profile, model: Model) -> Profile:
         )
     if low == high:
         return profile
-    return replace(profile, knots={start_h: float(_rounded(record.typical_output(start_h), 3)), **profile.knots})
+    return replace(profile, knots={start_h: float(significant(record.typical_output(start_h), 3)), **profile.knots})
 
 
 def _binds(limit: Limit, study: Study) -> bool:
@@ -228,11 +228,6 @@ def _binds(limit: Limit, study: Study) -> bool:
     bounds = {factor.name: factor.bounds for factor in study.space.factors}
     least, most = np.sum([np.sort(weight * np.array(bounds[name])) for name, weight in limit.weights.items()], axis=0)
     return bool((limit.low is not None and least < limit.low) or (limit.high is not None and most > limit.high))
-
-
-def _rounded(values: np.ndarray | float, digits: int) -> np.ndarray:
-    """Limits are read by people, in a study file."""
-    return significant(np.asarray(values), digits)
 
 
 def _rounded_down(value: float, fineness: float) -> float:

@@ -1,6 +1,5 @@
 """Everything that a simulation needs, put together from a user's choices."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -10,13 +9,14 @@ import pandas as pd
 
 from fermpilot._numbers import non_negative, positive
 from fermpilot.control.controller import Controller
-from fermpilot.control.published import PublishedController, Tuning
+from fermpilot.control.published import PublishedLaw, Tuning
 from fermpilot.control.replay import FeedLaw
 from fermpilot.dynamics.batches import Columns, read_batches
 from fermpilot.dynamics.model import Model
 from fermpilot.dynamics.narx import Narx
 from fermpilot.errors import InputError
 from fermpilot.notes import Note
+from fermpilot.parallel import Progress
 from fermpilot.simulation.closed_loop import SimulatedBatch, closed_loop
 from fermpilot.simulation.model_plant import model_plant
 from fermpilot.simulation.plant import Plant, Sampling
@@ -71,18 +71,14 @@ class Setup:
         return closed_loop(self.plant, self.controller(), seed, self.sampling)
 
 
-def published_controller(narx: Narx, plant: Plant) -> PublishedController:
+def published_controller(narx: Narx, plant: Plant) -> PublishedLaw:
     def linearise(outputs: np.ndarray, feeds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         # The feed to come is not yet known, so the last one stands in for it.
         return narx.polynomials(outputs[: narx.output_lags], np.append(feeds[0], feeds)[: narx.input_lags])[:2]
 
     # The paper asks for a very small λ. With λ = 1, a fermenter's weak hourly response would hardly move the feed.
-    control, lags = plant.control, max(narx.output_lags, narx.input_lags)
-    tuning = Tuning(move_weight=(0.07 * plant.highest_setpoint / np.ptp(control.feed_limits)) ** 2)
-    setpoint = Schedule(control.setpoint).points
-    return PublishedController(
-        linearise, lags, setpoint, control.feed_limits, control.max_move, plant.interval_h, tuning
-    )
+    weight = (0.07 * plant.highest_setpoint / np.ptp(plant.control.feed_limits)) ** 2
+    return PublishedLaw(linearise, max(narx.output_lags, narx.input_lags), plant.control, Tuning(move_weight=weight))
 
 
 def published_narx(table: pd.DataFrame, seed: int, tuned: bool = True) -> Narx:
@@ -115,7 +111,7 @@ def prepare(
     assay_error: float = 0.0,
     law: Law = "default",
     seed: int = 0,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
     **given: Any,
 ) -> Setup:
     """`given` are fields of `ControlSettings`. The others come from the plant, or from the model's training batches.

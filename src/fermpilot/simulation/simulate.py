@@ -61,6 +61,8 @@ class Simulation:
 
 
 def simulate(setup: Setup, seed: int = 0) -> Simulation:
+    """One batch under the controller, and the same batch on the reference feed."""
+
     # A stream apart from the training batches', so that this batch is none of them.
     def stream() -> np.random.SeedSequence:
         return np.random.SeedSequence([seed, 1])

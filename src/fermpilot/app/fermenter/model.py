@@ -67,13 +67,10 @@ def _columns(folder: FermenterFolder, table: Any) -> None:
     with line():
         for part, label in _PARTS.items():
             value = typed.get(part)
-            value = (
-                [name for name in value or () if name in names]
-                if part in _SEVERAL
-                else value
-                if value in names
-                else None
-            )
+            if part in _SEVERAL:
+                value = [name for name in value or () if name in names]
+            elif value not in names:
+                value = None
             select = ui.select(names, label=label, value=value, multiple=part in _SEVERAL, clearable=True)
             select.on_value_change(lambda event, part=part: folder.remember(**{part: event.value}))
             selects[part] = field(select, "medium")

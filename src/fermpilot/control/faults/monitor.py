@@ -1,7 +1,7 @@
 """The alarms of a running batch, and the ceilings that their causes put on the feed."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -9,10 +9,9 @@ from fermpilot.control.batch_log import PILED_UP_H, BatchLog
 from fermpilot.control.faults.stall import StallDetector
 from fermpilot.control.faults.substrate import SubstrateAssays
 from fermpilot.control.move import ActiveConstraint, Alarm, Estimate, Move
-
-if TYPE_CHECKING:
-    from fermpilot.dynamics.filter import Filter
-    from fermpilot.dynamics.model import Model
+from fermpilot.control.settings import ControlSettings
+from fermpilot.dynamics.filter import Filter
+from fermpilot.dynamics.model import Model
 
 USABLE_MARGIN = 1.2  # the cells' capacity is only an estimate, and the pool takes up a little excess
 NEARLY_USED = 0.1  # of a batch's length: the medium's own substrate, once it lasts less, may be topped up
@@ -27,15 +26,13 @@ def uptake_ceiling(state: Any) -> Any:
 
 
 class FaultMonitor:
-    def __init__(
-        self, model: "Model", log: BatchLog, feed_limits: tuple[float, float], substrate_limit: float | None
-    ) -> None:
-        self._model, self._log, self._small_feed = model, log, feed_limits[1] / 10
-        self._stall = StallDetector(model, log, feed_limits)
-        self.substrate = SubstrateAssays(substrate_limit, (model.record.substrate_range or (0.0, 0.0))[1])
+    def __init__(self, model: Model, log: BatchLog, settings: ControlSettings) -> None:
+        self._model, self._log, self._small_feed = model, log, settings.feed_limits[1] / 10
+        self._stall = StallDetector(model, log, settings.feed_limits)
+        self.substrate = SubstrateAssays(settings.substrate_limit, (model.record.substrate_range or (0.0, 0.0))[1])
 
     def check(
-        self, now: float, filter: "Filter", before: float, estimate: Estimate, setpoint: float | None
+        self, now: float, filter: Filter, before: float, estimate: Estimate, setpoint: float | None
     ) -> tuple[list[Alarm], Ceilings]:
         """`before` is the feed in force."""
         alarms: list[Alarm] = []

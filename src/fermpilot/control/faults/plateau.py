@@ -1,14 +1,10 @@
 """Biomass that stays level or falls though it is fed: the batch's own sign that more feed would not help."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from fermpilot.control.batch_log import BatchLog
+from fermpilot.dynamics.model import Model
 from fermpilot.tables.schedule import Schedule
-
-if TYPE_CHECKING:
-    from fermpilot.dynamics.model import Model
 
 FEWEST_ASSAYS = 3
 SHORTEST_SPAN = 1 / 32  # of a batch
@@ -17,7 +13,7 @@ TELLING_GROWTH = 0.1  # of the biomass
 
 
 def plateau_ceiling(
-    model: "Model", log: BatchLog, setpoint: Schedule, now_h: float, before: float, proven: bool
+    model: Model, log: BatchLog, setpoint: Schedule, now_h: float, before: float, proven: bool
 ) -> float | None:
     """The highest feed after a well-fed stretch of assays with no upward slope, until one rises clearly above them.
 
@@ -47,7 +43,7 @@ def plateau_ceiling(
     return None
 
 
-def _assays_behind(model: "Model", log: BatchLog, setpoint: Schedule, now_h: float) -> list[tuple[float, ...]]:
+def _assays_behind(model: Model, log: BatchLog, setpoint: Schedule, now_h: float) -> list[tuple[float, ...]]:
     """Time, value, forecast and estimate of the latest assays that are clearly under the set point, newest first."""
     output, set_aside = model.columns.output, log.snapshot(now_h).set_aside
     assays: list[tuple[float, ...]] = []

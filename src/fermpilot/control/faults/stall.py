@@ -1,15 +1,13 @@
 """Growth that does not follow the feed: a stuck pump, a blocked line or a failing culture."""
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fermpilot.control.batch_log import BatchLog
 from fermpilot.control.move import Estimate
-
-if TYPE_CHECKING:
-    from fermpilot.dynamics.model import Model
+from fermpilot.dynamics.model import Model
 
 SUSPICIOUS_LAG = 3.0
 INNOVATION_SDS = 3.5
@@ -49,7 +47,7 @@ class StallDetector:
     the missing biomass against D is the share of that growth that is lost. A mere shift of level has no slope.
     """
 
-    def __init__(self, model: "Model", log: BatchLog, feed_limits: tuple[float, float]) -> None:
+    def __init__(self, model: Model, log: BatchLog, feed_limits: tuple[float, float]) -> None:
         self._model, self._log, (lowest, highest) = model, log, feed_limits
         self._wary_feed, self._alarmed_feed = (
             lowest + share * (highest - lowest) for share in (WARY_RANGE, ALARMED_RANGE)
