@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from fermpilot.control.faults.plateau import plateau_ceiling
+from fermpilot.control.faults.residuals import Bias
 from fermpilot.simulation.closed_loop import closed_loop
 from fermpilot.simulation.plants import LYSOZYME
 
@@ -166,26 +167,33 @@ def test_falling_biomass_with_rising_substrate_gets_no_more_feed(told, healthy):
 
 def level_run(controller, healthy, tell, rise=0.0):
     """Assays that ignore the feed, from 40 h on, under a set point that is out of reach."""
-    feed, raised, limits = healthy.feeds[39], [], []
+    feed, raised = healthy.feeds[39], []
     for k, hour in enumerate(range(40, 52)):
         controller.observe(hour, healthy.biomass[39] + rise * k + 0.03 * (-1) ** k)
         move = controller.step(hour)
         raised.append(move.feed > feed + 1e-9)
-        limits.append(move.limit)
         if tell:
             controller.applied(hour, feed)
         else:
             feed = move.feed
-    return raised, limits
+    return raised
 
 
 @pytest.mark.parametrize("tell", [True, False])
 def test_level_biomass_under_steady_feed_gets_no_more(told, healthy, unproven, tell):
     feed = healthy.feeds[39]
     controller = told(40, model=unproven, setpoint={0: 60}, reference={0: 0, 38: feed, 52: 1.2 * feed})
-    raised, limits = level_run(controller, healthy, tell, rise=-0.02)
-    assert not any(raised[3:])
-    assert "no growth" in limits
+    assert not any(level_run(controller, healthy, tell, rise=-0.02)[3:])
+
+
+def test_a_plateau_that_is_no_stall_stops_an_unproven_models_raise(told, healthy, unproven):
+    feed = healthy.feeds[23:28].mean()  # holds the biomass level, as the model expects
+    controller = told(24, model=unproven, setpoint={0: 60}, reference={0: feed})
+    for hour in range(24, 30):
+        controller.applied(hour, feed)
+        controller.observe(hour, healthy.biomass[24] - 0.01 * (hour - 24))
+    move = controller.step(30)
+    assert (move.feed, move.limit) == (feed, "no growth")
 
 
 def test_level_biomass_where_a_proven_model_expects_growth_gets_no_more(told, healthy):
@@ -196,9 +204,16 @@ def test_level_biomass_where_a_proven_model_expects_growth_gets_no_more(told, he
     assert plateau_ceiling(controller.model, controller._log, controller.settings.setpoint, 59, 45, proven=True) == 45
 
 
+def test_integral_action_takes_up_a_lasting_bias_but_not_noise():
+    biased, noisy = Bias(), Bias()
+    for k in range(60):
+        biased, noisy = biased.after(0, 0.3, assay_sd=0.1), noisy.after(0, 0.1 * (-1) ** k, assay_sd=0.1)
+    assert (biased.offset, noisy.offset) == (pytest.approx(0.3, abs=0.005), 0)
+
+
 def test_growing_biomass_is_still_trimmed_up(told, healthy, unproven):
     controller = told(40, model=unproven, setpoint={0: 60}, reference={0: healthy.feeds[39]})
-    assert all(level_run(controller, healthy, tell=True, rise=0.5)[0])
+    assert all(level_run(controller, healthy, tell=True, rise=0.5))
 
 
 def test_a_plateau_that_the_model_expects_does_not_stop_a_raise(told, healthy):
