@@ -135,7 +135,10 @@ def test_a_round_trip_by_the_commands(cli, model_file, tmp_path):
     second = cli("optimize", "runs.csv", "--study", first.json["study"], "--next", 2, "--json").json
     assert max(row["biomass@36h"] for row in [second["best"], *second["next"]]) < 40
     assert not any("--biomass-model" in note for note in second["notes"])
-    assert any("profile's knots" in note for note in cli("optimize", "runs.csv", "-o", "bare", "--json").json["notes"])
+    assert any(
+        "profile's knots" in note
+        for note in cli("optimize", "runs.csv", "--guess", "-o", "bare", "--json").json["notes"]
+    )
 
     folder, wanted = Path(second["schedules"]), study.profiles[0].schedule(second["next"][0])
     assert sorted(path.stem for path in folder.iterdir()) == ["best", "run-7", "run-8", "run-9"]

@@ -117,7 +117,7 @@ def test_each_row_of_a_table_gets_its_part(tmp_path):
     assert measured.values.tolist() == [5, 0.25, 0] and measured.below.tolist() == [False, True, False]
     assert measured.counts.tolist() == [3, 1, 1] and measured.counts_assumed
     assert runs.rounds.tolist() == [1, 0, 0, 0, 1, 2] and runs.labels[1] == "run 2"
-    assert runs.unlinked_blocks() == ["round 2"]
+    assert runs.unlinked_blocks() == ["block 2"]
 
 
 def test_rounds_are_linked_by_way_of_one_another():

@@ -45,9 +45,8 @@ def notes(fit: "Fit") -> list[str]:
             sentences += [
                 *_gain(fit, main, best),
                 *_extrapolation(fit, best),
-                *_few_levels(fit),
                 *edges,
-                _another_round(fit, main),
+                *(list(_few_levels(fit)) or [_another_round(fit, main)]),
             ]
     sentences += [_relevance(fit, each) for each in fit.study.responses if fit.learned(each.name) and best.size > 1]
     return [*sentences, *advice_design.blind_spots(fit), *advice_runs.bookkeeping(fit)]
@@ -158,16 +157,17 @@ def _extrapolation(fit: "Fit", best: np.ndarray) -> Iterator[str]:
 
 
 def _few_levels(fit: "Fit") -> Iterator[str]:
+    """What another round would gain from untried levels is the prior's guess, so no figure is given for it."""
     space = fit.study.space
     levels = levels_run(fit.runs.points[fit.runs.used])
     has_more = [not each.is_categorical and each.step != np.ptp(each.bounds) for each in space.factors]
     names = np.array(space.names)
     if len(fixed := names[levels == 1]):
-        yield f"{series(fixed)} never changed, so the best recipe keeps to what was run. The next runs may explore it."
+        yield f"{series(fixed)} never changed, so the best recipe keeps to what was run. Another round can explore it."
     if len(two_level := names[(levels == 2) & has_more]):
         yield (
             f"The runs have only two levels of {series(two_level)}, and can't show what lies between. The best recipe "
-            "keeps to those levels; the next runs may try others."
+            "keeps to those levels; another round can try others."
         )
 
 

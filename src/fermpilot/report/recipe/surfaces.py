@@ -10,6 +10,7 @@ from fermpilot.recipe.factors import Factor, Response
 from fermpilot.recipe.fit import Fit
 from fermpilot.recipe.notes.answer import readable
 from fermpilot.recipe.notes.text import amount
+from fermpilot.recipe.optimise.support import levels_run
 from fermpilot.recipe.sensitivity import sensitivities
 from fermpilot.recipe.space.feasible import Space
 from fermpilot.recipe.space.slices import axis, cut
@@ -21,12 +22,13 @@ MOST_CONTOURS, MOST_CURVES, MOST_TRADE_OFFS = 4, 8, 12
 
 
 def contour_section(fit: Fit) -> Section:
-    """The pairs of factors that matter most, for each response that has a goal."""
+    """The pairs of factors that matter most, among those that were run at enough levels to show a shape."""
     space, charts = fit.study.space, []
+    curved = levels_run(fit.runs.points[fit.runs.used]) > 2
     learned = [each for each in fit.study.responses if fit.learned(each.name)]
     for response in learned:
         shares = fit.relevance(response.name).to_numpy()
-        numeric = np.flatnonzero(~space.categorical & (space.low < space.high)).tolist()
+        numeric = np.flatnonzero(~space.categorical & (space.low < space.high) & curved).tolist()
         pairs = sorted(combinations(numeric, 2), key=lambda pair: -shares[list(pair)].prod())
         drawn = (chart for pair in pairs if (chart := _contour(fit, response, pair)))
         charts += [chart for _, chart in zip(range(max(2, MOST_CONTOURS // len(learned))), drawn, strict=False)]
@@ -43,9 +45,8 @@ def sensitivity_section(fit: Fit) -> Section:
     if not fit.learned():
         return Section("How much each factor matters", [])
     shares = fit.relevance(response.name).to_numpy()
-    varied = [
-        column for column in np.argsort(-shares, kind="stable").tolist() if space.low[column] < space.high[column]
-    ]
+    has_curve = (space.low < space.high) & (levels_run(fit.runs.points[fit.runs.used]) > 1)
+    varied = [column for column in np.argsort(-shares, kind="stable").tolist() if has_curve[column]]
     charts = curve_charts(fit, space.to_points(fit.best())[0], varied[:MOST_CURVES])
     guide = "Each curve moves one factor from the best recipe, with the 95% interval. A flat one matters little."
     return Section("How much each factor matters", [guide, _importance(fit), *charts, *_perturbation(fit)])
