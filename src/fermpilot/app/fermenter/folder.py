@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from fermpilot.app.notices import tell
 from fermpilot.app.workspace import keep_upload
 from fermpilot.dynamics.identification import identify
 from fermpilot.dynamics.model import Model
@@ -14,7 +15,7 @@ from fermpilot.dynamics.storage import load_model
 from fermpilot.parallel import Progress
 from fermpilot.simulation.model_plant import model_plant
 from fermpilot.simulation.plants import LYSOZYME
-from fermpilot.tables.columns import require_column
+from fermpilot.tables.columns import reading_notes, require_column
 from fermpilot.tables.editing import save_for_editing
 from fermpilot.tables.files import read_text, write_atomically
 from fermpilot.tables.outputs import retire
@@ -63,6 +64,7 @@ class FermenterFolder:
 
     def take_batches(self, file_name: str, content: bytes) -> Path:
         table = read_table(keep_upload(self.path, file_name, content))
+        tell(reading_notes(table))
         require_column(table, "time_h")
         save_for_editing(table, self.batches)
         # The model describes the batches that were replaced.

@@ -5,13 +5,14 @@ from nicegui import ui
 from fermpilot.app.fermenter.folder import FermenterFolder
 from fermpilot.app.fermenter.settings import boxes, control_arguments, numbers, settings_panel
 from fermpilot.app.grid import FileGrid
+from fermpilot.app.notices import tell
 from fermpilot.app.widgets import Status, button, drop_zone, field, line, panel, show_sections, watch
 from fermpilot.app.workspace import keep_upload
 from fermpilot.control.advice import Advice, advise
 from fermpilot.dynamics.storage import load_model
 from fermpilot.parallel import Progress
 from fermpilot.report.control import advice_report
-from fermpilot.tables.columns import require_column
+from fermpilot.tables.columns import reading_notes, require_column
 from fermpilot.tables.editing import add_row, save_for_editing, typed_cells, typed_number
 from fermpilot.tables.reading.reader import read_table
 
@@ -88,6 +89,7 @@ class _Running:
 
     def _take(self, name: str, content: bytes, _: Progress) -> object:
         table = read_table(keep_upload(self._folder.path, name, content))
+        tell(reading_notes(table))
         table.insert(0, time := require_column(table, "time_h"), table.pop(time))
         self._forget_times()
         return save_for_editing(table, self._folder.running)
