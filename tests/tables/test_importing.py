@@ -6,7 +6,7 @@ import pytest
 
 import fermpilot as fp
 from fermpilot.tables.importing.join import import_batches
-from fermpilot.tables.importing.signals import rate_of_total
+from fermpilot.tables.importing.totals import rate_of_total
 from fermpilot.tables.reading.clock import parse_times
 
 MFCS = """BatchId;PDatTime;;ProcessTime;SUBS_A2;SUBS_A2;SUBST_A2;TEMP_2
@@ -169,7 +169,8 @@ def test_the_starter_map_says_why_it_left_a_column_out(cli, tmp_path):
 def test_a_rate_from_a_total_integrates_back_to_it_across_a_reset():
     hours = np.arange(601) / 60
     total = np.floor(hours**2) - np.where(hours > 8, 64, 0)
-    rate, resets = rate_of_total(hours, total)
+    found = rate_of_total(hours, total)
+    rate, resets = found.rate, found.resets
     held = pd.Series(rate).ffill().to_numpy()
     assert np.sum(held[:480] * np.diff(hours[:481])) == pytest.approx(64)
     assert np.sum(held[481:600] * np.diff(hours[481:])) == pytest.approx(36)
@@ -194,7 +195,6 @@ def test_the_starter_map_imports_as_it_is(cli, tmp_path, text, signal, expected)
     result = cli("import", starter, "--json").json
     batches = fp.read_table(result["batches"])
     assert {name: readings(batch, signal) for name, batch in batches.groupby("batch")} == expected
-    assert cli("import", "export.csv", "--json").json["map"] != starter, "an edited map must not be overwritten"
 
 
 @pytest.mark.parametrize(

@@ -27,11 +27,11 @@ def command(
 
 
 def _write_starter(files: list[Path], output: Path, as_json: bool) -> None:
-    from fermpilot.tables.files import unused_path, write_atomically
     from fermpilot.tables.importing.starter import starter_map
+    from fermpilot.tables.outputs import save
 
     starter = starter_map(files, output)
-    path = write_atomically(unused_path(output / "import.toml"), starter.text)
+    path = save(output / "import.toml", starter.text)
     if as_json:
         print_json({"map": path, "columns": starter.columns, "notes": starter.notes})
         return
@@ -46,16 +46,12 @@ def _write_starter(files: list[Path], output: Path, as_json: bool) -> None:
 
 def _follow_map(map_path: Path, output: Path, as_json: bool) -> None:
     from fermpilot.report.imported import import_report
-    from fermpilot.tables.files import refuse_overwrite
     from fermpilot.tables.importing.join import import_batches
     from fermpilot.tables.writer import write_table
 
     imported = import_batches(map_path)
-    table, report = output / "batches.csv", output / "import.html"
-    for destination in (table, report):
-        refuse_overwrite(destination, *imported.files)
-    write_table(imported.batches, table, imported.units)
-    import_report(imported).write(report)
+    table = write_table(imported.batches, output / "batches.csv", imported.units)
+    report = import_report(imported).write(output / "import.html")
     if as_json:
         print_json({"batches": table, "report": report, "signals": imported.understood, "notes": imported.notes})
         return

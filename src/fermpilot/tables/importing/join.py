@@ -10,13 +10,16 @@ import pandas as pd
 
 from fermpilot._wording import listed
 from fermpilot.errors import InputError
+from fermpilot.notes import Note
 from fermpilot.tables.columns import name_key
 from fermpilot.tables.files import PathLike
-from fermpilot.tables.importing.clocks import hours_since_inoculation
+from fermpilot.tables.importing import clocks
 from fermpilot.tables.importing.exports import Export, read_exports
-from fermpilot.tables.importing.map import Batch, File, ImportMap
+from fermpilot.tables.importing.map import BatchMap, FileMap, ImportMap
 from fermpilot.tables.importing.signals import Converted, convert
+from fermpilot.tables.importing.vessels import find_vessels
 from fermpilot.tables.settings import read_settings
+from fermpilot.tables.units import same_unit
 
 _TIME_DECIMALS = 5
 # A log that starts further than this from the inoculation belongs to another run, or has day and month swapped.
@@ -25,13 +28,12 @@ _FURTHEST_START_H = 14 * 24
 
 @dataclass(frozen=True)
 class Imported:
-    """`understood` has a row for each signal of each batch. `files` are the inputs, the map among them."""
+    """`understood` has a row for each signal of each batch."""
 
     batches: pd.DataFrame
     units: dict[str, str]
     understood: pd.DataFrame
-    notes: list[str]
-    files: list[Path]
+    notes: list[Note]
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class _Log:
     source: str
     hours: np.ndarray
     signals: dict[str, Converted]
-    notes: list[str]
+    notes: list[Note]
 
 
 def import_batches(map_path: PathLike) -> Imported:
@@ -50,22 +52,37 @@ def import_batches(map_path: PathLike) -> Imported:
     units = _common_units(logs)
     batches = pd.concat([_join(name, batch) for name, batch in logs.items()], ignore_index=True)
     batches.attrs["units"] = units
-    notes = [f"{name}: {note}" for name, batch in logs.items() for log in batch for note in log.notes]
+    notes = [
+        Note(note.code, f"{name}: {note}", note.severity)
+        for name, batch in logs.items()
+        for log in batch
+        for note in log.notes
+    ]
     understood = [
         _summary(name, log, signal) for name, batch in logs.items() for log in batch for signal in log.signals
     ]
-    files = [Path(map_path), *(folder / file.path for batch in plan.batch for file in batch.file)]
-    return Imported(batches, units, pd.DataFrame(understood), notes, files)
+    return Imported(batches, units, pd.DataFrame(understood), notes)
 
 
-def _read_log(read: Callable[[str], list[Export]], file: File, batch: Batch, plan: ImportMap) -> _Log:
+def _read_log(read: Callable[[str], list[Export]], file: FileMap, batch: BatchMap, plan: ImportMap) -> _Log:
     export = _section(read(file.path), file.section).only(file.only)
-    for column, values in export.vessel_columns.items():
+    column = export.column(file.time)
+    vessels = find_vessels(export, clocks.rough_hours(export, column), [column])
+    for mixed in () if file.one_vessel else vessels.columns + vessels.rivals:
+        values = sorted(set(export.labels(mixed)))
         raise InputError(
-            f"{export.source} mixes rows with {column} = {listed(values)}. "
-            f"Say which belong to batch {batch.name}, as in only = {{ {column!r} = {values[0]!r} }}."
+            f"{export.source} mixes rows with {mixed} = {listed(values)}. Say which belong to batch {batch.name}, "
+            f"as in only = {{ {mixed!r} = {values[0]!r} }}, or set one_vessel = true if all do."
         )
-    hours, notes = hours_since_inoculation(export, file, batch.inoculated, plan.day_first, plan.time_zone)
+    day_first = plan.day_first if file.day_first is None else file.day_first
+    clock = clocks.Clock(column, file.time_unit, day_first, plan.time_zone, file.check_clock)
+    notes: list[Note] = []
+    if not export.is_timestamps(column):
+        hours = clocks.hours_from_elapsed(export, clock, file.inoculated_at)
+    elif batch.inoculated is None:
+        raise InputError(f"{export.source} has timestamps, so its batch needs 'inoculated', as in 2024-03-28 14:05:00.")
+    else:
+        hours, notes = clocks.hours_from_timestamps(export, clock, batch.inoculated)
     if np.isnan(hours).all():
         raise InputError(f"{export.source}, column {file.time}: it holds no times.")
     if np.nanmin(np.abs(hours)) > _FURTHEST_START_H or np.nanmax(hours) < 0:
@@ -77,7 +94,7 @@ def _read_log(read: Callable[[str], list[Export]], file: File, batch: Batch, pla
     for name, signal in signals.items():
         notes += signal.notes
         if np.isnan(signal.values).all():
-            notes.append(f"{name} from {export.source} has no values.")
+            notes.append(Note("no-values", f"{name} from {export.source} has no values.", "check"))
     return _Log(export.source, hours, signals, notes)
 
 
@@ -94,7 +111,8 @@ def _common_units(logs: dict[str, list[_Log]]) -> dict[str, str]:
     units: dict[str, str] = {}
     for batch, log in ((batch, log) for batch, batch_logs in logs.items() for log in batch_logs):
         for name, signal in log.signals.items():
-            if name_key(units.setdefault(name, signal.unit)) != name_key(signal.unit):
+            first = units.setdefault(name, signal.unit)
+            if bool(first) != bool(signal.unit) or not same_unit(first, signal.unit):
                 raise InputError(
                     f"{name} is in {signal.unit or 'an unstated unit'} in batch {batch} ({log.source}), but in "
                     f"{units[name] or 'an unstated unit'} before it. Convert it with scale, and state the unit in both."

@@ -12,7 +12,7 @@ from fermpilot.tables.settings import Settings
 TimeUnit = Literal["s", "min", "h", "d"]
 
 
-class Signal(Settings):
+class SignalMap(Settings):
     """signal = (column × multiplied_by) × scale + offset, and then its rate if it is a running total."""
 
     column: str
@@ -20,6 +20,7 @@ class Signal(Settings):
     offset: float = 0.0
     multiplied_by: str | None = None
     running_total: bool = False
+    excursion_h: float | None = Field(None, ge=0)
     total: str | None = None
     missing: tuple[float, ...] = ()
     unit: str | None = None
@@ -36,30 +37,31 @@ def _column_alone(value: Any) -> Any:
     return {"column": value} if isinstance(value, str) else value
 
 
-class File(Settings):
+class FileMap(Settings):
     path: str
     section: str | None = None
     only: dict[str, str | float] = Field(default_factory=dict)
+    one_vessel: bool = False
     time: str = Field(min_length=1)
     time_unit: TimeUnit | None = None
     inoculated_at: float = 0.0
     day_first: bool | None = None
     check_clock: bool = True
-    signals: dict[str, Annotated[Signal, BeforeValidator(_column_alone)]] = Field(min_length=1)
+    signals: dict[str, Annotated[SignalMap, BeforeValidator(_column_alone)]] = Field(min_length=1)
 
     @field_validator("signals")
     @classmethod
-    def _not_reserved(cls, signals: dict[str, Signal]) -> dict[str, Signal]:
+    def _not_reserved(cls, signals: dict[str, SignalMap]) -> dict[str, SignalMap]:
         for name in signals:
             if name_key(name) in ("batch", "timeh", ""):
                 raise ValueError(f"a signal can't be named {name!r}.")
         return signals
 
 
-class Batch(Settings):
+class BatchMap(Settings):
     name: str = Field(min_length=1)
     inoculated: datetime.datetime | None = None
-    file: tuple[File, ...] = Field(min_length=1)
+    file: tuple[FileMap, ...] = Field(min_length=1)
 
     @field_validator("inoculated", mode="before")
     @classmethod
@@ -72,7 +74,7 @@ class Batch(Settings):
 class ImportMap(Settings):
     day_first: bool | None = None
     time_zone: str | None = None
-    batch: tuple[Batch, ...] = Field(min_length=1)
+    batch: tuple[BatchMap, ...] = Field(min_length=1)
 
     @field_validator("time_zone")
     @classmethod
@@ -83,7 +85,7 @@ class ImportMap(Settings):
 
     @field_validator("batch")
     @classmethod
-    def _distinct_names(cls, batches: tuple[Batch, ...]) -> tuple[Batch, ...]:
+    def _distinct_names(cls, batches: tuple[BatchMap, ...]) -> tuple[BatchMap, ...]:
         names = [batch.name for batch in batches]
         if repeated := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"two batches are named {repeated[0]!r}.")

@@ -6,17 +6,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fermpilot._wording import counted, series
 from fermpilot.errors import InputError
-from fermpilot.tables.columns import where
+from fermpilot.notes import Note
+from fermpilot.tables.columns import name_key
+from fermpilot.tables.importing import totals
 from fermpilot.tables.importing.exports import Export
-from fermpilot.tables.importing.map import Signal
+from fermpilot.tables.importing.map import SignalMap
+from fermpilot.tables.units import amount_of, conversion, is_amount, is_percent, is_rate
 
-# A total counts in steps, so its rate over one minute is mostly rounding.
-_SHORTEST_RATE_H = 0.25
-# A fall by less than this share of the total's range is a balance's noise, and by more a reset or a refill.
-_RESET_SHARE = 0.02
 _TOTALS_AGREE_WITHIN = 0.05
 _PROBE = re.compile(r"(?i)(^|[^a-z])(ph|po2|do)([^a-z]|$)")
+TOTAL_NAME = re.compile(r"(?i)total|cum|pumped|counter|balance|bottle|scale|weight")
 
 
 @dataclass(frozen=True)
@@ -24,17 +25,18 @@ class Converted:
     values: np.ndarray
     unit: str
     how: str
-    notes: list[str]
+    notes: list[Note]
 
 
-def convert(export: Export, hours: np.ndarray, name: str, signal: Signal) -> Converted:
+def convert(export: Export, hours: np.ndarray, name: str, signal: SignalMap) -> Converted:
     column = export.column(signal.column)
     values, notes = export.numbers(column), []
     values[np.isin(values, signal.missing)] = np.nan
     # Infors logs -1 for a probe with no reading. A probe that really drifts below zero gives other values too.
     if _PROBE.search(column) and (no_reading := values == -1).any() and (no_reading == (values < 0)).all():
         values[no_reading] = np.nan
-        notes.append(f"{export.source}, column {column}: {no_reading.sum()} values of -1 were taken as no reading.")
+        text = f"{export.source}, column {column}: {no_reading.sum()} values of -1 were taken as no reading."
+        notes.append(Note("no-reading", text))
     how = column
     if signal.multiplied_by:
         factor = export.column(signal.multiplied_by)
@@ -43,19 +45,16 @@ def convert(export: Export, hours: np.ndarray, name: str, signal: Signal) -> Con
     _require(export, hours, ~np.isnan(values), None)
     values = values * signal.scale + signal.offset
     how += (f" × {signal.scale:g}" if signal.scale != 1 else "") + (f" {signal.offset:+g}" if signal.offset else "")
-    unit = export.unit(column) if signal.scale == 1 else ""
+    unit = export.unit(column) if abs(signal.scale) == 1 else ""
     if signal.running_total:
-        values, resets = rate_of_total(hours, values)
-        how, unit = f"rate of {how}", unit and f"{unit}/h"
-        if resets:
-            notes.append(
-                f"{export.source}, column {column}: the total falls {len(resets)} time(s), first at {resets[0]:.1f} h. "
-                "That was taken as a reset or a refill, and the rate before it holds. For a balance under the "
-                "feed bottle, use a negative scale."
-            )
+        values, total_notes = _from_total(export, column, hours, values, signal, weighed=signal.scale < 0)
+        how, unit, notes = f"rate of {how}", unit and f"{unit}/h", notes + total_notes
+    elif name_key(name) == "feed" and not is_rate(signal.unit):
+        _refuse_amounts(export, column, hours, signal.unit or export.unit(column))
     unit = unit if signal.unit is None else signal.unit
-    if "feed" in name.casefold() and unit == "%":
-        notes.append(f"{name} from {export.source} is in pump %. Give this run's calibration as scale, and the unit.")
+    if "feed" in name.casefold() and is_percent(unit):
+        text = f"{name} from {export.source} is in pump %. Give this run's calibration as scale, and the unit."
+        notes.append(Note("uncalibrated-feed", text, "check"))
     elif not signal.running_total:
         notes += _check_against_total(export, hours, name, values, unit, signal.total)
     return Converted(values, unit, how, notes)
@@ -63,70 +62,98 @@ def convert(export: Export, hours: np.ndarray, name: str, signal: Signal) -> Con
 
 def _require(export: Export, values: np.ndarray, needed: np.ndarray, column: str | None) -> None:
     if (blank := needed & np.isnan(values)).any():
-        place = where(export.cells, export.cells.index[blank.argmax()], column)
+        place = export.place(column, int(blank.argmax()))
         raise InputError(f"{place}: the row has a reading, but {'this cell is blank' if column else 'no time'}.")
 
 
-def rate_of_total(hours: np.ndarray, total: np.ndarray) -> tuple[np.ndarray, list[float]]:
-    """The mean rate from a row until the next rate, blank elsewhere, and the times at which the total was reset."""
-    rows = _in_time_order(hours, total)
-    rate = np.full(len(total), np.nan)
-    if len(rows) < 2:
-        return rate, []
-    falls = np.flatnonzero(np.diff(total[rows]) < -_RESET_SHARE * np.ptp(total[rows])) + 1
-    for stretch in np.split(rows, falls):
-        time, level = hours[stretch], np.maximum.accumulate(total[stretch])
-        knots = [0]
-        while (following := int(np.searchsorted(time, time[knots[-1]] + _SHORTEST_RATE_H - 1e-9))) < len(time):
-            knots.append(following)
-        if len(knots) > 1:
-            knots[-1] = len(time) - 1
-        elif time[-1] > time[0]:
-            knots.append(len(time) - 1)
-        rate[stretch[knots[:-1]]] = np.diff(level[knots]) / np.diff(time[knots])
-    return rate, hours[rows[falls]].tolist()
+def _refuse_amounts(export: Export, column: str, hours: np.ndarray, unit: str) -> None:
+    is_total = not unit and TOTAL_NAME.search(column) and totals.direction(hours, export.numbers(column))
+    if is_amount(unit) or is_total:
+        raise InputError(
+            f"{export.source}, column {column}: feed is a rate, but this holds {unit or 'a running total'}. Set "
+            "running_total = true for a total, or state the unit of a rate, as in unit = 'mL/h'."
+        )
 
 
-def _in_time_order(hours: np.ndarray, values: np.ndarray) -> np.ndarray:
-    rows = np.flatnonzero(~np.isnan(values + hours))
-    return rows[np.argsort(hours[rows], kind="stable")]
-
-
-def _delivered(hours: np.ndarray, rate: np.ndarray, until: np.ndarray) -> np.ndarray:
-    """The integral of a rate that holds from each row to the next."""
-    rows = _in_time_order(hours, rate)
-    if not len(rows):
-        return np.zeros(len(until))
-    time = np.append(hours[rows], max(until.max(), hours[rows[-1]]))
-    return np.interp(until, time, np.append(0, np.cumsum(rate[rows] * np.diff(time))))
+def _from_total(
+    export: Export, column: str, hours: np.ndarray, total: np.ndarray, signal: SignalMap, weighed: bool
+) -> tuple[np.ndarray, list[Note]]:
+    place = f"{export.source}, column {column}"
+    if is_rate(export.unit(column)) and signal.unit is None:
+        raise InputError(f"{place}: it is in {export.unit(column)}, a rate. Remove running_total, or state the unit.")
+    if totals.direction(hours, total) < 0:
+        raise InputError(
+            f"{place}: this total keeps falling. A balance under the feed bottle takes a negative scale, "
+            "and a counter a positive one."
+        )
+    longest_h = totals.LONGEST_EXCURSION_H if signal.excursion_h is None else signal.excursion_h
+    found = totals.rate_of_total(hours, total, longest_h, weighed)
+    if found.doubtful and signal.excursion_h is None:
+        start, end = found.doubtful
+        raise InputError(
+            f"{place}: the total jumps at {start:.2f} h, and as far back after {end:.2f} h. If the bottle was off the "
+            f"balance or the readings failed, set excursion_h = {int(end - start) + 1} to leave them out. If those "
+            "were an addition and a reset, set excursion_h = 0."
+        )
+    notes = []
+    if spans := found.excursions:
+        shown = series(
+            f"at {start:.2f} h" if start == end else f"from {start:.2f} to {end:.2f} h" for start, end in spans
+        )
+        text = (
+            f"{place}: the total leaves its course {shown}, as when a bottle is lifted. Those readings were left out."
+        )
+        notes.append(Note("total-excursion", text, "caution"))
+    if found.resets:
+        text = (
+            f"{place}: the total starts afresh {counted(len(found.resets), 'time')}, first at {found.resets[0]:.1f} h. "
+            "That was taken as a reset or a refill, and the rate before it holds."
+        )
+        notes.append(Note("total-reset", text))
+    if found.surges:
+        text = (
+            f"{place}: the total leaps {counted(len(found.surges), 'time')}, first at {found.surges[0]:.2f} h, "
+            "and stays. That was counted as added."
+        )
+        notes.append(Note("total-surge", text, "check"))
+    return found.rate, notes
 
 
 def _check_against_total(
     export: Export, hours: np.ndarray, name: str, rate: np.ndarray, unit: str, named: str | None
-) -> list[str]:
-    """Compare with the total that the map names, or else with one in the same unit that rises in step with the rate."""
-    if named is None and not (unit.endswith("/h") or (not unit and "feed" in name.casefold())):
+) -> list[Note]:
+    """Compare with the total that the map names, or else with one of the same amount that rises in step."""
+    if named is None and not (is_amount(amount_of(unit)) or (not unit and "feed" in name.casefold())):
         return []
-    amounts = {unit.removesuffix("/h").casefold()} if unit else {"ml", "g"}
-    alike = [column for column in export.cells.columns if export.unit(column).casefold() in amounts]
+    alike = [
+        column
+        for column in export.cells.columns
+        if (conversion(export.unit(column), amount_of(unit)) if unit else is_amount(export.unit(column)))
+    ]
+    if not (named or alike) or np.isnan(hours).all():
+        return []
     marks = np.linspace(np.nanmin(hours), np.nanmax(hours), 41)
-    by_rate = np.diff(_delivered(hours, rate, marks))
+    by_rate = np.diff(totals.delivered(hours, rate, marks))
     by_total = {}
     for column in [export.column(named)] if named else alike:
         with suppress(*([] if named else [InputError])):
-            by_total[column] = np.diff(_delivered(hours, rate_of_total(hours, export.numbers(column))[0], marks))
+            level = export.numbers(column)
+            rising = level * (totals.direction(hours, level) or 1)
+            by_total[column] = np.diff(totals.delivered(hours, totals.rate_of_total(hours, rising).rate, marks))
     in_step = {column: _cosine(by_rate, steps) for column, steps in by_total.items()}
     total = max(in_step, key=lambda column: in_step[column], default=None)
     if total is None or not (named or in_step[total] > 0.99):
         return []
-    integral, counted = by_rate.sum(), by_total[total].sum()
-    if abs(integral - counted) <= _TOTALS_AGREE_WITHIN * max(integral, counted):
+    integral = by_rate.sum() * (conversion(unit, f"{export.unit(total)}/h") or 1)
+    summed = by_total[total].sum()
+    if abs(integral - summed) <= _TOTALS_AGREE_WITHIN * max(integral, summed):
         return []
-    return [
+    text = (
         f"{name} from {export.source} adds up to {integral:.4g}, but the running total {total} counts "
-        f"{counted:.4g} {export.unit(total)}".rstrip()
+        f"{summed:.4g} {export.unit(total)}".rstrip()
         + ". The two disagree, and the rate was used: check this run's pump calibration, by weight if you can."
-    ]
+    )
+    return [Note("rate-against-total", text, "check")]
 
 
 def _cosine(first: np.ndarray, second: np.ndarray) -> float:

@@ -14,6 +14,7 @@ from fermpilot.errors import InputError
 from fermpilot.tables.display import show_number
 from fermpilot.tables.importing import clocks
 from fermpilot.tables.importing.exports import Export, read_exports
+from fermpilot.tables.importing.vessels import find_vessels
 
 _UNREADABLE = "Left out of the map: "
 _PREAMBLE = """\
@@ -47,6 +48,9 @@ class _Source:
 def starter_map(paths: Sequence[Path], folder: Path) -> Starter:
     """`folder` is where the map will be saved, since its paths are relative to it."""
     sources = [source for path in paths for source in _sources(path)]
+    if len({path.resolve().parent for path in paths}) > 1:
+        for source in sources:
+            source.vessel = " ".join(filter(None, [source.path.resolve().parent.name, source.vessel]))
     orders = {
         clocks.proven_day_first(source.export, column)
         for source in sources
@@ -75,10 +79,12 @@ def _sources(path: Path) -> list[_Source]:
     sources = []
     for export in exports:
         section = [f"section = {_quoted(export.section)}"] if len(exports) > 1 else []
-        if not export.vessel_columns:
+        clock = [*clocks.timestamp_columns(export), *clocks.elapsed_columns(export)]
+        vessels = find_vessels(export, clocks.rough_hours(export, clock[-1]), clock).columns if clock else ()
+        if not vessels:
             sources.append(_Source(path, export, export.section if section else None, section))
             continue
-        for labels in export.cells[list(export.vessel_columns)].drop_duplicates().to_dict("records"):
+        for labels in export.cells[list(vessels)].drop_duplicates().to_dict("records"):
             only = {str(column): label for column, label in labels.items()}
             pairs = ", ".join(f"{_quoted(column)} = {_quoted(label)}" for column, label in only.items())
             name = " ".join(map(str, only.values()))
@@ -90,6 +96,8 @@ def _choose_clock(source: _Source, day_first: bool | None) -> list[str]:
     """Timestamps where there are any, since a spreadsheet or an instrument less often spoils them."""
     export = source.export
     stamps, elapsed = clocks.timestamp_columns(export), clocks.elapsed_columns(export)
+    if elapsed:
+        stamps = [column for column in stamps if np.any(clocks.rough_hours(export, column) % 24 > 0)]
     if not stamps:
         if not elapsed:
             source.clock = ['time = ""  # the column of timestamps or of elapsed time']
@@ -128,7 +136,7 @@ def _inoculated(sources: list[_Source]) -> list[str]:
 
 def _describe(source: _Source) -> pd.DataFrame:
     export = source.export
-    times = {*clocks.timestamp_columns(export), *clocks.elapsed_columns(export), *export.vessel_columns}
+    times = {*clocks.timestamp_columns(export), *clocks.elapsed_columns(export)}
     rows = []
     for column in export.cells.columns:
         content, usable = ("time", False) if column in times else _content(export, column)
