@@ -31,5 +31,5 @@ def show_notices() -> None:
     def refresh() -> None:
         notice.set_text("\n".join(text for when, text in list(_recent) if time.monotonic() - when < _SHOWN_SECONDS))
 
-    notice = ui.label().classes("done notices").props("role=status")
+    notice = ui.label().classes("notices").props("role=status")
     ui.timer(1, refresh)
