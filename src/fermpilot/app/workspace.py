@@ -6,7 +6,8 @@ from collections.abc import Callable
 from pathlib import Path, PureWindowsPath
 
 from fermpilot.errors import InputError
-from fermpilot.tables.files import unused_path, write_atomically
+from fermpilot.tables.files import unused_path
+from fermpilot.tables.outputs import save_as_new
 
 _LONGEST_NAME = 60
 
@@ -57,13 +58,7 @@ def safe_name(name: str) -> str:
 
 def keep_upload(folder: Path, name: str, content: bytes) -> Path:
     """The user's file, byte for byte."""
-    return write_atomically(unused_path(folder / "uploads" / safe_name(name)), content)
-
-
-def keep_earlier(path: Path) -> None:
-    """A copy of a file that is about to be replaced."""
-    if path.exists():
-        write_atomically(unused_path(path.parent / "earlier" / path.name), path.read_bytes())
+    return save_as_new(folder / "uploads" / safe_name(name), content)
 
 
 def version(*paths: Path) -> tuple[tuple[int, ...], ...]:
