@@ -41,16 +41,13 @@ class Plant(ABC):
     feed_unit: str = ""
 
     def __post_init__(self) -> None:
-        intervals, start_h = (
-            non_negative(self.hours, "The length of the run") / self.interval_h,
-            self.control.control_start_h,
-        )
+        intervals = non_negative(self.hours, "The length of the run") / self.interval_h
         if not 2 <= intervals <= MAX_INTERVALS:
             raise InputError(
                 f"A run of {self.hours:g} h has {intervals:.6g} intervals of {self.interval_h:g} h. "
                 f"A simulation takes 2 to {MAX_INTERVALS:,}."
             )
-        if start_h > self.times[-2]:
+        if (start_h := self.control.control_start_h) > self.times[-2]:
             raise InputError(f"Control would start at {start_h:g} h, but the run ends at {self.hours:g} h.")
         if self.scored_from_h > self.times[-1]:
             raise InputError(f"Tracking is scored from {self.scored_from_h:g} h, but the run ends at {self.hours:g} h.")

@@ -14,6 +14,7 @@ from fermpilot.control.replay import FeedLaw
 from fermpilot.dynamics.batches import Columns, read_batches
 from fermpilot.dynamics.model import Model
 from fermpilot.dynamics.narx import Narx
+from fermpilot.dynamics.storage import load_model
 from fermpilot.errors import InputError
 from fermpilot.notes import Note
 from fermpilot.parallel import Progress
@@ -39,12 +40,11 @@ class Setup:
 
     def controller(self) -> FeedLaw:
         """A fresh controller, for one batch."""
-        plant = self.plant
         if self.narx is not None:
-            return published_controller(self.narx, plant)
+            return published_controller(self.narx, self.plant)
         assert self.model is not None
-        setpoint = plant.control.setpoint if self.tracks else None
-        return Controller.from_settings(self.model, replace(plant.control, setpoint=setpoint, reference=self.reference))
+        control = replace(self.plant.control, reference=self.reference)
+        return Controller.from_settings(self.model, control if self.tracks else replace(control, setpoint=None))
 
     @property
     def notes(self) -> list[Note]:
@@ -96,8 +96,6 @@ def open_source(source: str | Path | Model | OdePlant) -> Model | OdePlant:
         return PLANTS[str(source)]
     if not Path(source).exists():
         raise InputError(f"{str(source)!r} is neither a model file nor a simulated plant ({', '.join(PLANTS)}).")
-    from fermpilot.dynamics.storage import load_model
-
     return load_model(source)
 
 
