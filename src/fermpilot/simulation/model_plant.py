@@ -46,7 +46,7 @@ def feed_start_h(model: Model) -> float:
     return float(times[np.argmax(feeds > 0.05 * feeds.max())])
 
 
-def model_plant(model: Model) -> ModelPlant:
+def model_plant(model: Model, feed_limits: tuple[float, float] | None = None) -> ModelPlant:
     """A run like the training batches: their length and feed range, and their mean biomass as the set point."""
     record, columns = model.record, model.columns
     start_h = max(feed_start_h(model), record.start_h + UNCONTROLLED_SHARE * (record.duration_h - record.start_h))
@@ -57,7 +57,7 @@ def model_plant(model: Model) -> ModelPlant:
         name="your model",
         model=model,
         hours=record.duration_h,
-        control=ControlSettings.for_model(model, setpoint=setpoint, reference=reference),
+        control=ControlSettings.for_model(model, feed_limits, setpoint=setpoint, reference=reference),
         scored_from_h=start_h,
         biomass_unit=columns.unit(columns.output),
         feed_unit=columns.unit(columns.inputs[0]),

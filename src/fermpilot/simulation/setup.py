@@ -120,7 +120,7 @@ def prepare(
     if law not in ("default", "published"):
         raise InputError(f"The law is 'default' or 'published', not {law!r}.")
     opened = open_source(source)
-    usual: Plant = model_plant(opened) if isinstance(opened, Model) else opened
+    usual: Plant = model_plant(opened, given.get("feed_limits")) if isinstance(opened, Model) else opened
     control, chosen = usual.control.overridden(**given), {name for name, value in given.items() if value is not None}
     scored_from_h = (
         control.control_start_h if chosen & {"setpoint", "reference", "control_start_h"} else usual.scored_from_h
