@@ -75,6 +75,9 @@ def test_a_study_survives_its_file_and_a_pickle(tmp_path):
         ("low = 0, hihg = 1", "study.toml, factor a: unknown key 'hihg'"),
         ("low = 2, high = 1", "study.toml: The low end of a"),
         ("low = true, high = 3", "True"),
+        ("knots = 3", "named by their hours"),
+        ("knots = { 1 = [1, 2] }, rising = 'no'", "True or False"),
+        ("low = '1', high = inf", "must be a number"),
         ("knots = { noon = [1, 2] }", "noon"),
     ],
 )

@@ -16,6 +16,12 @@ def check_name(name: object, kind: str) -> None:
         raise InputError(f"A {kind} needs a name with no space at either end, not {name!r}.")
 
 
+def check_switches(owner: str, **switches: object) -> None:
+    for option, value in switches.items():
+        if value not in (True, False):
+            raise InputError(f"For {owner}, {option} must be True or False, not {value!r}.")
+
+
 def _check_unit(unit: object, owner: str) -> None:
     if not isinstance(unit, str | None):
         raise InputError(f'The unit of {owner} must be text, such as "g/L", not {unit!r}.')
@@ -50,9 +56,7 @@ class Factor:
     def __post_init__(self) -> None:
         check_name(self.name, "factor")
         _check_unit(self.unit, self.name)
-        for option, value in (("log", self.log), ("shared", self.shared)):
-            if value not in (True, False):
-                raise InputError(f"For {self.name}, {option} must be True or False, not {value!r}.")
+        check_switches(self.name, log=self.log, shared=self.shared)
         if isinstance(self.categories, str) or not isinstance(self.categories, Iterable):
             raise InputError(f"The categories of {self.name} must be a list of names, not {self.categories!r}.")
         names = [category_name(each) for each in self.categories]

@@ -10,7 +10,7 @@ import pandas as pd
 
 from fermpilot._numbers import finite, positive
 from fermpilot.errors import InputError
-from fermpilot.recipe.factors import Factor, Limit, check_name
+from fermpilot.recipe.factors import Factor, Limit, check_name, check_switches
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Profile:
 
     def __post_init__(self) -> None:
         check_name(self.name, "profile")
+        check_switches(self.name, rising=self.rising)
         if not isinstance(self.knots, Mapping):
             raise InputError(f"The knots of {self.name} must map hours to ranges, not {self.knots!r}.")
         knots = {finite(hour, f"An hour of {self.name}"): knot for hour, knot in self.knots.items()}
@@ -54,6 +55,7 @@ class Profile:
         return hash((self.name, tuple(self.knots.items())))
 
     def column(self, hour: float) -> str:
+        """The name of the knot at this hour."""
         return f"{self.name}@{hour:g}h"
 
     @property
@@ -65,6 +67,7 @@ class Profile:
 
     @property
     def limits(self) -> tuple[Limit, ...]:
+        """What `rising` and `max_total` ask of the knots."""
         rises = [self.limit({late: 1, early: -1}, low=0) for early, late in pairwise(self.knots) if self.rising]
         cap = [] if self.max_total is None else [self.limit(self._hours_per_knot(), high=self.max_total)]
         return tuple(limit for limit in rises + cap if limit is not None)

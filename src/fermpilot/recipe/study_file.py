@@ -1,11 +1,10 @@
 """A study as a TOML file."""
 
-from dataclasses import fields
+from dataclasses import MISSING, fields
 from pathlib import Path
 from typing import Any
 
 import tomli_w
-from pydantic import StrictBool, StrictFloat, StrictInt
 
 from fermpilot.errors import InputError
 from fermpilot.recipe.factors import Factor, Limit, Response
@@ -15,60 +14,22 @@ from fermpilot.tables.outputs import save
 from fermpilot.tables.settings import Settings, read_settings, validated
 
 
-class _Factor(Settings):
-    low: StrictFloat | None = None
-    high: StrictFloat | None = None
-    unit: str = ""
-    step: StrictFloat | None = None
-    log: StrictBool = False
-    categories: list[Any] = []  # noqa: RUF012 (pydantic copies it)
-    shared: StrictBool = False
-    stock: StrictFloat | None = None
+class _Sections(Settings, extra="allow"):
+    """Only the file's outline. The keys of each entry, and their checks, are those of its class."""
 
-
-class _Profile(Settings):
-    knots: dict[str, Any]
-    unit: str = ""
-    step: StrictFloat | None = None
-    rising: StrictBool = False
-    max_total: StrictFloat | None = None
-    hours: list[StrictFloat] | None = None
-
-
-class _Response(Settings):
-    unit: str = ""
-    goal: str = "max"
-    target: StrictFloat | None = None
-    low: StrictFloat | None = None
-    high: StrictFloat | None = None
-    weight: StrictFloat = 1.0
-    floor: Any = None
-    ceiling: Any = None
-
-
-class _Limit(Settings):
-    weights: dict[str, StrictFloat]
-    low: StrictFloat | None = None
-    high: StrictFloat | None = None
-
-
-class _Study(Settings):
     factors: dict[str, dict[str, Any]]
-    responses: dict[str, _Response]
-    limits: list[_Limit] = []  # noqa: RUF012
-    seed: StrictInt = 0
-    control: dict[str, Any] | None = None
-    flask_volume_mL: StrictFloat | None = None
-    blocks: list[str] | None = None
+    responses: dict[str, dict[str, Any]]
+    limits: tuple[dict[str, Any], ...] = ()
 
 
 def read_study(path: str | Path) -> Study:
-    return _build(read_settings(path, _Study), Path(path).name)
+    """The study in a TOML file."""
+    return _build(read_settings(path, _Sections), Path(path).name)
 
 
 def study_from_dict(data: dict[str, Any], source: str) -> Study:
     """`source` names the data's origin in messages."""
-    return _build(validated(_Study, data, source), source)
+    return _build(validated(_Sections, data, source), source)
 
 
 def write_study(study: Study, path: str | Path) -> Path:
@@ -102,32 +63,33 @@ def _given(item: Study | Factor | Profile | Response | Limit) -> dict[str, Any]:
     }
 
 
-def _build(file: _Study, source: str) -> Study:
-    entries = {
-        name: validated(_Profile if "knots" in entry else _Factor, entry, f"{source}, factor {name}")
-        for name, entry in file.factors.items()
-    }
+def _build(file: _Sections, source: str) -> Study:
+    factors = [
+        _make(Profile if "knots" in entry else Factor, entry, source, name) for name, entry in file.factors.items()
+    ]
+    responses = [_make(Response, entry, source, name) for name, entry in file.responses.items()]
+    limits = [_make(Limit, entry, source) for entry in file.limits]
+    return _make(Study, dict(file) | {"factors": factors, "responses": responses, "limits": limits}, source)
+
+
+def _make(kind: Any, entry: dict[str, Any], source: str, *name: str) -> Any:
+    place = source if kind is Study else f"{source}, {' '.join([kind.__name__.lower(), *name])}"
+    keys = {each.name: each.default is MISSING for each in fields(kind) if each.init and each.name != "name"}
+    problems = [f"unknown key '{key}'" for key in entry if key not in keys]
+    problems += [f"'{key}' is missing" for key, required in keys.items() if required and key not in entry]
+    if problems:
+        raise InputError(f"{place}: {'; '.join(problems)}.")
     try:
-        return Study(
-            [_factor(name, dict(entry)) for name, entry in entries.items()],
-            [Response(name, **dict(entry)) for name, entry in file.responses.items()],
-            [Limit(**dict(entry)) for entry in file.limits],
-            file.seed,
-            file.control,
-            file.flask_volume_mL,
-            file.blocks,
-        )
+        return kind(*name, **(entry | {"knots": _by_hour(entry["knots"], *name)} if kind is Profile else entry))
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
 
 
-def _factor(name: str, entry: dict[str, Any]) -> Factor | Profile:
-    if "knots" not in entry:
-        return Factor(name, **entry)
+def _by_hour(knots: Any, name: str) -> dict[float, Any]:
     try:
-        knots = {float(hour): knot for hour, knot in entry["knots"].items()}
-    except ValueError:
-        raise InputError(f"The knots of {name} must be named by their hours, not {list(entry['knots'])}.") from None
-    if len(knots) < len(entry["knots"]):
-        raise InputError(f"An hour stands twice among the knots of {name}: {list(entry['knots'])}.")
-    return Profile(name, knots, **{key: value for key, value in entry.items() if key != "knots"})
+        by_hour = {float(hour): knot for hour, knot in knots.items()}
+    except (ValueError, AttributeError):
+        raise InputError(f"The knots of {name} must be named by their hours, not {knots!r}.") from None
+    if len(by_hour) < len(knots):
+        raise InputError(f"An hour stands twice among the knots of {name}: {list(knots)}.")
+    return by_hour
