@@ -10,8 +10,8 @@ import pytest
 from scipy import stats
 
 import fermpilot as fp
-from fermpilot.recipe.confirmation import confirmation
-from fermpilot.recipe.extrapolation import extrapolations
+from fermpilot.recipe.fitting.confirmation import confirmation
+from fermpilot.recipe.notes.extrapolation import extrapolations
 from fermpilot.recipe.runs.roles import guess_study
 from fermpilot.recipe.runs.table import read_runs
 

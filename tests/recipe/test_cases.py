@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import fermpilot as fp
-from fermpilot.recipe.optimise.support import levels_run, supported_space
+from fermpilot.recipe.fitting.support import levels_run, supported_space
 from fermpilot.recipe.outcome import analyse
 from fermpilot.recipe.runs.roles import guess_study
 from fermpilot.recipe.runs.table import read_runs
@@ -52,7 +52,7 @@ def test_a_percentage_stops_at_100():
 
 def test_a_plate_is_a_block():
     fit, table = fitted("plate"), pd.read_csv(CASES / "plate.csv")
-    shift = fit.shifts().iloc[0]
+    shift = fit.evidence.shifts().iloc[0]
     assert shift["block"] == "plate 2"
     assert shift["shift"] == pytest.approx(table.groupby("plate")["titer"].mean().diff()[2], abs=2)
     later = pd.concat([table.assign(round=1), table[:2].assign(round=2, plate=np.nan)], ignore_index=True)
@@ -63,17 +63,17 @@ def test_a_plate_is_a_block():
 def test_a_factor_that_never_varied_keeps_its_value_in_the_best_recipe(model):
     fit = fitted("new-factor", model)
     assert fit.best()["tween"][0] == 0 and fit.best()["titer"][0] < 1000
-    assert fit.relevance()["tween"] == 0
+    assert fit.optimiser.relevance()["tween"] == 0
     if model == "auto":
         assert fit.suggest(2)["tween"].max() > 0
 
 
 def test_two_levels_give_no_optimum_between_them():
     fit = fitted("two-level-dome")
-    best, gain = fit.best().iloc[0], fit.gain()
+    best, gain = fit.best().iloc[0], fit.optimiser.gain()
     assert all(best[factor.name] in factor.bounds for factor in fit.study.factors)
     assert best["titer_high"] < 2 * 922
-    assert fit.surface().mean(fit.runs.points[[gain.row]])[0] + gain.low >= 0
+    assert fit.optimiser.surface().mean(fit.runs.points[[gain.row]])[0] + gain.low >= 0
 
 
 def test_levels_allow_for_weighing_but_not_for_ratios():

@@ -5,8 +5,8 @@ import statsmodels.formula.api as smf
 from sklearn import metrics
 
 from fermpilot import Factor, InputError, Response, Study
-from fermpilot.recipe.accuracy import accuracy
 from fermpilot.recipe.comparison import _verdict, compare_models
+from fermpilot.recipe.fitting.accuracy import accuracy
 
 STUDY = Study([Factor("x", 0, 10)], [Response("y")])
 X = np.repeat(np.linspace(0, 10, 6), 2)

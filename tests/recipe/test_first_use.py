@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 import fermpilot as fp
+from fermpilot.recipe.fitting.surface import natural_range
 from fermpilot.recipe.prediction import score_recipes
 from fermpilot.recipe.runs.table import read_runs
 from fermpilot.recipe.space.slices import stops
 from fermpilot.recipe.study_file import read_study, write_study
-from fermpilot.recipe.surface import natural_range
 
 STUDY = fp.Study([fp.Factor("a", 0, 10)], [fp.Response("titer")])
 RUNS = pd.DataFrame({"a": [0, 2, 4, 6, 8, 10], "titer": [1.2, 19.5, 41.0, 59.1, 80.6, 99.8]})

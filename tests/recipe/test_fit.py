@@ -72,13 +72,13 @@ def test_every_model_keeps_to_steps_limits_and_categories(model):
 def test_the_best_recipe_is_the_maximum_of_the_prediction_and_near_the_truth(square):
     best = square.best().iloc[0]
     grid = np.stack(np.meshgrid(*[np.linspace(0, 10, 41)] * 2), axis=-1).reshape(-1, 2)
-    assert best.y >= square.surface().mean(grid).max() - 1e-3
+    assert best.y >= square.optimiser.surface().mean(grid).max() - 1e-3
     assert [best.a, best.b] == pytest.approx([6, 4], abs=0.3)
     assert best.y_low < dome(best) < best.y_high < best.y_low + 3
-    gain = square.gain()
+    gain = square.optimiser.gain()
     assert gain.row == square.runs.table.y.idxmax()
     assert gain.low < dome(best) - dome(square.runs.table.loc[gain.row]) < gain.high
-    assert 0.25 < square.run_sd() < 1
+    assert 0.25 < square.evidence.run_sd(square.optimiser.best) < 1
 
 
 def test_intervals_widen_for_a_new_flask_and_beyond_the_range(square):
@@ -101,13 +101,13 @@ def test_a_round_is_spread_out_while_the_model_is_unsure(iturin):
 
 
 def test_another_round_is_worth_more_after_few_runs_than_after_many():
-    few, many = (SQUARE.fit(simulate(SQUARE, dome, count)).expected_gain() for count in (5, 30))
+    few, many = (SQUARE.fit(simulate(SQUARE, dome, count)).optimiser.expected_gain() for count in (5, 30))
     assert few > 10 * many >= 0
 
 
 def test_an_inert_factor_has_no_relevance():
     study = fp.Study([fp.Factor(name, 0, 10) for name in "abc"], [Y])
-    shares = study.fit(simulate(study, lambda r: 2 * r.a + r.b, count=20)).relevance()
+    shares = study.fit(simulate(study, lambda r: 2 * r.a + r.b, count=20)).optimiser.relevance()
     assert shares.tolist() == pytest.approx([0.8, 0.2, 0], abs=0.1) and shares.c < 0.01
 
 
@@ -137,13 +137,13 @@ def test_planned_runs_are_not_suggested_again(iturin):
 def test_no_growth_is_a_result_to_steer_away_from(failure):
     runs = simulate(SQUARE, lambda r: 100 + 2 * r.a - 0.3 * (r.b - 4) ** 2, count=20)
     fit = SQUARE.fit(runs.assign(y=runs.y.astype(object).where(runs.a < 7, failure)))
-    assert not fit.suspects() and fit.predict(runs[runs.a > 8]).y.max() < 50
+    assert not fit.evidence.suspects() and fit.predict(runs[runs.a > 8]).y.max() < 50
     assert 4 < fit.best().a[0] < 7 and (fit.suggest(4).a < 7.5).all()
 
 
 def test_a_lone_failure_is_not_taken_for_a_slip():
     fit = ITURIN_STUDY.fit(ITURIN.assign(titer=ITURIN.titer.where(ITURIN.index != 5, 0)))
-    assert not fit.suspects()
+    assert not fit.evidence.suspects()
     failed = ITURIN.loc[[5], NAMES].to_numpy(float)
     assert ITURIN_STUDY.space.gaps(proposals(fit)[NAMES].to_numpy(), failed).max(axis=2).min() > 0.15
 
@@ -153,7 +153,7 @@ def test_a_slipped_digit_is_suspect_and_does_not_move_the_best_recipe(iturin, ro
     runs = ITURIN.copy()
     runs.loc[rows, "titer"] *= times
     fit = ITURIN_STUDY.fit(runs)
-    assert [suspect.row for suspect in fit.suspects()] == rows and fit.best_run() == 5
+    assert [suspect.row for suspect in fit.evidence.suspects()] == rows and fit.evidence.ranked_rows[0] == 5
     assert ITURIN_STUDY.space.gaps(fit.best()[NAMES].to_numpy(), iturin.best()[NAMES].to_numpy()).max() < 0.2
     assert fit.best().titer[0] == pytest.approx(iturin.best().titer[0], rel=0.03)
 
@@ -164,7 +164,7 @@ def test_a_suspect_is_repeated_and_believed_if_it_comes_again():
     repeat = ITURIN_STUDY.fit(runs).suggest(4).iloc[0]
     assert repeat[NAMES].tolist() == [65, 380, 80] and repeat.note == "repeat of suspect row 2"
     confirmed = ITURIN_STUDY.fit(pd.concat([runs, runs.loc[[1]].assign(titer=108_000)]))
-    assert not confirmed.suspects() and confirmed.best().titer[0] > 80_000
+    assert not confirmed.evidence.suspects() and confirmed.best().titer[0] > 80_000
     refuted = ITURIN_STUDY.fit(pd.concat([runs, ITURIN.loc[[1]]]))
     assert [suspect.row for suspect in refuted.suspects()] == [1]
 
@@ -187,7 +187,7 @@ def test_replicates_side_by_side_are_the_same_as_rows(cli, header):
     fit = SQUARE.fit(wide)
     long = wide.melt(["a", "b"], value_name="y").dropna()
     pd.testing.assert_frame_equal(fit.best(), SQUARE.fit(long).best(), rtol=1e-3)
-    assert [(suspect.row, suspect.value) for suspect in fit.suspects()] == [(2, wide.loc[2, names[0]])]
+    assert [(suspect.row, suspect.value) for suspect in fit.evidence.suspects()] == [(2, wide.loc[2, names[0]])]
     wide.to_csv("runs.csv", index=False)
     assert list(cli("optimize", "runs.csv", "--json").json["best"]) == list(fit.best())
 
@@ -203,8 +203,8 @@ def test_a_shift_between_rounds_is_estimated_and_removed(shift):
     first, second = simulate(SQUARE, dome), simulate(SQUARE, dome, count=4, seed=1)
     second = pd.concat([second, first[:1]])
     fit = SQUARE.fit(pd.concat([first.assign(round=1), second.assign(round=2, y=second.y + shift)]))
-    found, best = fit.shifts().iloc[0], fit.best().iloc[0]
-    assert found["block"] == "round 2" and found["shift"] == pytest.approx(shift, abs=2) and not fit.suspects()
+    found, best = fit.evidence.shifts().iloc[0], fit.best().iloc[0]
+    assert found["block"] == "round 2" and found["shift"] == pytest.approx(shift, abs=2) and not fit.evidence.suspects()
     assert [best.a, best.b, best.y] == pytest.approx([6, 4, 100], abs=1)
 
 
@@ -232,7 +232,7 @@ def test_actual_values_outside_the_range_are_used_but_not_proposed():
 def test_no_optimum_is_invented_from_noise_or_equal_results(model, noise):
     runs = simulate(SQUARE, lambda r: 0 * r.a + 7, noise=noise)
     fit = SQUARE.fit(runs, model)
-    assert not fit.learned() and fit.gain().value == 0
+    assert not fit.evidence.learned() and fit.optimiser.gain().value == 0
     assert fit.best().loc[0, ["a", "b"]].tolist() == runs.loc[runs.y.idxmax(), ["a", "b"]].tolist()
     assert not fit.suggest(4).duplicated(["a", "b"]).any()
 
@@ -251,8 +251,8 @@ def test_several_responses_with_bounds_and_their_trade_off():
     fit = fp.Study(SQUARE.factors, responses).fit(runs)
     rows = proposals(fit)
     assert 3.8 < rows.a[0] <= 4 and rows.b[0] == pytest.approx(4, abs=0.4) and (rows.a < 4.2).all()
-    assert fit.chance_within(np.array([[3.0, 5], [5, 5]])) == pytest.approx([1, 0], abs=0.01)
-    assert fit.runs.table.pH[fit.best_run()] >= 4
+    assert fit.optimiser.chance_within(np.array([[3.0, 5], [5, 5]])) == pytest.approx([1, 0], abs=0.01)
+    assert fit.runs.table.pH[fit.evidence.ranked_rows[0]] >= 4
     front = fit.front()
     assert len(front) > 10 and front.pH.is_monotonic_decreasing and front.a.max() < 6.5
 
@@ -295,7 +295,7 @@ def test_a_slope_that_a_t_test_shows_counts_as_learned(seed):
     noise -= np.polyval(np.polyfit(slope, noise, 1), slope)
     table = pd.DataFrame(x, columns=list("abcd")).assign(y=50 + 1.2 * slope + noise / noise.std())
     assert 4 * linregress(table.a, table.y).pvalue < 0.01
-    assert fp.Study([fp.Factor(name, 0, 1) for name in "abcd"], [fp.Response("y")]).fit(table).learned()
+    assert fp.Study([fp.Factor(name, 0, 1) for name in "abcd"], [fp.Response("y")]).fit(table).evidence.learned()
 
 
 def test_a_table_with_too_many_columns_is_refused_before_its_roles_are_guessed():

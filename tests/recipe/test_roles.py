@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import fermpilot as fp
+from fermpilot.recipe.files.source import parse_factor, study_for_runs
 from fermpilot.recipe.runs.roles import UnclearRoles, column_roles, guess_study
-from fermpilot.recipe.study_source import parse_factor, study_for_runs
 
 ITURIN = files("fermpilot.data") / "iturin"
 NOISE = np.random.default_rng(0).normal(size=(13, 4)).round(3)

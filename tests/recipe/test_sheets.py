@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fermpilot as fp
+from fermpilot.recipe.files.pipetting import pipetting_notes, volumes
 from fermpilot.recipe.files.sheets import write_next_sheet
 from fermpilot.recipe.outcome import analyse
-from fermpilot.recipe.pipetting import pipetting_notes, volumes
 from fermpilot.recipe.sheet import confirmation_rows, first_sheet, next_rows
 
 STUDY = fp.Study(

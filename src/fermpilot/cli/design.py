@@ -51,26 +51,23 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Plan the first round of runs, and write a sheet to fill in."""
-    from fermpilot.recipe.files.schedules import schedule_folder, write_schedules_of
-    from fermpilot.recipe.files.sheets import write_editable_study, write_first_sheet
-    from fermpilot.recipe.notes.answer import readable
+    from fermpilot.recipe.answer import readable
+    from fermpilot.recipe.files.pipetting import pipetting_notes
+    from fermpilot.recipe.files.sheets import save_first_round
+    from fermpilot.recipe.files.source import STUDY, STUDY_IN_REACH, study_for_design
     from fermpilot.recipe.notes.profiles import profile_notes
-    from fermpilot.recipe.pipetting import pipetting_notes
     from fermpilot.recipe.sheet import first_sheet
-    from fermpilot.recipe.study_source import STUDY, STUDY_IN_REACH, study_for_design
 
     study_file = study_argument or study_file
     study = study_for_design(study_file, factors or [], response, minimise, seed)
     study, reach = campaign.within_reach(study, biomass_model, feed_limits, max_move, interval, max_total_feed)
     sheet = first_sheet(study, runs, kind=kind, levels=levels, replicates=replicates, control=control)
     notes = [*reach, *profile_notes(study), *pipetting_notes(study, sheet)]
-    path = write_first_sheet(study, sheet, output, f".{sheet_format}")
-    schedules = write_schedules_of(study, sheet, schedule_folder(path))
-    if study_file is None or biomass_model:
-        study_file = write_editable_study(study, output / (STUDY_IN_REACH if biomass_model else STUDY))
+    study_name = STUDY_IN_REACH if biomass_model else None if study_file else STUDY
+    files = save_first_round(study, sheet, output / f"round-1.{sheet_format}", study_name)
+    path, study_file, schedules = files["sheet"], files["study"] or study_file, files["schedules"]
     if as_json:
-        files = {"sheet": path, "study": study_file, "schedules": schedules}
-        print_json({"runs": len(sheet), "plan": sheet, "notes": notes} | files)
+        print_json({"runs": len(sheet), "plan": sheet, "notes": notes} | files | {"study": study_file})
         return
     say(f"First round: {len(sheet)} runs of a {kind} design, in random order\n")
     show_table(readable(study, sheet.drop(columns=["round", *(each.name for each in study.responses)])))

@@ -51,39 +51,43 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Find the best recipe and the next runs, and write a report."""
+    from fermpilot.recipe.files.sheets import save_next_round
+    from fermpilot.recipe.files.source import neighbouring_study, study_for_runs
     from fermpilot.recipe.outcome import analyse
     from fermpilot.recipe.runs.roles import column_roles
-    from fermpilot.recipe.study_source import neighbouring_study, study_for_runs
-    from fermpilot.report.recipe.files import save_outcome
+    from fermpilot.report.recipe.page import outcome_report
+    from fermpilot.tables.files import refuse_overwrite
 
     study_file, unused = (study_file, []) if study_file or guess else neighbouring_study(runs)
     roles = given_roles(factor=factors, block=blocks, ignore=ignored)
+    refuse_overwrite(output / "report.html", runs, study_file)
     study = study_for_runs(runs, study_file, response, minimise, seed, roles)
     study, reach = campaign.within_reach(study, biomass_model, feed_limits, max_move, interval, max_total_feed)
     with progress("Fitting all four models" if compare else "Fitting") as advance:
         fit = study.fit(runs, model)
         outcome = analyse(fit, next_runs, confirm, compare, advance)
         outcome = replace(outcome, notes=[*unused, *outcome.notes, *reach])
-        saved = save_outcome(outcome, runs, output, study_file)
+        report = outcome_report(outcome).write(output / "report.html")
+        saved = {"report": report} | save_next_round(outcome, runs, output, guessed=study_file is None)
     if as_json:
         result = {"runs": len(fit.runs.used), "best": fit.best().to_dict("records")[0], "next": outcome.suggestions}
         result |= {"roles": column_roles(study, fit.runs.table), "study_used": study_file}
         extras = {} if outcome.comparison is None else {"comparison": outcome.comparison.table}
-        print_json(result | {"notes": outcome.notes} | extras | vars(saved))
+        print_json(result | {"notes": outcome.notes} | extras | saved)
         return
     show_columns(fit, runs, study_file)
     _show(outcome)
     say()
     labels = {"report": "Report", "sheet": "Next sheet", "schedules": "Schedules", "study": "Study file to edit"}
     for name, label in labels.items():
-        if (path := getattr(saved, name)) is not None:
+        if (path := saved[name]) is not None:
             say(f"{label}: {path}")
-    if saved.sheet is not None and not confirm:
+    if saved["sheet"] is not None and not confirm:
         say("For the last round, add --confirm 3: it plans 3 flasks each of the best recipe and the one to beat.")
 
 
 def _show(outcome: "Outcome") -> None:
-    from fermpilot.recipe.notes.answer import answer, readable
+    from fermpilot.recipe.answer import answer, readable
 
     best = answer(outcome.fit)
     say(f"\n{best.title}")

@@ -41,10 +41,10 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Learn from RUNS, predict RECIPES, and score the predictions where RECIPES has results."""
-    from fermpilot.recipe.notes.answer import readable
+    from fermpilot.recipe.answer import readable
+    from fermpilot.recipe.files.source import neighbouring_study, study_for_runs
     from fermpilot.recipe.prediction import score_recipes
     from fermpilot.recipe.runs.roles import column_roles
-    from fermpilot.recipe.study_source import neighbouring_study, study_for_runs
     from fermpilot.tables.writer import write_table
 
     study_file, unused = (study_file, []) if study_file or guess else neighbouring_study(runs)

@@ -8,10 +8,10 @@ import pandas as pd
 
 from fermpilot._wording import series
 from fermpilot.errors import InputError
-from fermpilot.recipe.accuracy import accuracy
 from fermpilot.recipe.fit import Fit
+from fermpilot.recipe.fitting.accuracy import accuracy
+from fermpilot.recipe.fitting.surface import MODELS, fit_surface
 from fermpilot.recipe.runs.table import Runs
-from fermpilot.recipe.surface import MODELS, fit_surface
 
 FEWEST_RECIPES = 5
 MEASURES = {"rmse": "RMSE", "r": "r", "error_percent": "error %"}
@@ -32,7 +32,7 @@ def compare_models(
 ) -> Comparison:
     """Score every model on runs that it was fitted to, and on runs that it never saw.
 
-    A recipe's replicates are left out together, and each model is tuned afresh without them. Shifts between rounds,
+    A recipe's replicates are left out together, and each model is tuned afresh without them. Shifts between blocks,
     as the default model estimates them, are first taken off the results, and suspect results are not scored.
     """
     study, runs, chosen = fit.study, fit.runs, fit.study.response(response)
@@ -46,11 +46,9 @@ def compare_models(
     folds = min(recipes, 10) if recipes <= 30 else 5
     fold = np.random.default_rng(study.seed).permutation(recipes)[recipe] % folds
 
-    shifts = fit.shifts(chosen.name).set_index("block")["shift"]
-    by_round = np.array([shifts.get(name, 0.0) for name in runs.block_names or ("",)])
-    values = measured.values - by_round[runs.blocks[measured.rows]]
+    values = fit.evidence.levelled(chosen)
     level = replace(runs, blocks=0 * runs.blocks, measured={chosen.name: replace(measured, values=values)})
-    scored = ~np.isin(measured.rows, [suspect.row for suspect in fit.suspects(chosen.name)])
+    scored = ~np.isin(measured.rows, [suspect.row for suspect in fit.evidence.suspects(chosen.name)])
 
     left_out, rows, best = {}, [], []
     for number, model in enumerate(MODELS):
@@ -62,7 +60,10 @@ def compare_models(
                 progress(number * folds + each + 1, len(MODELS) * folds)
         whole = fit if model == fit.model else Fit(study, runs, model)
         row: dict[str, object] = {"model": model}
-        for kind, predicted in {"left out": left_out[model], "fitted": whole.surface(chosen.name).mean(points)}.items():
+        for kind, predicted in {
+            "left out": left_out[model],
+            "fitted": whole.optimiser.surface(chosen.name).mean(points),
+        }.items():
             scores = accuracy(values[scored], predicted[scored])
             row |= {f"{label}, {kind}": scores[measure] for measure, label in MEASURES.items()}
         rows.append(row)
@@ -73,7 +74,7 @@ def compare_models(
     recipes_table = pd.concat(best, ignore_index=True)
     recipes_table.insert(0, "model", MODELS, allow_duplicates=True)
     notes = [_method_note(recipes, folds), _verdict(predictions, recipe[scored])]
-    if len(shifts):
+    if runs.blocks[measured.rows].any():
         notes.append("The estimated shifts between rounds were taken off the results first.")
     if not scored.all():
         notes.append(f"Not scored, as suspect: {series(labels[~scored])}.")

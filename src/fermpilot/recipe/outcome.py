@@ -7,9 +7,10 @@ import pandas as pd
 
 from fermpilot._numbers import whole
 from fermpilot.recipe.comparison import Comparison, compare_models
-from fermpilot.recipe.fit import MAX_SUGGESTIONS, Fit
+from fermpilot.recipe.files.pipetting import pipetting_notes, volume_columns
+from fermpilot.recipe.fit import Fit
 from fermpilot.recipe.notes.profiles import profile_notes
-from fermpilot.recipe.pipetting import pipetting_notes, volume_columns
+from fermpilot.recipe.optimise.optimiser import MAX_SUGGESTIONS
 from fermpilot.recipe.runs.names import PIPETTE_PREFIX
 from fermpilot.recipe.sheet import confirmation_rows, next_rows
 

@@ -10,9 +10,9 @@ import pandas as pd
 from fermpilot._wording import counted, series
 from fermpilot.errors import InputError
 from fermpilot.models.base import IntervalKind
-from fermpilot.recipe.accuracy import accuracy
-from fermpilot.recipe.extrapolation import extrapolations
 from fermpilot.recipe.fit import Fit
+from fermpilot.recipe.fitting.accuracy import accuracy
+from fermpilot.recipe.notes.extrapolation import extrapolations
 from fermpilot.recipe.notes.text import amount
 from fermpilot.recipe.runs.replicates import mean_results, result_columns
 from fermpilot.recipe.runs.table import predicted_rows, read_recipes
@@ -46,7 +46,7 @@ def score_recipes(fit: Fit, source: pd.DataFrame | str | Path, interval: Interva
     notes: list[str] = [*reading_notes(fit.runs.table), *reading_notes(recipes)]
     for response in fit.study.responses:
         name = response.name
-        if not fit.learned(name):
+        if not fit.evidence.learned(name):
             notes.append(f"Nothing was learned about {name} from the runs, so its predictions say little.")
         measured = _results(recipes, name)
         if np.isnan(measured).all():

@@ -2,16 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from fermpilot.recipe.fit import Fit
 from fermpilot.recipe.space.feasible import Space
 from fermpilot.recipe.space.slices import axis, cut
-
-if TYPE_CHECKING:
-    from fermpilot.recipe.fit import Fit
 
 PERTURBATIONS = 30
 LEVELS = np.arange(-2, 3)
@@ -29,10 +26,10 @@ class Sensitivity:
     profiles: pd.DataFrame
 
 
-def sensitivities(fit: "Fit", response: str | None = None) -> Sensitivity:
+def sensitivities(fit: Fit, response: str | None = None) -> Sensitivity:
     """The sensitivities of a fitted response, by default the main one."""
     points = fit.runs.points[fit.runs.measured[fit.study.response(response).name].rows]
-    return perturb(fit.surface(response).mean, fit.study.space, points, fit.study.seed)
+    return perturb(fit.optimiser.surface(response).mean, fit.study.space, points, fit.study.seed)
 
 
 def perturb(predict: Callable[[np.ndarray], np.ndarray], space: Space, points: np.ndarray, seed: int) -> Sensitivity:

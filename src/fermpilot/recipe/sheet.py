@@ -2,21 +2,20 @@
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fermpilot._numbers import whole
-from fermpilot.recipe.confirmation import BEST_NOTE, CONTROL_NOTE, MAX_REPLICATES, REFERENCE_NOTES
-from fermpilot.recipe.pipetting import volumes
+from fermpilot.recipe.files.pipetting import volumes
+from fermpilot.recipe.fit import Fit
+from fermpilot.recipe.fitting.confirmation import BEST_NOTE, MAX_REPLICATES, REFERENCE_NOTES
 from fermpilot.recipe.runs.clues import is_numeric
 from fermpilot.recipe.runs.roles import CONSTANT, column_roles
+from fermpilot.recipe.spec import CONTROL_NOTE, StudySpec
 from fermpilot.recipe.study import Study
 from fermpilot.tables.columns import role_column, role_words
-
-if TYPE_CHECKING:
-    from fermpilot.recipe.fit import Fit
 
 
 def first_sheet(study: Study, runs: int | None = None, **options: Any) -> pd.DataFrame:
@@ -28,12 +27,12 @@ def first_sheet(study: Study, runs: int | None = None, **options: Any) -> pd.Dat
     return sheet
 
 
-def next_rows(fit: "Fit", suggestions: pd.DataFrame) -> pd.DataFrame:
+def next_rows(fit: Fit, suggestions: pd.DataFrame) -> pd.DataFrame:
     """The suggested runs, then an earlier recipe again, so that a shift between rounds can't pass for a gain."""
     study = fit.study
     points = list(study.space.to_points(suggestions))
     notes = _notes(suggestions)
-    control = control_point(study)
+    control = study.control_point
     repeats = [] if control is None else [(control, CONTROL_NOTE)]
     if control is None or not (fit.runs.points[fit.runs.used] == control).all(axis=1).any():
         row = _best_allowed_run(fit)
@@ -45,12 +44,12 @@ def next_rows(fit: "Fit", suggestions: pd.DataFrame) -> pd.DataFrame:
     return _added_rows(fit, np.array(points), notes)
 
 
-def confirmation_rows(fit: "Fit", replicates: int) -> pd.DataFrame:
+def confirmation_rows(fit: Fit, replicates: int) -> pd.DataFrame:
     """The best recipe and the control, or else the best run so far, `replicates` times each in random order."""
     replicates = whole(replicates, "The number of confirmation flasks for each recipe", 2, MAX_REPLICATES)
     study = fit.study
     best = study.space.to_points(fit.best())[0]
-    control = control_point(study)
+    control = study.control_point
     reference = fit.runs.points[_best_allowed_run(fit)] if control is None else control
     reference, note = _in_round(study, reference, REFERENCE_NOTES[control is None], best)
     recipes = [(best, BEST_NOTE)] + ([] if (reference == best).all() else [(reference, note)])
@@ -58,22 +57,18 @@ def confirmation_rows(fit: "Fit", replicates: int) -> pd.DataFrame:
     return _added_rows(fit, np.array([recipes[i][0] for i in order]), [recipes[i][1] for i in order])
 
 
-def control_point(study: Study) -> np.ndarray | None:
-    return None if study.control is None else study.space.to_points(pd.DataFrame([study.control]))[0]
-
-
 def _notes(recipes: pd.DataFrame) -> list[str]:
     return recipes["note"].fillna("").tolist() if "note" in recipes else [""] * len(recipes)
 
 
 def _rows(
-    study: Study, points: np.ndarray, notes: Sequence[str], round_name: int | str, names: Sequence[int | str] | None
+    study: StudySpec, points: np.ndarray, notes: Sequence[str], round_name: int | str, names: Sequence[int | str] | None
 ) -> pd.DataFrame:
     labels = pd.DataFrame({"run": names, "round": [round_name] * len(points)}).dropna(axis=1)
     return pd.concat([labels, study.space.to_frame(points), volumes(study, points)], axis=1).assign(note=list(notes))
 
 
-def _added_rows(fit: "Fit", points: np.ndarray, notes: Sequence[str]) -> pd.DataFrame:
+def _added_rows(fit: Fit, points: np.ndarray, notes: Sequence[str]) -> pd.DataFrame:
     """Numbering goes on from the user's, and a setting that never changed is carried down."""
     table = fit.runs.table
     names = _continued(role_words(table, "run"), len(points)) if fit.runs.run_column else None
@@ -100,9 +95,9 @@ def label_number(label: str) -> int:
     return int(match[1]) if (match := re.fullmatch(r"\D*(\d{1,9})\D*", label)) else 0
 
 
-def _best_allowed_run(fit: "Fit") -> int:
+def _best_allowed_run(fit: Fit) -> int:
     """The best run may have broken a limit. The run nearest to it that did not then stands in."""
-    runs, space, best = fit.runs, fit.study.space, fit.best_run()
+    runs, space, best = fit.runs, fit.study.space, int(fit.evidence.ranked_rows[0])
     allowed = np.setdiff1d(runs.used, runs.outside)
     if best in allowed or not len(allowed):
         return best
@@ -110,7 +105,7 @@ def _best_allowed_run(fit: "Fit") -> int:
     return int(allowed[distances.argmin()])
 
 
-def _in_round(study: Study, point: np.ndarray, note: str, neighbour: np.ndarray) -> tuple[np.ndarray, str]:
+def _in_round(study: StudySpec, point: np.ndarray, note: str, neighbour: np.ndarray) -> tuple[np.ndarray, str]:
     """A flask that stands in the same shaker as `neighbour` takes its shared factors."""
     space = study.space
     moved = np.where(space.shared, neighbour, point)

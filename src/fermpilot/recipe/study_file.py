@@ -9,6 +9,7 @@ import tomli_w
 from fermpilot.errors import InputError
 from fermpilot.recipe.factors import Factor, Limit, Response
 from fermpilot.recipe.profile import Profile
+from fermpilot.recipe.spec import StudySpec
 from fermpilot.recipe.study import Study
 from fermpilot.tables.outputs import save
 from fermpilot.tables.settings import Settings, read_settings, validated
@@ -32,15 +33,15 @@ def study_from_dict(data: dict[str, Any], source: str) -> Study:
     return _build(validated(_Sections, data, source), source)
 
 
-def write_study(study: Study, path: str | Path) -> Path:
+def write_study(study: StudySpec, path: str | Path) -> Path:
     return save(path, study_text(study))
 
 
-def study_text(study: Study) -> str:
+def study_text(study: StudySpec) -> str:
     return tomli_w.dumps(study_to_dict(study))
 
 
-def study_to_dict(study: Study) -> dict[str, Any]:
+def study_to_dict(study: StudySpec) -> dict[str, Any]:
     data = _given(study)
     data["factors"] = {factor.name: _given(factor) for factor in study.factors}
     data["responses"] = {response.name: {"goal": response.goal} | _given(response) for response in study.responses}
@@ -52,7 +53,7 @@ def study_to_dict(study: Study) -> dict[str, Any]:
     return data
 
 
-def _given(item: Study | Factor | Profile | Response | Limit) -> dict[str, Any]:
+def _given(item: StudySpec | Factor | Profile | Response | Limit) -> dict[str, Any]:
     """The fields that differ from their defaults, as TOML's own types."""
     values = {each.name: getattr(item, each.name) for each in fields(item) if each.init and each.name != "name"}
     defaults = {each.name: each.default for each in fields(item)}

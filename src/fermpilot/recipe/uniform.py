@@ -51,10 +51,10 @@ def annealed_design(
     x = (design - 0.5) / counts
     single, pair = _single(x), _pair(x[:, :, None], x[:, None])
     # Swaps between distant levels nearly always fail, so they are not tried.
-    reach = np.maximum(2 * runs // counts[:, 0], max(runs // 4, 3)).clip(max=runs - 1)
+    max_gap = np.maximum(2 * runs // counts[:, 0], max(runs // 4, 3)).clip(max=runs - 1)
     terms = single, pair, 1 / pair, single.prod(axis=0), pair.prod(axis=0)
     order = fixed + design[:, fixed:].argsort(kind="stable")
-    anneal(design.copy(), order, reach, *terms, design, steps, int(rng.integers(2**62)))
+    anneal(design.copy(), order, max_gap, *terms, design, steps, int(rng.integers(2**62)))
     return design.T
 
 

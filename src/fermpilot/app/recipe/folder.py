@@ -8,11 +8,12 @@ import pandas as pd
 
 from fermpilot.app.workspace import keep_upload, version
 from fermpilot.errors import InputError
+from fermpilot.recipe.files.pipetting import sheet_units
 from fermpilot.recipe.files.sheets import EARLIER_RUNS
 from fermpilot.recipe.fit import Fit
-from fermpilot.recipe.pipetting import sheet_units
 from fermpilot.recipe.runs.roles import UnclearRoles, guess_study
 from fermpilot.recipe.runs.table import read_recipes
+from fermpilot.recipe.spec import StudySpec
 from fermpilot.recipe.study import Study
 from fermpilot.recipe.study_file import read_study, write_study
 from fermpilot.tables.columns import role_column
@@ -80,7 +81,7 @@ class StudyFolder:
         sheet.attrs["units"] = sheet_units(study)
         return self._save_runs(sheet)
 
-    def add_round(self, study: Study, rows: pd.DataFrame, planned_from: object) -> None:
+    def add_round(self, study: StudySpec, rows: pd.DataFrame, planned_from: object) -> None:
         if self.version() != planned_from:
             raise InputError("The runs have changed since these were planned. Reload the page to plan again.")
         save(self.runs, extended_bytes(self.runs, rows, ".csv", sheet_units(study), EARLIER_RUNS))

@@ -88,7 +88,7 @@ class _Profiler:
     def _show_numbers(self) -> None:
         points, facts = self._point[None], []
         for response in self._fit.study.responses:
-            surface = self._fit.surface(response.name)
+            surface = self._fit.optimiser.surface(response.name)
             (mean,), ((low,), (high,)) = surface.mean(points), surface.interval(points)
             facts.append((response.name, amount(mean, response.unit), f"95% interval {span(low, high)}"))
         self._prediction.set_content(block_html(Facts(facts)))

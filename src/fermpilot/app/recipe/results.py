@@ -20,7 +20,7 @@ from fermpilot.app.widgets import (
 )
 from fermpilot.errors import InputError
 from fermpilot.parallel import Progress
-from fermpilot.recipe.fit import MODELS
+from fermpilot.recipe.fitting.surface import MODELS
 from fermpilot.recipe.outcome import Outcome, analyse
 from fermpilot.recipe.runs.table import read_recipes
 from fermpilot.report.page import Report, Section
@@ -100,7 +100,7 @@ class _Results:
             with status.catching():
                 download(report.write(self._folder.path / "report.html"))
 
-        with panel("Report and other models", "“auto” weighs many explanations, and is the one to trust by default."):
+        with panel("Report and other models", "“auto” averages over many models, and is the one to trust by default."):
             with line():
                 button("Download the report", save, "download")
                 field(ui.select(list(MODELS), label="Model")).bind_value(self._choices, "model")

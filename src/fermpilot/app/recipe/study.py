@@ -8,10 +8,9 @@ from nicegui import ui
 
 from fermpilot.app.frame import link_to
 from fermpilot.app.recipe.folder import StudyFolder
-from fermpilot.app.recipe.form import Form, form_of, load_form, save_form, study_of
+from fermpilot.app.recipe.form import form_of, load_form, save_form, study_of
 from fermpilot.app.widgets import Status, button, field, line, panel, watch
-from fermpilot.errors import InputError
-from fermpilot.recipe.runs.roles import CHOICES, column_roles, guess_study
+from fermpilot.recipe.runs.roles import CHOICES, column_roles, with_roles
 from fermpilot.recipe.study_file import study_to_dict
 from fermpilot.tables.editing import number_or_text
 from fermpilot.tables.files import read_text
@@ -102,15 +101,9 @@ class _Editor:
         self._reload()
 
     def _set_role(self, roles: dict[str, str], column: str, role: str) -> None:
-        """The other columns keep their ranges and goals."""
         roles[column] = role
-        chosen = {name: "maximise" if old in ("target", "within") else old for name, old in roles.items()}
-        chosen = {name: each for name, each in chosen.items() if each in CHOICES}
         with self._statuses["roles"].catching():
-            if not {"maximise", "minimise"} & set(chosen.values()):
-                raise InputError("Now choose the column to maximise or minimise.")
-            guessed = form_of(study_to_dict(guess_study(self._folder.runs, roles=chosen)))
-            self._form = _keeping_edits(guessed, self._form, column)
+            self._form = form_of(study_to_dict(with_roles(study_of(self._form), self._folder.runs, roles, column)))
             self._save(self._statuses["roles"])
             self._reload()
 
@@ -153,7 +146,8 @@ class _Editor:
             enter("unit", "Unit")
             for key, label in (("low", "Low"), ("high", "High"), ("step", "Step"), ("stock", "Stock")):
                 enter(key, label, number_or_text)
-        for key, label in (("log", "Log scale"), ("shared", "One per round"))["categories" in row :]:
+        switches = ({} if "categories" in row else {"log": "Log scale"}) | {"shared": "One per round"}
+        for key, label in switches.items():
             tick = ui.checkbox(label, value=row.get(key, False)).props("dense")
             tick.on_value_change(lambda event, key=key: self._set("factors", row, key, event.value))
 
@@ -204,17 +198,6 @@ class _Editor:
         else:
             with boxes:
                 button("Add a control recipe", draw_control, "add")
-
-
-def _keeping_edits(guessed: Form, old: Form, changed: str) -> Form:
-    merged = old | {"blocks": guessed.get("blocks")}
-    for part in ("factors", "responses"):
-        kept = {row.get("name"): row for row in old[part] if row.get("name") != changed}
-        merged[part] = [kept.get(row["name"], row) for row in guessed[part]]
-    if [row["name"] for row in merged["factors"]] != [row.get("name") for row in old["factors"]]:
-        merged["control"] = guessed.get("control")
-        merged["limits"] = [limit for limit in old["limits"] if changed not in limit.get("weights", ())]
-    return {key: value for key, value in merged.items() if value is not None}
 
 
 def _names(text: str) -> list[str]:

@@ -13,7 +13,7 @@ from fermpilot.papers.iturin import charts, printed
 from fermpilot.papers.iturin.models import HIGH, LOW, RESTARTS, TYPICAL_NETWORKS, Refit, refit
 from fermpilot.papers.iturin.printed import FACTORS
 from fermpilot.papers.reproduction import Reproduction, Value, values_table
-from fermpilot.recipe.accuracy import accuracy
+from fermpilot.recipe.fitting.accuracy import accuracy
 from fermpilot.recipe.sensitivity import perturb
 from fermpilot.recipe.uniform import discrepancy, good_lattice_points
 from fermpilot.report.page import Block, Facts, Notes, Report, Section, Table
@@ -171,14 +171,16 @@ def _verification(models: Refit) -> Part:
     (control, control_sd), df = printed.CONTROL, 2 * printed.FLASKS - 2
     gain = 100 * (best / control - 1)
     # The SE of a ratio, to first order.
-    reach = stdtrit(df, 0.975) * (100 + gain) * np.hypot(best_sd / best, control_sd / control) / np.sqrt(printed.FLASKS)
+    margin = (
+        stdtrit(df, 0.975) * (100 + gain) * np.hypot(best_sd / best, control_sd / control) / np.sqrt(printed.FLASKS)
+    )
     p = 2 * stdtr(df, -abs(best - other) / np.hypot(best_sd, other_sd) * np.sqrt(printed.FLASKS))
     values += [
         Value("gain over the control (%)", printed.GAIN_PERCENT, gain),
         Value("verification: p of the difference between the two optima", None, p),
     ]
     note = (
-        f"The gain over the control holds: {gain - reach:.0f}% to {gain + reach:.0f}% at 95% confidence, if the "
+        f"The gain over the control holds: {gain - margin:.0f}% to {gain + margin:.0f}% at 95% confidence, if the "
         f"control too was three flasks. The two verified recipes don't differ beyond chance (p = {p:.2f})."
     )
     flasks = [(f"{model}'s optimum", *printed.OPTIMA[model][0], *each) for model, each in printed.VERIFIED.items()]

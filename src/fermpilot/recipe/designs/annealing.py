@@ -15,7 +15,7 @@ MULTIPLIER, INCREMENT = np.uint64(6364136223846793005), np.uint64(14426950408889
 def anneal(
     x: np.ndarray,
     order: np.ndarray,
-    reach: np.ndarray,
+    max_gap: np.ndarray,
     single: np.ndarray,
     pair: np.ndarray,
     inverse: np.ndarray,
@@ -28,7 +28,7 @@ def anneal(
     """Put into `best` the most uniform design that one cooling of `steps` swaps comes across.
 
     `x` has the levels, factors × runs. `order` lists the runs that may move by their level of each factor, and only
-    those at most `reach` apart in it are swapped. `single` and `pair` are hₖᵢ and Cₖᵢⱼ of `uniform.discrepancy`,
+    those at most `max_gap` apart in it are swapped. `single` and `pair` are hₖᵢ and Cₖᵢⱼ of `uniform.discrepancy`,
     `inverse` is 1/C, and `singles` and `pairs` are their products over k. All change as the search goes.
 
     n² times the discrepancy is a constant plus Σ pairs − 2n Σ singles. A swap touches two rows, so it costs O(n).
@@ -42,7 +42,7 @@ def anneal(
             state = state * MULTIPLIER + INCREMENT
             k = _digit(state, 48, d)
             p = _digit(state, 32, movable - 1)
-            q = p + 1 + _digit(state, 16, reach[k])
+            q = p + 1 + _digit(state, 16, max_gap[k])
             if q >= movable or x[k, order[k, p]] == x[k, order[k, q]]:
                 continue
             a, b = order[k, p], order[k, q]

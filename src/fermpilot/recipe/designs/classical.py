@@ -75,8 +75,8 @@ def central_composite(space: Space, count: int, levels: int | None) -> np.ndarra
     numeric = _curved_factors(space, "central-composite", 2)
     factors = int(numeric.sum())
     cube = pydoe.fracfact_by_res(factors, 5)
-    reach = len(cube) ** -0.25 if levels == 5 else 1
-    coded = np.vstack([reach * cube, np.eye(factors), -np.eye(factors), np.zeros(factors)])
+    half_width = len(cube) ** -0.25 if levels == 5 else 1
+    coded = np.vstack([half_width * cube, np.eye(factors), -np.eye(factors), np.zeros(factors)])
     return _in_each_category(space, _from_coded(coded, numeric))
 
 

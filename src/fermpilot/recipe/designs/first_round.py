@@ -1,7 +1,5 @@
 """The first round of a study."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
@@ -11,10 +9,8 @@ from fermpilot.errors import InputError
 from fermpilot.recipe.designs import classical as classical_designs
 from fermpilot.recipe.designs.space_filling import has_joint_limits, level_counts, spread_recipes
 from fermpilot.recipe.space.feasible import Space
+from fermpilot.recipe.spec import StudySpec
 from fermpilot.recipe.uniform import MAX_LEVELS, MAX_RUNS
-
-if TYPE_CHECKING:
-    from fermpilot.recipe.study import Study
 
 TABLES = {
     "lattice": classical_designs.lattice,
@@ -29,7 +25,7 @@ CENTRE_RUNS = 3
 
 @one_blas_thread()
 def first_round(
-    study: "Study",
+    study: StudySpec,
     runs: int | None = None,
     *,
     kind: str = "uniform",
@@ -51,8 +47,8 @@ def first_round(
     levels = None if levels is None else whole(levels, "The number of levels", 2, MAX_LEVELS)
     if kind == "uniform" and levels and has_joint_limits(study.space):
         raise InputError(f"A design within limits on several factors can't keep to {levels} levels. Give them steps.")
-    wanted = study.control is not None and (control is None or control)
-    controls = study.space.to_points(pd.DataFrame([study.control])) if wanted else np.empty((0, len(study.space.names)))
+    point = study.control_point if control is None or control else None
+    controls = np.empty((0, len(study.space.names))) if point is None else point[None]
     count = None if runs is None else _recipes_in(runs, replicates, len(controls))
     space, rng = _one_round(study.space, controls), np.random.default_rng(study.seed)
 
@@ -79,7 +75,7 @@ def _recipes_in(runs: int, replicates: int, controls: int) -> int:
     count, spare = divmod(whole(runs, "The number of runs", 1, MAX_RUNS), replicates)
     if spare or count <= controls:
         raise InputError(
-            f"{runs} runs can't hold {replicates} of each recipe{' and of the control' * controls}. "
+            f"{runs} runs can't hold {replicates} of each recipe{' and of the control' if controls else ''}. "
             f"Runs count every flask, so ask for {(max(count, controls) + 1) * replicates}, for example."
         )
     return count - controls
@@ -115,8 +111,8 @@ def _tabulated(space: Space, kind: str, count: int | None, levels: int | None) -
             f"This {kind} design has {len(unit)} recipes, and there is room for {count}. "
             "Ask for more runs, or use the uniform design, which fits any number."
         )
-    curved = kind in ("box-behnken", "central-composite")
-    spare = (CENTRE_RUNS - 1) * curved if count is None else count - len(unit)
+    usual_spare = CENTRE_RUNS - 1 if kind in ("box-behnken", "central-composite") else 0
+    spare = usual_spare if count is None else count - len(unit)
     if spare % len(unit):
         # Whole repeats of the table keep its balance. Any other spare runs are best spent at the centre.
         centres = np.where(space.categorical, np.resize(unit, (min(spare, 2 * CENTRE_RUNS), unit.shape[1])), 0.5)

@@ -2,29 +2,25 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from fermpilot.recipe.study import Study
+from fermpilot.recipe.spec import StudySpec
 from fermpilot.tables.files import PathLike
 from fermpilot.tables.outputs import retire
 from fermpilot.tables.writer import write_table
 
-if TYPE_CHECKING:
-    from fermpilot.recipe.outcome import Outcome
-
 BEST = "best"
 
 
-def schedule_table(study: Study, recipe: pd.Series) -> pd.DataFrame:
+def schedule_table(study: StudySpec, recipe: pd.Series) -> pd.DataFrame:
     """`time_h` and a column for each profile, blank at the other profiles' knots."""
     columns = {profile.name: profile.schedule(recipe) for profile in study.profiles}
     return pd.DataFrame(columns).sort_index().rename_axis("time_h").reset_index()
 
 
 def write_schedules_of(
-    study: Study, planned: pd.DataFrame, folder: PathLike, best: pd.DataFrame | None = None
+    study: StudySpec, planned: pd.DataFrame, folder: PathLike, best: pd.DataFrame | None = None
 ) -> Path | None:
     """Write run-7.csv and so on, and best.csv. Returns their folder, or None if the study has no profile.
 
@@ -44,13 +40,3 @@ def write_schedules_of(
     for name, recipe in recipes.items():
         write_table(schedule_table(study, recipe), Path(folder) / f"{name}.csv", units)
     return Path(folder)
-
-
-def write_next_schedules(outcome: "Outcome", sheet: Path | None, folder: PathLike) -> Path | None:
-    """The schedules of the new runs and of the best recipe, named after their sheet."""
-    place = Path(folder) / "schedules" if sheet is None else schedule_folder(sheet)
-    return write_schedules_of(outcome.fit.study, outcome.new_rows, place, outcome.fit.best())
-
-
-def schedule_folder(sheet: Path) -> Path:
-    return sheet.with_name(f"{sheet.stem}-schedules")

@@ -1,34 +1,31 @@
 """Advice on what the runs can't show, whatever their results."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fermpilot._wording import counted, series
 from fermpilot.models.quadratic.regressor import Quadratic
+from fermpilot.recipe.fitting.surface import fit_surface
 from fermpilot.recipe.notes.text import recipe_text
-from fermpilot.recipe.surface import fit_surface
-
-if TYPE_CHECKING:
-    from fermpilot.recipe.fit import Fit
+from fermpilot.recipe.optimise.optimiser import Optimiser
 
 CANDIDATES = 500
 MOST_RECIPES_QUOTED = 4
 
 
-def quadratic_of(fit: "Fit", response: str) -> Quadratic:
+def quadratic_of(fit: Optimiser, response: str) -> Quadratic:
     """The classical response surface of the same runs, whichever model gave the answer."""
     return fit_surface(fit.study, fit.runs, fit.study.response(response), "quadratic").regressor
 
 
-def separating_recipes(fit: "Fit", quadratic: Quadratic) -> np.ndarray:
+def separating_recipes(fit: Optimiser, quadratic: Quadratic) -> np.ndarray:
     """The fewest allowed recipes that would show the quadratic's dropped terms."""
     candidates = _candidates(fit)
     return candidates[quadratic.separating_runs(fit.study.space.features(candidates))]
 
 
-def blind_spots(fit: "Fit") -> Iterator[str]:
+def blind_spots(fit: Optimiser) -> Iterator[str]:
     space, name = fit.study.space, fit.study.response().name
     quadratic = quadratic_of(fit, name)
     hopeless = quadratic.inseparable(space.features(_candidates(fit)))
@@ -51,7 +48,7 @@ def blind_spots(fit: "Fit") -> Iterator[str]:
         )
 
 
-def _candidates(fit: "Fit") -> np.ndarray:
+def _candidates(fit: Optimiser) -> np.ndarray:
     return fit.study.space.sample(CANDIDATES, np.random.default_rng(fit.study.seed))
 
 
@@ -60,11 +57,11 @@ def _tangle(features: list[str], term: str, partners: tuple[str, ...]) -> str:
     return f"{term} (it always changed together with {series(others, 3)})" if others else f"{term} (it never changed)"
 
 
-def _second_order(fit: "Fit", quadratic: Quadratic, terms: list[str]) -> str:
+def _second_order(fit: Optimiser, quadratic: Quadratic, terms: list[str]) -> str:
     curved = [name for name in fit.study.space.feature_names if f"{name}²" in terms]
     pairs = [term for term in terms if term.removesuffix("²") not in curved]
-    unseen = [f"the curvature in {series(curved, 4)}"] * bool(curved)
-    unseen += [f"the interaction{'s' * (len(pairs) > 1)} {series(pairs, 4)}"] * bool(pairs)
+    kinds = {"the curvature in": curved, "the interactions" if len(pairs) > 1 else "the interaction": pairs}
+    unseen = [f"{kind} {series(names, 4)}" for kind, names in kinds.items() if names]
     sentence = f"These runs can't separate some terms from the others (they are aliased): {'; '.join(unseen)}."
     if fit.model != "quadratic":
         return f"{sentence} The intervals allow for that."

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 
 from fermpilot.recipe.factors import Limit
-from fermpilot.recipe.study import Study
+from fermpilot.recipe.spec import StudySpec
 from fermpilot.tables.columns import name_key
 
 SETPOINT_NAMES = ("biomass", "setpoint")
 
 
-def limit_notes(study: Study, met: Sequence[Limit]) -> Iterator[str]:
+def limit_notes(study: StudySpec, met: Sequence[Limit]) -> Iterator[str]:
     """On the limits that the best recipe stands at. Those that stand for the feed's reach can't be eased by editing."""
     for profile in study.profiles:
         knots = {knot.name for knot in profile.factors}
@@ -24,7 +24,7 @@ def limit_notes(study: Study, met: Sequence[Limit]) -> Iterator[str]:
         yield f"The best recipe is at the limit {limit}, so easing that limit may do better still."
 
 
-def profile_notes(study: Study) -> list[str]:
+def profile_notes(study: StudySpec) -> list[str]:
     """What the study has lost, or never had, of a campaign's description."""
     if not study.profiles:
         knots = [name for name in study.space.names if re.fullmatch(r".+@[\d.]+h", name)]

@@ -1,22 +1,19 @@
 """What a fit's user should know, in plain sentences with the most important first."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fermpilot._wording import series
-from fermpilot.recipe.confirmation import Confirmation, confirmation
-from fermpilot.recipe.extrapolation import extrapolations
 from fermpilot.recipe.factors import Response
-from fermpilot.recipe.notes import design as advice_design
-from fermpilot.recipe.notes import runs as advice_runs
+from fermpilot.recipe.fitting.confirmation import Confirmation, confirmation
+from fermpilot.recipe.fitting.support import levels_run
+from fermpilot.recipe.notes.design import blind_spots
+from fermpilot.recipe.notes.extrapolation import extrapolations
 from fermpilot.recipe.notes.profiles import limit_notes
+from fermpilot.recipe.notes.runs import bookkeeping, warnings
 from fermpilot.recipe.notes.text import amount, bounds_text, recipe_text, with_interval
-from fermpilot.recipe.optimise.support import levels_run
-
-if TYPE_CHECKING:
-    from fermpilot.recipe.fit import Fit
+from fermpilot.recipe.optimise.optimiser import Optimiser
 
 ROUND_SIZE = 4
 MATTERS = 0.02  # of the predicted variation
@@ -26,33 +23,30 @@ WORTH_GAINING, WORTH_SETTLING = 0.5, 1.5  # of the SD between flasks
 LIKELY = 0.9
 
 
-def notes(fit: "Fit") -> list[str]:
+def fit_notes(fit: Optimiser) -> list[str]:
     """First what undermines the answer, then the answer and what to do next, then the bookkeeping."""
     main = fit.study.response()
-    best = fit.study.space.to_points(fit.best())
+    best = fit.best[None]
     confirmed = confirmation(fit.runs, main.name)
     sentences = [
-        *(_nothing_learned(fit, each) for each in fit.study.responses if not fit.learned(each.name)),
+        *(_nothing_learned(fit, each) for each in fit.study.responses if not fit.evidence.learned(each.name)),
         *(_confirmed(fit, main, confirmed) if confirmed else ()),
-        *advice_runs.warnings(fit),
+        *warnings(fit),
         *_response_bounds(fit, best),
     ]
-    if fit.learned(main.name):
+    if fit.evidence.learned(main.name):
         edges = list(_edges(fit, best[0]))
         if confirmed and _is_better(main, confirmed):
             sentences += edges
         else:
-            sentences += [
-                *_gain(fit, main, best),
-                *_extrapolation(fit, best),
-                *edges,
-                *(list(_few_levels(fit)) or [_another_round(fit, main)]),
-            ]
-    sentences += [_relevance(fit, each) for each in fit.study.responses if fit.learned(each.name) and best.size > 1]
-    return [*sentences, *advice_design.blind_spots(fit), *advice_runs.bookkeeping(fit)]
+            sentences += [*_gain(fit, main, best), *_extrapolation(fit, best), *edges]
+            sentences += list(_few_levels(fit)) or [_another_round(fit, main)]
+    if best.size > 1:
+        sentences += [_relevance(fit, each) for each in fit.study.responses if fit.evidence.learned(each.name)]
+    return [*sentences, *blind_spots(fit), *bookkeeping(fit)]
 
 
-def _nothing_learned(fit: "Fit", response: Response) -> str:
+def _nothing_learned(fit: Optimiser, response: Response) -> str:
     values = fit.runs.measured[response.name].values
     why = "the runs are too few, or too noisy, to tell any factor's effect from chance"
     if np.ptp(values) == 0:
@@ -73,7 +67,7 @@ def _is_better(response: Response, confirmed: Confirmation) -> bool:
     return change is not None and min(response.sign * change.low, response.sign * change.high) > 0
 
 
-def _confirmed(fit: "Fit", response: Response, confirmed: Confirmation) -> Iterator[str]:
+def _confirmed(fit: Optimiser, response: Response, confirmed: Confirmation) -> Iterator[str]:
     best, other, change, unit = confirmed.best, confirmed.reference, confirmed.difference, response.unit
     result = (
         f"{recipe_text(fit.study, confirmed.point)} gave {response.name} "
@@ -92,7 +86,7 @@ def _confirmed(fit: "Fit", response: Response, confirmed: Confirmation) -> Itera
         yield f"Confirmation runs: {result}."
     elif _is_better(response, confirmed):
         yield f"Confirmed: {result}. This rests on those flasks alone, and on no model."
-        if (fit.study.space.to_points(fit.best())[0] != confirmed.point).any():
+        if (fit.best != confirmed.point).any():
             yield "With these flasks, the model's best recipe has moved. The confirmed one is the safe one to adopt."
     elif max(response.sign * change.low, response.sign * change.high) < 0:
         yield f"Not confirmed: {result}. The new recipe is worse, so keep to {rival}."
@@ -107,7 +101,7 @@ def _confirmed(fit: "Fit", response: Response, confirmed: Confirmation) -> Itera
             )
 
 
-def _response_bounds(fit: "Fit", best: np.ndarray) -> Iterator[str]:
+def _response_bounds(fit: Optimiser, best: np.ndarray) -> Iterator[str]:
     bounds = series(f"{each.name} {bounds_text(each)}" for each in fit.study.responses if each.is_bounded)
     if not bounds:
         return
@@ -121,14 +115,14 @@ def _response_bounds(fit: "Fit", best: np.ndarray) -> Iterator[str]:
         yield f"The chance that the best recipe keeps {bounds} is only {chance:.0%}, so check that in its flasks."
 
 
-def _gain(fit: "Fit", response: Response, best: np.ndarray) -> Iterator[str]:
-    gain, name, unit = fit.gain(response.name), response.name, response.unit
+def _gain(fit: Optimiser, response: Response, best: np.ndarray) -> Iterator[str]:
+    gain, name, unit = fit.gain(), response.name, response.unit
     run = fit.runs.labels[gain.row]
     if response.target is not None:
-        value, low, high = fit.best().iloc[0][[name, f"{name}_low", f"{name}_high"]]
-        reach = "within" if low <= response.target <= high else "out of"
+        value, low, high = np.ravel([fit.surface().mean(best), *fit.surface().interval(best)])
+        side = "within" if low <= response.target <= high else "out of"
         yield (
-            f"The target for {name}, {amount(response.target, unit, 6)}, looks {reach} reach: the best recipe should "
+            f"The target for {name}, {amount(response.target, unit, 6)}, looks {side} reach: the best recipe should "
             f"give {with_interval(value, low, high, unit)}."
         )
     elif (fit.runs.points[gain.row] == best[0]).all():
@@ -147,16 +141,20 @@ def _gain(fit: "Fit", response: Response, best: np.ndarray) -> Iterator[str]:
         )
 
 
-def _is_constrained(fit: "Fit") -> bool:
-    return len(fit.study.responses) > 1 or fit.study.response().is_bounded or fit.best_run() in fit.runs.outside
+def _is_constrained(fit: Optimiser) -> bool:
+    return (
+        len(fit.study.responses) > 1
+        or fit.study.response().is_bounded
+        or fit.evidence.ranked_rows[0] in fit.runs.outside
+    )
 
 
-def _extrapolation(fit: "Fit", best: np.ndarray) -> Iterator[str]:
+def _extrapolation(fit: Optimiser, best: np.ndarray) -> Iterator[str]:
     if reason := extrapolations(fit.study.space, fit.runs, best)[0]:
         yield f"The best recipe is an extrapolation: {reason}. Run it before you rely on it."
 
 
-def _few_levels(fit: "Fit") -> Iterator[str]:
+def _few_levels(fit: Optimiser) -> Iterator[str]:
     """What another round would gain from untried levels is the prior's guess, so no figure is given for it."""
     space = fit.study.space
     levels = levels_run(fit.runs.points[fit.runs.used])
@@ -171,10 +169,12 @@ def _few_levels(fit: "Fit") -> Iterator[str]:
         )
 
 
-def _edges(fit: "Fit", best: np.ndarray) -> Iterator[str]:
+def _edges(fit: Optimiser, best: np.ndarray) -> Iterator[str]:
     """A factor that hardly matters drifts to a bound by chance, and is no reason to widen anything."""
     space = fit.study.space
-    shares = np.max([fit.relevance(each.name) for each in fit.study.responses if fit.learned(each.name)], axis=0)
+    shares = np.max(
+        [fit.relevance(each.name) for each in fit.study.responses if fit.evidence.learned(each.name)], axis=0
+    )
     ends: dict[str, list[str]] = {"upper": [], "lower": []}
     absent = []
     for factor, value, share in zip(space.factors, best, shares, strict=True):
@@ -198,26 +198,26 @@ def _edges(fit: "Fit", best: np.ndarray) -> Iterator[str]:
     for limit in space.limits:
         weights = np.array([limit.weights.get(name, 0) for name in space.names])
         slack = min(abs(weights @ best - end) for end in (limit.low, limit.high) if end is not None)
-        reach = np.abs(weights) @ [np.ptp(factor.bounds) for factor in space.factors]
-        if limit.low != limit.high and slack <= NEAR_BOUND * reach / 2:
+        width = np.abs(weights) @ [np.ptp(factor.bounds) for factor in space.factors]
+        if limit.low != limit.high and slack <= NEAR_BOUND * width / 2:
             met.append(limit)
     yield from limit_notes(fit.study, met)
 
 
-def _another_round(fit: "Fit", response: Response) -> str:
-    """A round pays if its expected gain, or the doubt about the gain so far, stands out from the flasks' scatter."""
-    gain, so_far, scatter = fit.expected_gain(ROUND_SIZE), fit.gain(response.name), fit.run_sd(response.name)
+def _another_round(fit: Optimiser, response: Response) -> str:
+    """A round pays if its expected gain, or the uncertainty of the gain so far, stands out from the flasks' scatter."""
+    gain, so_far, scatter = fit.expected_gain(ROUND_SIZE), fit.gain(), fit.evidence.run_sd(fit.best)
     least = NOTICEABLE * float(np.ptp(fit.runs.measured[response.name].values))
-    doubt = (so_far.high - so_far.low) / 2
+    margin = (so_far.high - so_far.low) / 2
     size = "next to nothing" if gain < scatter / 20 else f"about {amount(gain, response.unit, 2)}"
     outlook = f"{ROUND_SIZE} more runs should improve {response.name} by {size}"
     flasks = "batches" if fit.study.profiles else "flasks"
     noise = f"{flasks} of one recipe scatter by about {amount(scatter, response.unit, 2)}"
     if gain > max(WORTH_GAINING * scatter, least):
         return f"Another round is worth its {flasks}: {outlook}, and {noise}."
-    if doubt > max(WORTH_SETTLING * scatter, least):
+    if margin > max(WORTH_SETTLING * scatter, least):
         return (
-            f"Another round is worth its {flasks}: the gain is still uncertain by ±{amount(doubt, response.unit, 2)}, "
+            f"Another round is worth its {flasks}: the gain is still uncertain by ±{amount(margin, response.unit, 2)}, "
             f"while {noise}."
         )
     return (
@@ -226,7 +226,7 @@ def _another_round(fit: "Fit", response: Response) -> str:
     )
 
 
-def _relevance(fit: "Fit", response: Response) -> str:
+def _relevance(fit: Optimiser, response: Response) -> str:
     shares = fit.relevance(response.name).sort_values(ascending=False, kind="stable")
     strong = shares[shares >= min(MATTERS, shares.iloc[0])]
     varied = np.array(fit.study.space.names)[levels_run(fit.runs.points[fit.runs.used]) > 1]

@@ -1,25 +1,21 @@
 """Advice on the runs themselves: suspect values, shifts between rounds, and rows that don't count as typed."""
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fermpilot._wording import counted, series
 from fermpilot.recipe.notes.text import amount, with_interval
+from fermpilot.recipe.optimise.optimiser import Optimiser
 from fermpilot.recipe.runs.table import USUAL_REPLICATES, Runs
-from fermpilot.recipe.sheet import control_point
 from fermpilot.tables.columns import reading_notes
 
-if TYPE_CHECKING:
-    from fermpilot.recipe.fit import Fit
 
-
-def warnings(fit: "Fit") -> Iterator[str]:
+def warnings(fit: Optimiser) -> Iterator[str]:
     """What may make the answer wrong."""
     runs = fit.runs
     for response in fit.study.responses:
-        if suspects := fit.suspects(response.name):
+        if suspects := fit.evidence.suspects(response.name):
             found = series(
                 f"{runs.labels[each.row]} has {amount(each.value, response.unit, 7)} where about "
                 f"{amount(each.expected, '', 3)} was expected"
@@ -41,7 +37,7 @@ def warnings(fit: "Fit") -> Iterator[str]:
     yield from reading_notes(runs.table)
 
 
-def bookkeeping(fit: "Fit") -> Iterator[str]:
+def bookkeeping(fit: Optimiser) -> Iterator[str]:
     runs = fit.runs
     yield from _shifts(fit)
     left_out = [
@@ -70,9 +66,9 @@ def bookkeeping(fit: "Fit") -> Iterator[str]:
         yield f"Outside the study's ranges or limits, and used with the actual values: {_named(runs, outside)}."
 
 
-def _shifts(fit: "Fit") -> Iterator[str]:
+def _shifts(fit: Optimiser) -> Iterator[str]:
     for response in fit.study.responses:
-        shifts = fit.shifts(response.name)
+        shifts = fit.evidence.shifts(response.name)
         clear = shifts[(shifts["low"] > 0) | (shifts["high"] < 0)]
         if clear.empty:
             continue
@@ -87,8 +83,8 @@ def _shifts(fit: "Fit") -> Iterator[str]:
         )
 
 
-def _is_control(fit: "Fit", row: int) -> bool:
-    control = control_point(fit.study)
+def _is_control(fit: Optimiser, row: int) -> bool:
+    control = fit.study.control_point
     return control is not None and bool((fit.runs.points[row] == control).all())
 
 

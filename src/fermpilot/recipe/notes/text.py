@@ -3,7 +3,7 @@
 import numpy as np
 
 from fermpilot.recipe.factors import Factor, Response
-from fermpilot.recipe.study import Study
+from fermpilot.recipe.spec import StudySpec
 from fermpilot.tables.display import show_number
 
 
@@ -24,7 +24,7 @@ def setting(factor: Factor, value: float) -> str:
     return factor.categories[int(value)] if factor.is_categorical else f"{value + 0.0:.12g} {factor.unit}".strip()
 
 
-def recipe_text(study: Study, point: np.ndarray) -> str:
+def recipe_text(study: StudySpec, point: np.ndarray) -> str:
     return ", ".join(
         f"{factor.name} {setting(factor, x)}" for factor, x in zip(study.space.factors, point, strict=True)
     )

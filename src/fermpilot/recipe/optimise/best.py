@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from fermpilot.recipe.optimise.goals import Goals, log_mean
+from fermpilot.recipe.fitting.goals import Goals, log_mean
+from fermpilot.recipe.fitting.surface import Surface
 from fermpilot.recipe.optimise.local_search import Score, climb, scatter
 from fermpilot.recipe.space.feasible import Space
-from fermpilot.recipe.surface import Surface
 from fermpilot.search.genetic import genetic_search
 
 SURE_ENOUGH = 0.9  # of the greatest chance, anywhere, that the responses' bounds hold
@@ -18,19 +18,19 @@ FRONT_SIZE = 25
 
 
 def log_chance_within(goals: Goals, surfaces: Sequence[Surface], points: np.ndarray) -> np.ndarray:
-    return log_mean(goals.outlook([surface.belief.moments(points) for surface in surfaces])[2])
+    return log_mean(goals.merit_moments([surface.surrogate.moments(points) for surface in surfaces])[2])
 
 
 def ranking(goals: Goals, surfaces: Sequence[Surface], pool: np.ndarray) -> Score:
     """Expected merit, less a steep penalty where the bounds are less sure to hold than they could be within `pool`."""
-    if not goals.need_doubt:
+    if not goals.need_sd:
         return lambda points: goals.merit([surface.mean(points) for surface in surfaces])
     # Where the bounds are unlikely everywhere in the pool, the search first looks for an even chance.
     required = np.log(SURE_ENOUGH) + max(log_chance_within(goals, surfaces, pool).max(), np.log(0.5))
     steepness = PENALTY * sum(response.weight for response in goals.responses)
 
     def score(points: np.ndarray) -> np.ndarray:
-        merit, _, log_chance = goals.outlook([surface.belief.moments(points) for surface in surfaces])
+        merit, _, log_chance = goals.merit_moments([surface.surrogate.moments(points) for surface in surfaces])
         return merit.mean(axis=0) - steepness * np.maximum(required - log_mean(log_chance), 0)
 
     return score
@@ -69,10 +69,10 @@ def trade_offs(space: Space, goals: Goals, surfaces: Sequence[Surface], starts: 
         return np.column_stack(columns)
 
     points = np.vstack([starts, space.sample(SAMPLED, rng)])
-    for reach in np.geomspace(0.2, 0.02, 8):
+    for step_size in np.geomspace(0.2, 0.02, 8):
         front = points[_spread_front(merits(points), 2 * FRONT_SIZE)]
         parents = space.to_unit(front[rng.integers(len(front), size=SAMPLED // 2)])
-        points = np.vstack([front, space.from_unit(scatter(space, parents, reach, rng))])
+        points = np.vstack([front, space.from_unit(scatter(space, parents, step_size, rng))])
     return points[_spread_front(merits(points), FRONT_SIZE)]
 
 

@@ -84,7 +84,7 @@ def follows_from(cells: pd.Series, settings: pd.DataFrame) -> bool:
     unexplained, model_df, residual_df = _regression(cells, settings)
     if min(model_df, residual_df) < 1 or unexplained > 0.1:
         return False
-    return fdtrc(model_df, residual_df, (1 / unexplained - 1) * residual_df / model_df) < 1e-4
+    return float(fdtrc(model_df, residual_df, (1 / unexplained - 1) * residual_df / model_df)) < 1e-4
 
 
 def is_apart_from(cells: pd.Series, settings: pd.DataFrame) -> bool:

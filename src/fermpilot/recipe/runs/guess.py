@@ -22,7 +22,7 @@ def companions(table: pd.DataFrame, name: str) -> dict[str, str]:
 
 def why_set_aside(table: pd.DataFrame, name: str) -> str:
     """Why a column is neither a factor nor a response, or "" if it may be one."""
-    cells, columns = table[name], list(table)
+    cells, columns = table[name], list(table.columns)
     is_experimental = name_key(name) == "exp" and name != columns[0] and clues.is_irregular(cells)
     is_block = names.is_block(name) and not unit_of(table, name) and not may_be_duration(cells)
     if (role_of(name) and not is_experimental) or names.is_bookkeeping(name) or is_block or _counts_rows(table, name):
@@ -95,7 +95,7 @@ def guess_factors(
     }
 
     # Results stand beside each other, so the columns far from the response are the first to be taken for settings.
-    place = {name: index - list(table).index(response) for index, name in enumerate(table)}
+    place = {name: index - list(table).index(response) for index, name in enumerate(table.columns)}
     irregular.sort(key=lambda name: (place[name] > 0, -abs(place[name])))
     mixed = {name for limit in clues.mixtures(table[levels + irregular]) for name in limit.weights}
     for name in irregular:
@@ -159,7 +159,7 @@ def _doubt(table: pd.DataFrame, name: str, response: str, settings: list[str], p
         return "follows from the other settings"
     if clues.is_balanced(numeric):
         return "keeps to no levels, while the other settings make a complete design"
-    if place[name] > 0 and any(place[other] < 0 for other in numeric):
+    if place[name] > 0 and any(place[other] < 0 for other in numeric.columns):
         return f"stands after {response}, where results do"
     return ""
 

@@ -9,7 +9,6 @@ import pandas as pd
 
 from fermpilot._wording import listed, series
 from fermpilot.errors import InputError
-from fermpilot.recipe.confirmation import CONTROL_NOTE
 from fermpilot.recipe.factors import Factor, Response
 from fermpilot.recipe.notes.text import goal_text, setting
 from fermpilot.recipe.runs import clues
@@ -17,6 +16,7 @@ from fermpilot.recipe.runs.blocks import usual_blocks
 from fermpilot.recipe.runs.guess import companions, guess_factors, guess_responses, may_be_duration, why_set_aside
 from fermpilot.recipe.runs.replicates import require_results, with_replicates_averaged
 from fermpilot.recipe.runs.table import block_columns, check_size, read_columns, read_recipes
+from fermpilot.recipe.spec import CONTROL_NOTE, StudySpec
 from fermpilot.recipe.study import Study
 from fermpilot.tables.columns import (
     Role,
@@ -116,7 +116,26 @@ def _with_blocks(study: Study, table: pd.DataFrame, chosen: Mapping[str, str]) -
     return study if set(blocks) == set(block_columns(study, table)) else replace(study, blocks=blocks)
 
 
-def column_roles(study: Study, source: pd.DataFrame | str | Path) -> pd.DataFrame:
+def with_roles(study: Study, source: str | Path, roles: Mapping[str, str], changed: str) -> Study:
+    """The study with the `roles` of `column_roles`, once one has `changed`. The others keep their ranges and goals."""
+    chosen = {name: "maximise" if role in ("target", "within") else role for name, role in roles.items()}
+    if not _GOALS.keys() & chosen.values():
+        raise InputError("Now choose the column to maximise or minimise.")
+    guessed = guess_study(source, roles={name: role for name, role in chosen.items() if role in CHOICES})
+    factors = {each.name: each for each in study.factors if each.name != changed}
+    responses = {each.name: each for each in study.responses if each.name != changed}
+    same_factors = guessed.space.names == study.space.names
+    return replace(
+        study,
+        factors=[factors.get(each.name, each) for each in guessed.factors],
+        responses=[responses.get(each.name, each) for each in guessed.responses],
+        limits=[limit for limit in study.limits if same_factors or changed not in limit.weights],
+        control=study.control if same_factors else guessed.control,
+        blocks=guessed.blocks,
+    )
+
+
+def column_roles(study: StudySpec, source: pd.DataFrame | str | Path) -> pd.DataFrame:
     """A row for each column of the table: its name, its role in the study, and the particulars."""
     table = read_recipes(study, source)
     roles = {name: ("ignore", why_set_aside(table, name) or _why_unused(table[name])) for name in table.columns}
@@ -178,7 +197,7 @@ def _factor(table: pd.DataFrame, name: str, kind: str) -> Factor:
     return Factor(name, low, high, unit=unit, step=step, log=clues.spans_decades(levels))
 
 
-def _factor_detail(study: Study, factor: Factor) -> str:
+def _factor_detail(study: StudySpec, factor: Factor) -> str:
     low, high = factor.bounds
     if factor.is_categorical:
         parts = [series(factor.categories, 12)]

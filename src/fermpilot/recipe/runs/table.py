@@ -13,7 +13,7 @@ from fermpilot.models.gp.regressor import MAX_RECIPES
 from fermpilot.recipe.runs.blocks import number_blocks, usual_blocks
 from fermpilot.recipe.runs.clues import is_irregular
 from fermpilot.recipe.runs.replicates import require_results, result_columns
-from fermpilot.recipe.study import Study
+from fermpilot.recipe.spec import StudySpec
 from fermpilot.tables.columns import (
     companion,
     excluded_rows,
@@ -98,7 +98,7 @@ def read_columns(source: pd.DataFrame | str | Path, categories: list[str]) -> pd
     return table
 
 
-def read_recipes(study: Study, source: pd.DataFrame | str | Path) -> pd.DataFrame:
+def read_recipes(study: StudySpec, source: pd.DataFrame | str | Path) -> pd.DataFrame:
     """A table whose categorical factors are text, and whose units are the study's."""
     table = read_columns(source, [factor.name for factor in study.space.factors if factor.is_categorical])
     for name, unit in study.units.items():
@@ -108,7 +108,7 @@ def read_recipes(study: Study, source: pd.DataFrame | str | Path) -> pd.DataFram
     return table
 
 
-def block_columns(study: Study, table: pd.DataFrame) -> list[str]:
+def block_columns(study: StudySpec, table: pd.DataFrame) -> list[str]:
     """The columns that split a round into blocks."""
     if study.blocks is not None:
         return [require_column(table, name) for name in study.blocks]
@@ -128,7 +128,7 @@ def check_size(table: pd.DataFrame) -> None:
             raise InputError(f"{source_of(table)} has {count} {what}; a study can have up to {limit}.")
 
 
-def read_runs(study: Study, source: pd.DataFrame | str | Path) -> Runs:
+def read_runs(study: StudySpec, source: pd.DataFrame | str | Path) -> Runs:
     table = read_recipes(study, source)
     check_size(table)
     filled = table[[require_column(table, name) for name in study.space.names]].notna().to_numpy()

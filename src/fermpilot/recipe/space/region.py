@@ -145,7 +145,7 @@ class Region:
         from scipy.optimize import Bounds, LinearConstraint, milp
 
         d = len(target)
-        reach, offset = np.diag(self.step / self.span), (target - self.low) / self.span
+        unit_step, offset = np.diag(self.step / self.span), (target - self.low) / self.span
         sums, finest = self.weights @ self.low, 1e4  # the solver's tolerance is absolute, and coarser than ours
         limits = np.hstack([self.weights * self.step, np.zeros_like(self.weights)])
         solution = milp(
@@ -154,7 +154,7 @@ class Region:
             bounds=Bounds(0, np.r_[(self.high - self.low) / self.step + 1e-9, np.full(d, np.inf)]),
             constraints=[
                 LinearConstraint(finest * limits, finest * (self.lower - sums), finest * (self.upper - sums)),
-                LinearConstraint(np.block([[reach, np.eye(d)], [-reach, np.eye(d)]]), np.r_[offset, -offset]),
+                LinearConstraint(np.block([[unit_step, np.eye(d)], [-unit_step, np.eye(d)]]), np.r_[offset, -offset]),
             ],
             options={"node_limit": 2000, "mip_rel_gap": 0.2},
         )

@@ -6,10 +6,10 @@ import numpy as np
 
 from fermpilot._wording import series
 from fermpilot.models.quadratic.regressor import Quadratic
+from fermpilot.recipe.answer import readable, with_intervals
 from fermpilot.recipe.comparison import Comparison
 from fermpilot.recipe.factors import Response
 from fermpilot.recipe.fit import Fit
-from fermpilot.recipe.notes.answer import readable, with_intervals
 from fermpilot.recipe.notes.design import quadratic_of, separating_recipes
 from fermpilot.report.charts import COLOURS, GREY, Trace, axis_title, figure, line, plain, points
 from fermpilot.report.page import Block, Chart, Facts, Notes, Section, Table
@@ -40,9 +40,9 @@ def anova_section(fit: Fit) -> Section:
             "The classical response surface, for a methods section or a check. The answer above does not use it."
         )
     for response in fit.study.responses:
-        blocks += _anova(fit, response, quadratic_of(fit, response.name))
-    quadratic = quadratic_of(fit, fit.study.response().name)
-    if len(recipes := separating_recipes(fit, quadratic)):
+        blocks += _anova(fit, response, quadratic_of(fit.optimiser, response.name))
+    quadratic = quadratic_of(fit.optimiser, fit.study.response().name)
+    if len(recipes := separating_recipes(fit.optimiser, quadratic)):
         dropped = series(alias.term for alias in quadratic.aliases_)
         caption = f"The fewest further runs that would separate the dropped terms: {dropped}."
         blocks.append(Table(readable(fit.study, fit.study.space.to_frame(recipes)), caption))
@@ -74,11 +74,11 @@ def _diagonal(ends: list[Any]) -> Trace:
 
 
 def _parity(fit: Fit, response: Response) -> list[Chart]:
-    runs, measured, surface = fit.runs, fit.runs.measured[response.name], fit.surface(response.name)
+    runs, measured, surface = fit.runs, fit.runs.measured[response.name], fit.optimiser.surface(response.name)
     recipes = runs.points[measured.rows]
     fitted, (low, high) = surface.mean(recipes), surface.interval(recipes, "run")
-    values = fit.levelled(response.name)
-    suspect = np.isin(measured.rows, [each.row for each in fit.suspects(response.name)])
+    values = fit.evidence.levelled(response)
+    suspect = np.isin(measured.rows, [each.row for each in fit.evidence.suspects(response.name)])
     labels = np.array([plain(runs.labels[row]) for row in measured.rows])
     ends = [min(values.min(), fitted.min()), max(values.max(), fitted.max())]
     traces = [_diagonal(ends)]

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from fermpilot._wording import counted, series
+from fermpilot.recipe.answer import answer, readable, with_intervals
 from fermpilot.recipe.fit import Fit
-from fermpilot.recipe.notes.answer import answer, readable, with_intervals
 from fermpilot.recipe.notes.text import goal_text
 from fermpilot.recipe.outcome import Outcome, analyse
 from fermpilot.recipe.runs.roles import column_roles

@@ -1,34 +1,30 @@
 """A campaign's profiles: those tried, coloured by their results, and the recommended one."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
 from fermpilot.recipe.notes.text import amount
+from fermpilot.recipe.outcome import Outcome
 from fermpilot.recipe.profile import Profile
 from fermpilot.report.charts import COLOURS, GREY, Trace, axis_title, figure, line, plain, points
 from fermpilot.report.page import Chart, Section
-
-if TYPE_CHECKING:
-    from fermpilot.recipe.outcome import Outcome
 
 # Viridis, without the yellow that is lost on white. Plotly has no colour scale for lines, so they are mixed here.
 SCALE = np.array([(68, 1, 84), (62, 74, 137), (38, 130, 142), (53, 183, 121), (180, 222, 44)])
 MOST_DRAWN = 200
 
 
-def profile_section(outcome: "Outcome") -> Section:
+def profile_section(outcome: Outcome) -> Section:
     """Empty for a study without profiles."""
     return Section("Profiles", [_chart(outcome, profile) for profile in outcome.fit.study.profiles])
 
 
-def _chart(outcome: "Outcome", profile: Profile) -> Chart:
+def _chart(outcome: Outcome, profile: Profile) -> Chart:
     fit = outcome.fit
     response = fit.study.response()
     measured = fit.runs.measured[response.name]
     recipes = fit.study.space.to_frame(fit.runs.points[measured.rows])
-    suspect = np.isin(measured.rows, [each.row for each in fit.suspects()])
+    suspect = np.isin(measured.rows, [each.row for each in fit.evidence.suspects()])
     # One mistyped result would squeeze all the others into one colour.
     low, high = measured.values[~suspect].min(), measured.values[~suspect].max()
 
@@ -47,7 +43,7 @@ def _chart(outcome: "Outcome", profile: Profile) -> Chart:
     for number, (_, recipe) in enumerate(outcome.new_rows.iterrows()):
         dotted = {"width": 1.5, "dash": "dot"}
         traces.append(trace(recipe, "next runs", COLOURS[6], line=dotted, legendgroup="next", showlegend=not number))
-    name = "recommended" if fit.learned() else "best that was run"
+    name = "recommended" if fit.evidence.learned() else "best that was run"
     traces.append(trace(fit.best().iloc[0], name, COLOURS[1], mode="lines+markers", line={"width": 4}))
     bar = {
         "color": [low, high],

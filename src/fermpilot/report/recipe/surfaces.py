@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from fermpilot.recipe.answer import readable
 from fermpilot.recipe.factors import Factor, Response
 from fermpilot.recipe.fit import Fit
-from fermpilot.recipe.notes.answer import readable
+from fermpilot.recipe.fitting.support import levels_run
 from fermpilot.recipe.notes.text import amount
-from fermpilot.recipe.optimise.support import levels_run
 from fermpilot.recipe.sensitivity import sensitivities
 from fermpilot.recipe.space.feasible import Space
 from fermpilot.recipe.space.slices import axis, cut
@@ -25,9 +25,9 @@ def contour_section(fit: Fit) -> Section:
     """The pairs of factors that matter most, among those that were run at enough levels to show a shape."""
     space, charts = fit.study.space, []
     curved = levels_run(fit.runs.points[fit.runs.used]) > 2
-    learned = [each for each in fit.study.responses if fit.learned(each.name)]
+    learned = [each for each in fit.study.responses if fit.evidence.learned(each.name)]
     for response in learned:
-        shares = fit.relevance(response.name).to_numpy()
+        shares = fit.optimiser.relevance(response.name).to_numpy()
         numeric = np.flatnonzero(~space.categorical & (space.low < space.high) & curved).tolist()
         pairs = sorted(combinations(numeric, 2), key=lambda pair: -shares[list(pair)].prod())
         drawn = (chart for pair in pairs if (chart := _contour(fit, response, pair)))
@@ -42,9 +42,9 @@ def contour_section(fit: Fit) -> Section:
 
 def sensitivity_section(fit: Fit) -> Section:
     response, space = fit.study.response(), fit.study.space
-    if not fit.learned():
+    if not fit.evidence.learned():
         return Section("How much each factor matters", [])
-    shares = fit.relevance(response.name).to_numpy()
+    shares = fit.optimiser.relevance(response.name).to_numpy()
     has_curve = (space.low < space.high) & (levels_run(fit.runs.points[fit.runs.used]) > 1)
     varied = [column for column in np.argsort(-shares, kind="stable").tolist() if has_curve[column]]
     charts = curve_charts(fit, space.to_points(fit.best())[0], varied[:MOST_CURVES])
@@ -56,7 +56,7 @@ def curve_charts(fit: Fit, point: np.ndarray, columns: Sequence[int]) -> list[Ch
     """The main response along each of these factors, through the recipe `point`, which has the star."""
     if not len(columns):
         return []
-    space, response, surface = fit.study.space, fit.study.response(), fit.surface()
+    space, response, surface = fit.study.space, fit.study.response(), fit.optimiser.surface()
     cuts = [_allowed_cut(space, point, column) for column in columns]
     recipes = np.vstack(cuts)
     values = np.array([surface.mean(recipes), *surface.interval(recipes)])
@@ -97,9 +97,9 @@ def trade_off_section(fit: Fit) -> Section:
 def _importance(fit: Fit) -> Chart:
     names = [plain(name) for name in fit.study.space.names]
     bars = [
-        {"type": "bar", "x": names, "y": 100 * fit.relevance(each.name), "name": plain(each.name)}
+        {"type": "bar", "x": names, "y": 100 * fit.optimiser.relevance(each.name), "name": plain(each.name)}
         for each in fit.study.responses
-        if fit.learned(each.name)
+        if fit.evidence.learned(each.name)
     ]
     chart = figure(bars, "", "share of the variation (%)", height=260, xaxis={"type": "category"})
     return Chart(chart, "Over the whole of the ranges. An interaction counts for each of its factors.")
@@ -126,7 +126,7 @@ def _contour(fit: Fit, response: Response, pair: tuple[int, int]) -> Chart | Non
     if allowed.sum() < 2 * size:
         return None
     z = np.full(len(grid), np.nan)
-    z[allowed] = fit.surface(response.name).mean(grid[allowed])
+    z[allowed] = fit.optimiser.surface(response.name).mean(grid[allowed])
     title = {"text": axis_title(response.name, response.unit), "side": "right"}
     bar = {"title": title, "thickness": 12, "exponentformat": "power", "minexponent": 6}
     surface = {"type": "contour", "x": x, "y": y, "z": z.reshape(size, size), "name": "", "connectgaps": False}

@@ -9,22 +9,22 @@ from fermpilot.recipe.factors import Factor, FlaskLimit
 from fermpilot.recipe.notes.text import amount, recipe_text
 from fermpilot.recipe.runs.names import PIPETTE_PREFIX
 from fermpilot.recipe.space.region import significant
-from fermpilot.recipe.study import Study
+from fermpilot.recipe.spec import StudySpec
 
 TOP_UP = f"{PIPETTE_PREFIX}medium to top up"
 SMALLEST_VOLUME_ML = 0.002
 
 
-def volume_columns(study: Study) -> list[str]:
+def volume_columns(study: StudySpec) -> list[str]:
     columns = [_column(factor) for factor in study.space.factors if factor.stock is not None]
     return [*columns, TOP_UP] if columns else []
 
 
-def sheet_units(study: Study) -> dict[str, str]:
+def sheet_units(study: StudySpec) -> dict[str, str]:
     return study.units | dict.fromkeys(volume_columns(study), "mL")
 
 
-def volumes(study: Study, points: np.ndarray) -> pd.DataFrame:
+def volumes(study: StudySpec, points: np.ndarray) -> pd.DataFrame:
     """The mL of each stock, and of the medium that fills the flask. No columns if no factor has a stock."""
     stocked = [index for index, factor in enumerate(study.space.factors) if factor.stock is not None]
     if not stocked:
@@ -43,7 +43,7 @@ def volumes(study: Study, points: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame(np.column_stack([rounded, rest]), columns=volume_columns(study))
 
 
-def pipetting_notes(study: Study, sheet: pd.DataFrame) -> list[str]:
+def pipetting_notes(study: StudySpec, sheet: pd.DataFrame) -> list[str]:
     notes = [
         f"Parts of the ranges would take more than the flask's {limit.high:g} mL of stocks, so only recipes that fit "
         "are proposed. Stronger stocks would open up the rest."
@@ -67,7 +67,7 @@ def _column(factor: Factor) -> str:
     return f"{PIPETTE_PREFIX}{factor.name} stock"
 
 
-def _overflow(study: Study, point: np.ndarray, factors: list[Factor], needed: np.ndarray, flask: float) -> str:
+def _overflow(study: StudySpec, point: np.ndarray, factors: list[Factor], needed: np.ndarray, flask: float) -> str:
     return (
         f"The recipe {recipe_text(study, point)} doesn't fit the flask: it takes {amount(needed.sum(), 'mL')} of "
         f"stocks, and the flask holds {flask:g} mL. {factors[needed.argmax()].name} takes the most, "

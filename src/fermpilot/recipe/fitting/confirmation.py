@@ -7,14 +7,13 @@ import numpy as np
 from fermpilot.recipe.runs.table import Measurements, Runs
 from fermpilot.tables.columns import role_words
 
-CONTROL_NOTE = "control"
 BEST_NOTE = "confirm best"
 REFERENCE_NOTES = ("confirm control", "confirm earlier best")
 MAX_REPLICATES = 50
 
 
 @dataclass(frozen=True)
-class Estimate:
+class FlaskMean:
     """A mean of `flasks` flasks, or a difference of two means, with its 95% interval."""
 
     value: float
@@ -28,9 +27,9 @@ class Confirmation:
     """`difference` is best minus reference. Both are None if fewer than 2 reference flasks were measured."""
 
     point: np.ndarray
-    best: Estimate
-    reference: Estimate | None
-    difference: Estimate | None
+    best: FlaskMean
+    reference: FlaskMean | None
+    difference: FlaskMean | None
     against_control: bool
 
 
@@ -68,12 +67,12 @@ def _sample(measured: Measurements, chosen: np.ndarray) -> Sample | None:
     return mean, float(squares / (flasks - 1) / flasks), flasks
 
 
-def _estimate(*samples: Sample) -> Estimate:
+def _estimate(*samples: Sample) -> FlaskMean:
     """One sample's mean, or the first less the second, with ν = (Σ vᵢ)² / Σ vᵢ²/(nᵢ − 1) degrees of freedom."""
     from scipy.special import stdtrit
 
     means, variances, flasks = np.array(samples).T
     value, total = float(means[0] - means[1:].sum()), variances.sum()
-    freedom = 1 / np.sum((variances / total) ** 2 / (flasks - 1)) if total else 1
-    margin = float(stdtrit(freedom, 0.975) * np.sqrt(total))
-    return Estimate(value, value - margin, value + margin, int(flasks.sum()))
+    df = 1 / np.sum((variances / total) ** 2 / (flasks - 1)) if total else 1
+    margin = float(stdtrit(df, 0.975) * np.sqrt(total))
+    return FlaskMean(value, value - margin, value + margin, int(flasks.sum()))

@@ -1,18 +1,15 @@
 """The best recipe, and tables of recipes, as the terminal, the report and the app show them."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from fermpilot.recipe.files.pipetting import sheet_units
+from fermpilot.recipe.fit import Fit
 from fermpilot.recipe.notes.text import amount, setting, span
-from fermpilot.recipe.pipetting import sheet_units
-from fermpilot.recipe.study import Study
+from fermpilot.recipe.spec import StudySpec
 from fermpilot.tables.display import show_number
 from fermpilot.tables.units import join_unit
-
-if TYPE_CHECKING:
-    from fermpilot.recipe.fit import Fit
 
 Line = tuple[str, str, str]  # name, value, detail
 
@@ -24,7 +21,7 @@ class Answer:
     results: list[Line]
 
 
-def answer(fit: "Fit") -> Answer:
+def answer(fit: Fit) -> Answer:
     study, best = fit.study, fit.best()
     row, point = best.iloc[0], study.space.to_points(best)[0]
     # A quadratic's optimum is plain arithmetic, which users check against other programs digit by digit.
@@ -39,10 +36,12 @@ def answer(fit: "Fit") -> Answer:
     ]
     settings = [(factor.name, setting(factor, x), "") for factor, x in zip(study.space.factors, point, strict=True)]
     title = "Best recipe" if fit.model == "auto" else f"Best recipe, by the {fit.model} model"
-    return Answer(title if fit.learned() else "No optimum found: the best recipe that was run", settings, results)
+    return Answer(
+        title if fit.evidence.learned() else "No optimum found: the best recipe that was run", settings, results
+    )
 
 
-def with_intervals(study: Study, predicted: pd.DataFrame) -> pd.DataFrame:
+def with_intervals(study: StudySpec, predicted: pd.DataFrame) -> pd.DataFrame:
     """One column for each response, as in "78.5 (77.7 to 79.4)", in place of three."""
     for name in (response.name for response in study.responses):
         ends = [f"{name}_low", f"{name}_high"]
@@ -52,7 +51,7 @@ def with_intervals(study: Study, predicted: pd.DataFrame) -> pd.DataFrame:
     return predicted
 
 
-def readable(study: Study, recipes: pd.DataFrame) -> pd.DataFrame:
+def readable(study: StudySpec, recipes: pd.DataFrame) -> pd.DataFrame:
     """Units in the headers, no empty notes, and settings in full where the usual five digits would round them."""
     shown = recipes.drop(columns=["note"] if "note" in recipes and not recipes["note"].fillna("").any() else [])
     for factor in study.space.factors:

@@ -10,27 +10,27 @@ from fermpilot import models
 from fermpilot._numbers import Z_95
 from fermpilot._threads import one_blas_thread
 from fermpilot.models.base import IntervalKind
-from fermpilot.models.gp.posterior import Posterior
-from fermpilot.models.gp.profiles import Chain
+from fermpilot.models.gp.posterior import MixturePosterior
+from fermpilot.models.gp.profiles import ProfileKnots
 from fermpilot.recipe.factors import Response
 from fermpilot.recipe.profile import Profile
 from fermpilot.recipe.runs.names import ends_in_percent
 from fermpilot.recipe.runs.table import Runs
 from fermpilot.recipe.space.feasible import Space
-from fermpilot.recipe.study import Study
+from fermpilot.recipe.spec import StudySpec
 from fermpilot.tables.units import is_percent
 
 MODELS = ("auto", "quadratic", "network", "lssvm")
 
 
-class Belief(Protocol):
+class Surrogate(Protocol):
     """What choosing the next runs needs of a model."""
 
     def moments(self, points: np.ndarray) -> np.ndarray:
-        """The true mean and its SD under each of the model's explanations: (2, explanations, points)."""
+        """The true mean and its SD under each of the model's particles: (2, particles, points)."""
 
-    def imagine(self, point: np.ndarray, rng: np.random.Generator) -> "Belief":
-        """The belief once this recipe has been run."""
+    def fantasise(self, point: np.ndarray, rng: np.random.Generator) -> "Surrogate":
+        """The surrogate once this recipe has been run."""
 
 
 @dataclass(frozen=True)
@@ -56,14 +56,14 @@ class Surface:
         return np.clip(low, self.floor, self.ceiling), np.clip(high, self.floor, self.ceiling)
 
     @property
-    def belief(self) -> Belief:
+    def surrogate(self) -> Surrogate:
         if isinstance(self.regressor, models.GaussianProcess):
-            return _PosteriorBelief(self.regressor.posterior_, self.inputs)
-        return _IntervalBelief(self)
+            return _PosteriorSurrogate(self.regressor.posterior_, self.inputs)
+        return _IntervalSurrogate(self)
 
 
 @one_blas_thread()
-def fit_surface(study: Study, runs: Runs, response: Response, model: str) -> Surface:
+def fit_surface(study: StudySpec, runs: Runs, response: Response, model: str) -> Surface:
     space, measured = study.space, runs.measured[response.name]
     options: dict[str, Any] = {"sample_weight": measured.counts, "blocks": runs.blocks[measured.rows]}
     if model != "lssvm":
@@ -86,7 +86,7 @@ def natural_range(response: Response, results: np.ndarray, model: str) -> tuple[
     )
 
 
-def _regressor(study: Study, response: Response, model: str) -> Any:
+def _regressor(study: StudySpec, response: Response, model: str) -> Any:
     space = study.space
     if model == "quadratic":
         return models.Quadratic(names=space.feature_names, indicators=space.indicators)
@@ -97,32 +97,34 @@ def _regressor(study: Study, response: Response, model: str) -> Any:
     return models.GaussianProcess(
         bounds=space.scaled(np.array([factor.bounds for factor in space.factors]).T).T,
         categorical=np.flatnonzero(space.categorical).tolist(),
-        chains=[_chain(profile, space) for profile in study.profiles if len(profile.knots) > 1],
+        profiles=[_knots(profile, space) for profile in study.profiles if len(profile.knots) > 1],
         dome=response.sign,
         seed=study.seed,
     )
 
 
-def _chain(profile: Profile, space: Space) -> Chain:
+def _knots(profile: Profile, space: Space) -> ProfileKnots:
     fixed = {hour: low for hour, (low, high) in profile.knots.items() if low == high}
-    return Chain({hour: space.names.index(profile.column(hour)) for hour in profile.knots if hour not in fixed}, fixed)
+    return ProfileKnots(
+        {hour: space.names.index(profile.column(hour)) for hour in profile.knots if hour not in fixed}, fixed
+    )
 
 
 @dataclass(frozen=True)
-class _PosteriorBelief:
-    posterior: Posterior
+class _PosteriorSurrogate:
+    posterior: MixturePosterior
     inputs: Callable[[np.ndarray], np.ndarray]
 
     def moments(self, points: np.ndarray) -> np.ndarray:
         return self.posterior.moments(self.inputs(points))
 
-    def imagine(self, point: np.ndarray, rng: np.random.Generator) -> Belief:
-        return replace(self, posterior=self.posterior.imagine(self.inputs(point), rng))
+    def fantasise(self, point: np.ndarray, rng: np.random.Generator) -> Surrogate:
+        return replace(self, posterior=self.posterior.fantasise(self.inputs(point), rng))
 
 
 @dataclass(frozen=True)
-class _IntervalBelief:
-    """For a model with no posterior: its SD is read from its interval, and a planned run removes the doubt near it."""
+class _IntervalSurrogate:
+    """For a model with no posterior: its SD is read from its interval, and a planned run shrinks that nearby."""
 
     surface: Surface
     planned: tuple[np.ndarray, ...] = ()
@@ -134,5 +136,5 @@ class _IntervalBelief:
             sd = sd * np.sqrt(-np.expm1(-np.mean(space.gaps(points, point[None])[:, 0] ** 2, axis=1) / 0.3**2))
         return np.stack([self.surface.mean(points), sd])[:, None]
 
-    def imagine(self, point: np.ndarray, rng: np.random.Generator) -> Belief:
+    def fantasise(self, point: np.ndarray, rng: np.random.Generator) -> Surrogate:
         return replace(self, planned=(*self.planned, point))

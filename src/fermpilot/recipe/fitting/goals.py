@@ -22,7 +22,7 @@ class Goals:
     scales: Mapping[str, float]
 
     @property
-    def need_doubt(self) -> bool:
+    def need_sd(self) -> bool:
         """Whether the means alone are not enough to rank recipes."""
         return any(response.is_bounded or response.goal == "target" for response in self.responses)
 
@@ -37,7 +37,7 @@ class Goals:
         """How far the values lie beyond their bounds, in scales."""
         return np.sum([self._beyond(*each) for each in zip(self.responses, values, strict=True)], axis=0)
 
-    def outlook(self, moments: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def merit_moments(self, moments: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For normal responses: the merit's mean and SD, and the log of the chance that every bound holds."""
         shape = (max(each.shape[1] for each in moments), moments[0].shape[2])
         merit, variance, log_chance = np.zeros((3, *shape))
@@ -74,6 +74,6 @@ def expected_excess(mean: np.ndarray, sd: np.ndarray) -> np.ndarray:
 
 
 def log_mean(log_values: np.ndarray) -> np.ndarray:
-    """The log of the mean over explanations, without underflow."""
+    """The log of the mean over particles, without underflow."""
     top = log_values.max(axis=0)
     return top + np.log(np.exp(log_values - top).mean(axis=0))

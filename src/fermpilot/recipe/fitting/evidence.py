@@ -1,4 +1,4 @@
-"""What the default model makes of the data: suspects, shifts between rounds, gains, and whether it learned."""
+"""What the default model makes of the data: suspects, shifts between blocks, gains, and whether it learned."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,18 +9,16 @@ import pandas as pd
 from scipy.special import betainc
 
 from fermpilot._numbers import Z_95
-from fermpilot.models.gp.posterior import Posterior
+from fermpilot.models.gp.posterior import MixturePosterior
 from fermpilot.recipe.factors import Response
-from fermpilot.recipe.optimise.goals import Goals
-from fermpilot.recipe.optimise.local_search import scatter
+from fermpilot.recipe.fitting.goals import Goals
+from fermpilot.recipe.fitting.surface import Surface, fit_surface
 from fermpilot.recipe.runs.table import Runs
 from fermpilot.recipe.space.feasible import Space
-from fermpilot.recipe.study import Study
-from fermpilot.recipe.surface import Surface
+from fermpilot.recipe.spec import StudySpec
 
 CONVINCING_ODDS = 1.5  # a Bayes factor against "all noise" that pure noise very seldom reaches
 PLAIN_SLOPE_LEVEL = 0.01
-RIVALS, OUTCOMES = 80, 1000
 
 
 @dataclass(frozen=True)
@@ -41,35 +39,40 @@ class Gain:
 
 
 class Evidence:
-    """`surfaces` are Gaussian processes, one for each of the study's responses."""
+    """From a Gaussian process for each response: `surfaces`, or else its own. Names default to the main one."""
 
-    def __init__(self, study: Study, runs: Runs, surfaces: Sequence[Surface]) -> None:
+    def __init__(self, study: StudySpec, runs: Runs, surfaces: Sequence[Surface] | None) -> None:
         self.study, self.runs = study, runs
+        surfaces = surfaces or [fit_surface(study, runs, response, "auto") for response in study.responses]
         self._surfaces = dict(zip(study.responses, surfaces, strict=True))
-        self.goals = Goals(study.responses, {each.name: self._posterior(each).data.width for each in study.responses})
+        self.goals = Goals(study.responses, {each.name: self.posterior(each).data.width for each in study.responses})
 
-    def learned(self, response: Response) -> bool:
-        return bool(self._posterior(response).log_odds > np.log(CONVINCING_ODDS) or self._has_plain_slope(response))
+    def learned(self, name: str | None = None) -> bool:
+        """Whether the results depend on the factors more than noise would explain."""
+        response = self.study.response(name)
+        return bool(self.posterior(response).log_odds > np.log(CONVINCING_ODDS) or self._has_plain_slope(response))
 
     def _has_plain_slope(self, response: Response) -> bool:
         """The Bayes factor pays for all the shapes that the model allows, and can miss one plain slope among them.
 
-        Each factor gets a t test within the rounds, with Bonferroni's correction.
+        Each factor gets a t test within the blocks, with Bonferroni's correction.
         """
         measured = self.runs.measured[response.name]
         sound = np.delete(np.arange(len(measured.rows)), self._surfaces[response].regressor.suspects_)
         rows = measured.rows[sound]
         table = pd.DataFrame(np.c_[measured.values[sound], self.study.space.features(self.runs.points[rows])])
-        rounds = table.groupby(self.runs.blocks[rows])
-        varies = (rounds.nunique() > 1).any().to_numpy()
-        df = len(table) - rounds.ngroups - 1
+        blocks = table.groupby(self.runs.blocks[rows])
+        varies = (blocks.nunique() > 1).any().to_numpy()
+        df = len(table) - blocks.ngroups - 1
         if df < 1 or not varies[0] or not varies[1:].any():
             return False
-        r = np.abs(np.corrcoef((table - rounds.transform("mean")).to_numpy()[:, varies].T)[0, 1:])
+        r = np.abs(np.corrcoef((table - blocks.transform("mean")).to_numpy()[:, varies].T)[0, 1:])
         p = betainc(df / 2, 0.5, np.clip(1 - r.max() ** 2, 0, 1))
         return bool(p * len(r) < PLAIN_SLOPE_LEVEL)
 
-    def suspects(self, response: Response) -> list[Suspect]:
+    def suspects(self, name: str | None = None) -> list[Suspect]:
+        """Results that look mistyped. The default model leaves them out; the others don't."""
+        response = self.study.response(name)
         surface, measured = self._surfaces[response], self.runs.measured[response.name]
         return [
             Suspect(int(row), float(measured.values[index]), float(surface.mean(self.runs.points[[row]])[0]))
@@ -82,28 +85,30 @@ class Evidence:
         rows = [
             suspect.row
             for response in self.study.responses
-            for suspect in self.suspects(response)
+            for suspect in self.suspects(response.name)
             if response.sign * (suspect.value - suspect.expected) > 0
             and np.sum(self.runs.measured[response.name].rows == suspect.row) == 1
         ]
         return [row for row in dict.fromkeys(rows) if (points == points[row]).all(axis=1).sum() == 1]
 
-    def shifts(self, response: Response) -> pd.DataFrame:
+    def shifts(self, name: str | None = None) -> pd.DataFrame:
+        """How far each later block lies above the first."""
         rows = [
             (self.runs.block_names[code], draws.mean(), *np.quantile(draws, [0.025, 0.975]))
-            for code, draws in self._shift_draws(response).items()
+            for code, draws in self._shift_draws(self.study.response(name)).items()
         ]
         return pd.DataFrame(rows, columns=["block", "shift", "low", "high"])
 
     def levelled(self, response: Response) -> np.ndarray:
+        """The results, each less its block's shift."""
         measured = self.runs.measured[response.name]
         shifts = np.zeros(self.runs.blocks.max() + 1)
         for code, draws in self._shift_draws(response).items():
             shifts[code] = draws.mean()
         return measured.values - shifts[self.runs.blocks[measured.rows]]
 
-    def run_sd(self, response: Response, point: np.ndarray) -> float:
-        return float(self._posterior(response).run_sd(self.study.space.scaled(point[None]))[0])
+    def run_sd(self, point: np.ndarray) -> float:
+        return float(self.posterior(self.study.response()).run_sd(self.study.space.scaled(point[None]))[0])
 
     @cached_property
     def ranked_rows(self) -> np.ndarray:
@@ -120,49 +125,24 @@ class Evidence:
         means = [(np.bincount(recipe, each) / np.bincount(recipe))[recipe] for each in values]
         return rows[np.lexsort((-self.goals.merit(values), -self.goals.merit(means), self.goals.overshoot(means)))]
 
-    def gain(self, response: Response, predictor: Surface, best: np.ndarray, row: int) -> Gain:
+    def gain(self, predictor: Surface, best: np.ndarray) -> Gain:
         """The gain that `predictor` expects. The interval is the default model's, widened to hold that."""
+        response, row = self.study.response(), int(self.ranked_rows[0])
         points = np.array([best, self.runs.points[row]])
-        mean, covariance = self._posterior(response).joint(self.study.space.scaled(points))
+        mean, covariance = self.posterior(response).joint(self.study.space.scaled(points))
         contrast = np.array([1, -1])
-        centre, reach = contrast @ mean, Z_95 * np.sqrt(max(contrast @ covariance @ contrast, 0))
+        centre, margin = contrast @ mean, Z_95 * np.sqrt(max(contrast @ covariance @ contrast, 0))
         at_best, at_run = predictor.mean(points)
-        low, high = np.clip([centre - reach, centre + reach], predictor.floor - at_run, predictor.ceiling - at_run)
+        low, high = np.clip([centre - margin, centre + margin], predictor.floor - at_run, predictor.ceiling - at_run)
         value = float(at_best - at_run)
         return Gain(row, value, float(min(low, value)), float(max(high, value)))
 
-    def expected_gain(self, best: np.ndarray, planned: np.ndarray) -> float:
-        """The knowledge gradient: E max merit(μ after the round) − max merit(μ now), among `best` and its rivals.
-
-        With the true means taken as jointly normal, the round moves μ by C[:, p] (C[p, p] + noise)^(−½) × N(0, I).
-        """
-        space, rng = self.study.space, np.random.default_rng([self.study.seed, 3])
-        parents = space.to_unit(np.vstack([best, planned]))
-        blends = parents[0] + rng.random((RIVALS, 1)) * (parents[rng.integers(len(parents), size=RIVALS)] - parents[0])
-        points = np.vstack([planned, best, space.from_unit(scatter(space, blends, 0.1, rng))])
-        X, count = space.scaled(points), len(planned)
-        now, later = [], []
-        for response in self.study.responses:
-            mean, covariance = self._posterior(response).joint(X)
-            noise = np.diag(self._posterior(response).run_sd(X[:count]) ** 2)
-            factor = np.linalg.cholesky(covariance[:count, :count] + noise)
-            now.append(mean)
-            later.append(mean + rng.standard_normal((OUTCOMES, count)) @ np.linalg.solve(factor, covariance[:count]))
-
-        def standing(means: list[np.ndarray]) -> np.ndarray:
-            return self.goals.merit(means) - 10 * self.goals.overshoot(means)
-
-        after = standing(later)
-        main = self.study.response()
-        gain = np.mean(after.max(axis=1) - after[:, standing(now).argmax()])
-        return float(gain * self.goals.scales[main.name] / main.weight)
-
-    def _posterior(self, response: Response) -> Posterior:
+    def posterior(self, response: Response) -> MixturePosterior:
         return self._surfaces[response].regressor.posterior_
 
     def _shift_draws(self, response: Response) -> dict[int, np.ndarray]:
         codes = np.unique(self.runs.blocks[self.runs.measured[response.name].rows])
-        return {int(code): self._posterior(response).shift(block) for block, code in enumerate(codes) if block}
+        return {int(code): self.posterior(response).shift(block) for block, code in enumerate(codes) if block}
 
     def _sound_results(self, response: Response) -> np.ndarray:
         """The mean levelled value of each row of the table, suspects aside; NaN where there is none."""

@@ -1,0 +1,1 @@
+"""A model of each response, and what it makes of the runs."""

@@ -1,0 +1,98 @@
+"""The fitted surfaces, and the recipes that they point to."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from fermpilot._numbers import whole
+from fermpilot._threads import one_blas_thread
+from fermpilot.errors import InputError
+from fermpilot.recipe.fitting.evidence import Evidence, Gain, total_effects
+from fermpilot.recipe.fitting.support import supported_space
+from fermpilot.recipe.fitting.surface import MODELS, Surface, fit_surface, natural_range
+from fermpilot.recipe.optimise.best import best_point, log_chance_within, trade_offs
+from fermpilot.recipe.optimise.next_runs import RoundPlanner, knowledge_gradient
+from fermpilot.recipe.runs.table import Runs
+from fermpilot.recipe.spec import StudySpec
+
+MAX_SUGGESTIONS = 100
+
+
+class Optimiser:
+    """Whichever model predicts, the default one judges the data. A response's name defaults to the main one."""
+
+    def __init__(self, study: StudySpec, runs: Runs, model: str) -> None:
+        if model not in MODELS:
+            raise InputError(f"The model must be one of {', '.join(MODELS)}, not {model!r}.")
+        self.study, self.runs, self.model = study, runs, model
+        self._surfaces = [fit_surface(study, runs, each, model) for each in study.responses]
+        self.evidence = Evidence(study, runs, self._surfaces if model == "auto" else None)
+        self._supported = supported_space(study.space, runs.points[runs.used])
+        self._rounds: dict[int, tuple[np.ndarray, list[str]]] = {}
+        self._relevance: dict[str, pd.Series] = {}
+
+    def surface(self, response: str | None = None) -> Surface:
+        """Within the response's floor and ceiling. Searches use the surfaces as fitted, which keep their slope."""
+        chosen = self.study.response(response)
+        floor, ceiling = natural_range(chosen, self.runs.measured[chosen.name].values, self.model)
+        return replace(self._surfaces[self.study.responses.index(chosen)], floor=floor, ceiling=ceiling)
+
+    @cached_property
+    @one_blas_thread()
+    def best(self) -> np.ndarray:
+        space, tried = self.study.space, self.runs.points[self.evidence.ranked_rows]
+        if any(self.evidence.learned(each.name) for each in self.study.responses if each.goal != "within"):
+            return best_point(self._supported, self.evidence.goals, self._surfaces, self.model, tried, self.study.seed)
+        return space.repair(tried[space.contains(tried).argmax()])[0]
+
+    def front(self) -> np.ndarray:
+        if len(self._surfaces) == 1:
+            return np.empty((0, len(self.best)))
+        return trade_offs(self._supported, self.evidence.goals, self._surfaces, self.best[None], self.study.seed)
+
+    def relevance(self, response: str | None = None) -> pd.Series:
+        """Each factor's share, from 0 to 1, in how the prediction varies. Interactions count for all their factors."""
+        name = self.study.response(response).name
+        if name not in self._relevance:
+            self._relevance[name] = total_effects(self.surface(name), self._supported, self.study.seed)
+        return self._relevance[name].copy()
+
+    def gain(self) -> Gain:
+        """The true mean at the best recipe, less that at the best run, with its 95% interval."""
+        return self.evidence.gain(self.surface(), self.best)
+
+    def expected_gain(self, runs: int = 4) -> float:
+        """By how much one more round is expected to improve on the best recipe, in the main response's unit."""
+        return knowledge_gradient(self.evidence, self.best, self.next_round(runs)[0])
+
+    def chance_within(self, points: np.ndarray) -> np.ndarray:
+        """The chance that every response's true mean is within its bounds."""
+        return np.exp(log_chance_within(self.evidence.goals, self._surfaces, np.atleast_2d(points)))
+
+    def next_round(self, count: int) -> tuple[np.ndarray, list[str]]:
+        """The recipes to run, and a note for each."""
+        count = whole(count, "The number of runs to suggest", 1, MAX_SUGGESTIONS)
+        if count not in self._rounds:
+            self._rounds[count] = self._plan(count)
+        return self._rounds[count]
+
+    @one_blas_thread()
+    def _plan(self, count: int) -> tuple[np.ndarray, list[str]]:
+        runs, surrogates = self.runs, [surface.surrogate for surface in self._surfaces]
+        tried, waiting = runs.points[runs.used], runs.points[runs.complete(np.r_[runs.planned, runs.lost])]
+        plan = RoundPlanner(self.study.space, self.evidence.goals, surrogates, tried, waiting, self.study.seed)
+        for point in np.unique(runs.points[runs.complete(runs.planned)], axis=0)[:MAX_SUGGESTIONS]:
+            plan.expect(point)
+        points, notes = [], []
+        for row in self.evidence.worth_repeating()[: (count + 1) // 2]:
+            if plan.space.contains(runs.points[[row]])[0]:
+                points.append(plan.space.repair(runs.points[row])[0])
+                notes.append(f"repeat of suspect {runs.labels[row]}")
+                plan.add(points[-1])
+        while len(points) < count:
+            points.append(plan.propose())
+            notes.append("replicate" if plan.is_repeat(points[-1]) else "")
+            plan.add(points[-1])
+        return np.array(points), notes
