@@ -44,7 +44,7 @@ def test_a_study_from_the_first_sheet_to_the_confirmed_recipe(cli, form):
     fill_in(sheet)
     guessed = cli("optimize", sheet, "--json", "--guess", "-o", "guessed").json
     assert list(guessed["best"]) == ["a", "b", "y", "y_low", "y_high"]
-    assert "no volumes to pipette" in guessed["notes"][-1]
+    assert guessed["note_details"][-1]["code"] == "no-volumes"
 
     sheet = cli("optimize", sheet, "--study", "study.toml", "--next", 3, "--json").json["sheet"]
     rows = load(sheet)
@@ -98,7 +98,7 @@ def test_a_neighbouring_study_is_used_if_its_factors_match(cli):
     assert Path(result["study_used"]) == Path("lab/study.toml")
     table.rename(columns={"b": "c"}).to_csv("lab/other.csv", index=False)
     result = cli("optimize", "lab/other.csv", "--json", "--next", 0).json
-    assert "has no b" in result["notes"][0]
+    assert result["note_details"][0]["code"] == "study-not-used"
     assert {each["column"]: each["role"] for each in result["roles"]} == {"a": "factor", "c": "factor", "y": "maximise"}
 
 

@@ -29,8 +29,9 @@ def grid(truth=dome, noise=0.5):
     return table.assign(y=truth(table) + np.random.default_rng(0).normal(0, noise, 16))
 
 
-def said(notes, pattern):
-    return [note for note in notes if re.search(pattern, note)]
+def said(notes, code):
+    """The text of the notes with this code."""
+    return " ".join(note for note in notes if note.code == code)
 
 
 @cache
@@ -40,10 +41,8 @@ def plain_fit():
 
 def test_a_clean_study_gets_few_notes_and_no_warnings():
     notes = plain_fit().notes
-    assert len(notes) == 3
-    assert "very likely better" in notes[0]
-    assert "not worth its flasks" in notes[1]
-    assert "matter most" in notes[2]
+    assert [note.code for note in notes] == ["gain", "no-further-round", "relevance"]
+    assert {note.severity for note in notes} == {"info"}
 
 
 @pytest.mark.parametrize("goal", ["max", "min"])
@@ -58,27 +57,28 @@ def test_the_gain_is_stated_in_the_goals_direction(goal):
 
 def test_an_optimum_on_a_bound_and_a_factor_that_does_nothing():
     notes = STUDY.fit(grid(lambda table: 10 + 3 * table["a"], 0.2)).notes
-    assert said(notes, r"has a at the upper bound\. That range may be too narrow")
-    assert said(notes, r"a \(\d+%\) matters most.* b shows little effect")
+    assert "a at the upper bound" in said(notes, "at-bound")
+    assert "b shows little effect" in said(notes, "relevance")
 
 
 def test_a_limit_that_binds_is_named():
     notes = STUDY.limited(fp.Limit({"a": 1, "b": 1}, high=7)).fit(grid()).notes
-    assert said(notes, r"at the limit a \+ b ≤ 7")
-    assert said(notes, "Outside the study's ranges or limits")
+    assert "a + b ≤ 7" in said(notes, "at-limit")
+    assert said(notes, "outside")
 
 
 @pytest.mark.parametrize("noise", [0, 5])
 def test_noise_or_equal_results_teach_nothing(noise):
     notes = STUDY.fit(grid(lambda table: 50 + 0 * table["a"], noise)).notes
-    assert notes[0].startswith("Nothing was learned about y")
-    assert not said(notes, "[Gg]ain|bound|matter")
+    assert notes[0].code == "nothing-learned"
+    assert not {note.code for note in notes} & {"gain", "no-gain", "at-bound", "relevance"}
 
 
 def test_a_value_typed_ten_times_too_high_comes_first():
     table = grid()
     table.loc[2, "y"] *= 10
-    assert re.match(r"Suspect y: run 3 .*leaves it out.*repeat the run", STUDY.fit(table).notes[0])
+    first = STUDY.fit(table).notes[0]
+    assert (first.code, first.severity) == ("suspect", "check") and "run 3 " in first
 
 
 def test_lost_excluded_planned_and_undetected_runs_are_named():
@@ -87,9 +87,9 @@ def test_lost_excluded_planned_and_undetected_runs_are_named():
     table.loc[3, "y"] = "<60"
     table.loc[7, "exclude"] = "contaminated"
     notes = STUDY.fit(table).notes
-    assert "Left out: run 6 (no result); run 8 (excluded)." in notes
-    assert said(notes, "No result yet for run 16")
-    assert said(notes, "Below detection.*run 4")
+    assert "run 6 (no result); run 8 (excluded)" in said(notes, "left-out")
+    assert "run 16" in said(notes, "planned")
+    assert "run 4" in said(notes, "below-detection")
 
 
 def two_rounds(second):
@@ -99,22 +99,22 @@ def two_rounds(second):
 
 def test_a_shift_between_rounds_is_stated():
     notes = STUDY.fit(two_rounds([(7, 2), (5, 4), (6, 5), (6, 3)])).notes
-    found = re.search(r"shifted by (\S+) \(95% interval (\S+) to (\S+)\) in round 2", " ".join(notes))
+    found = re.search(r"shifted by (\S+) \(95% interval (\S+) to (\S+)\) in round 2", said(notes, "shift"))
     shift, low, high = map(float, found.groups())
     assert shift == pytest.approx(500, rel=0.1)
     assert low <= 500 <= high
-    assert not said(notes, "share no recipe")
+    assert not said(notes, "unlinked")
 
 
 def test_rounds_that_share_no_recipe():
-    assert said(STUDY.fit(two_rounds([(5, 4), (6, 5), (6, 3)])).notes, "round 2 share no recipe with round 1")
+    assert "round 2" in said(STUDY.fit(two_rounds([(5, 4), (6, 5), (6, 3)])).notes, "unlinked")
 
 
 def test_runs_in_one_corner_call_for_another_round():
     table = pd.DataFrame([(0, 0), (1, 0), (0, 1), (2, 2), (1, 2), (2, 1), (1, 1), (2, 0)], columns=["a", "b"])
     notes = STUDY.fit(table.assign(y=dome(table) + np.random.default_rng(0).normal(0, 0.3, 8))).notes
-    assert said(notes, "is an extrapolation: a was only run from 0 to 2")
-    assert said(notes, "^Another round is worth its flasks")
+    assert "a was only run from 0 to 2" in said(notes, "extrapolation")
+    assert said(notes, "another-round")
 
 
 def test_extrapolation_between_the_ranges_of_correlated_factors():
@@ -125,7 +125,8 @@ def test_extrapolation_between_the_ranges_of_correlated_factors():
 
 def test_aliased_terms_come_with_runs_that_separate_them():
     table = fp.read_table(str(files("fermpilot.data") / "iturin" / "design_runs.csv"))
-    (note,) = said(guess_study(table).fit(table, "quadratic").notes, "aliased.*Asn×Glu and Glu×Pro")
+    note = said(guess_study(table).fit(table, "quadratic").notes, "aliased")
+    assert "Asn×Glu and Glu×Pro" in note
     added = np.array(re.findall(r"Asn ([\d.]+), Glu ([\d.]+), Pro ([\d.]*\d)", note), float)
     x = np.c_[np.ones(12), np.vstack([table[["Asn", "Glu", "Pro"]], added]) / 100]
     assert np.linalg.matrix_rank((x[:, :, None] * x[:, None, :]).reshape(12, -1)) == 10
@@ -133,14 +134,14 @@ def test_aliased_terms_come_with_runs_that_separate_them():
 
 def test_factors_that_changed_together():
     table = pd.DataFrame({"a": np.arange(11.0), "b": np.arange(11.0)})
-    assert said(STUDY.fit(table.assign(y=dome(table))).notes, r"effect of b \(it always changed together with a\)")
+    assert "b (it always changed together with a)" in said(STUDY.fit(table.assign(y=dome(table))).notes, "confounded")
 
 
 def test_bounds_and_targets_out_of_reach():
     responses = [fp.Response("y", goal="target", target=150), fp.Response("pH", goal="within", low=7)]
     notes = fp.Study(FACTORS, responses).fit(grid().assign(pH=grid(lambda table: 4 + table["a"] / 10, 0.02)["y"])).notes
-    assert said(notes, "No recipe was found that is likely to keep pH at least 7")
-    assert said(notes, "target for y, 150, looks out of reach")
+    assert "pH at least 7" in said(notes, "bounds-out-of-reach")
+    assert "out of reach" in said(notes, "target")
 
 
 def confirmed(best, control):
@@ -163,7 +164,7 @@ def test_confirmation_is_welchs_interval_from_rows_or_from_a_mean():
 
 @pytest.mark.parametrize(
     ("best", "verdict"),
-    [([99, 100, 101], "^Confirmed"), ([84, 92, 88], "^Not confirmed.*chance"), ([80, 81, 80], "^Not confirmed.*worse")],
+    [([99, 100, 101], "confirmed"), ([84, 92, 88], "not-confirmed"), ([80, 81, 80], "confirmed-worse")],
 )
 def test_confirmation_verdicts(best, verdict):
-    assert re.search(verdict, STUDY.fit(confirmed(best, [86.5, 87.5, 87])).notes[0])
+    assert STUDY.fit(confirmed(best, [86.5, 87.5, 87])).notes[0].code == verdict

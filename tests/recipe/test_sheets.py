@@ -44,7 +44,7 @@ def test_only_recipes_that_fit_the_flask_are_proposed():
     for recipes in (sheet, outcome.new_rows, outcome.fit.best()):
         assert (recipes["a"] / 6 + recipes["b"] / 40 <= 1 + 1e-9).all()
     assert outcome.fit.best()["a"].iloc[0] >= 5
-    assert any("only recipes that fit" in note for note in outcome.notes)
+    assert any(note.code == "flask-limit" for note in outcome.notes)
 
 
 def test_a_recipe_that_overflows_the_flask_is_refused():
@@ -61,8 +61,8 @@ def test_stocks_need_a_flask_and_tiny_volumes_are_pointed_out():
     with pytest.raises(fp.InputError, match="flask_volume_mL"):
         first_sheet(replace(STUDY, flask_volume_mL=None))
     small = replace(STUDY, flask_volume_mL=0.05)
-    assert "Dilute" in pipetting_notes(small, first_sheet(small))[0]
-    assert pipetting_notes(STUDY, first_sheet(STUDY)) == []
+    assert next(pipetting_notes(small, first_sheet(small))).code == "tiny-volume"
+    assert list(pipetting_notes(STUDY, first_sheet(STUDY))) == []
 
 
 def test_without_a_control_the_best_run_is_repeated(fit):

@@ -8,6 +8,7 @@ import pandas as pd
 
 from fermpilot._wording import series
 from fermpilot.errors import InputError
+from fermpilot.notes import Note
 from fermpilot.recipe.fit import Fit
 from fermpilot.recipe.fitting.accuracy import accuracy
 from fermpilot.recipe.fitting.surface import MODELS, fit_surface
@@ -24,7 +25,7 @@ class Comparison:
     table: pd.DataFrame
     predictions: pd.DataFrame
     best: pd.DataFrame
-    notes: list[str]
+    notes: list[Note]
 
 
 def compare_models(
@@ -73,11 +74,11 @@ def compare_models(
     predictions = pd.DataFrame({"run": labels, "measured": values, **left_out})[scored].reset_index(drop=True)
     recipes_table = pd.concat(best, ignore_index=True)
     recipes_table.insert(0, "model", MODELS, allow_duplicates=True)
-    notes = [_method_note(recipes, folds), _verdict(predictions, recipe[scored])]
+    notes = [Note("method", _method(recipes, folds)), Note("verdict", _verdict(predictions, recipe[scored]))]
     if runs.blocks[measured.rows].any():
-        notes.append("The estimated shifts between rounds were taken off the results first.")
+        notes.append(Note("shift", "The estimated shifts between rounds were taken off the results first."))
     if not scored.all():
-        notes.append(f"Not scored, as suspect: {series(labels[~scored])}.")
+        notes.append(Note("not-scored", f"Not scored, as suspect: {series(labels[~scored])}."))
     return Comparison(pd.DataFrame(rows), predictions, recipes_table, notes)
 
 
@@ -87,7 +88,7 @@ def _keeping(runs: Runs, keep: np.ndarray) -> Runs:
     return replace(runs, measured={name: replace(measured, **columns)})
 
 
-def _method_note(recipes: int, folds: int) -> str:
+def _method(recipes: int, folds: int) -> str:
     left_out = "one at a time" if folds == recipes else f"in {folds} groups"
     return (
         f"The {recipes} recipes were left out {left_out}. Judge the models by those columns: "

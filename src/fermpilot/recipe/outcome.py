@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from fermpilot._numbers import whole
+from fermpilot.notes import Note
 from fermpilot.recipe.comparison import Comparison, compare_models
 from fermpilot.recipe.files.pipetting import pipetting_notes, volume_columns
 from fermpilot.recipe.fit import Fit
@@ -22,7 +23,7 @@ class Outcome:
     fit: Fit
     suggestions: pd.DataFrame
     new_rows: pd.DataFrame
-    notes: list[str]
+    notes: list[Note]
     confirming: bool
     comparison: Comparison | None
 
@@ -48,9 +49,9 @@ def analyse(
     return Outcome(fit, suggestions, new_rows, notes, bool(confirm), comparison)
 
 
-def _sheet_notes(fit: Fit, new_rows: pd.DataFrame) -> list[str]:
-    if not volume_columns(fit.study) and any(
-        str(name).casefold().startswith(PIPETTE_PREFIX) for name in fit.runs.table
-    ):
-        return ["The new rows have no volumes to pipette: those need the study file, which holds the stocks."]
-    return pipetting_notes(fit.study, new_rows)
+def _sheet_notes(fit: Fit, new_rows: pd.DataFrame) -> list[Note]:
+    had_volumes = any(str(name).casefold().startswith(PIPETTE_PREFIX) for name in fit.runs.table)
+    if had_volumes and not volume_columns(fit.study):
+        text = "The new rows have no volumes to pipette: those need the study file, which holds the stocks."
+        return [Note("no-volumes", text)]
+    return list(pipetting_notes(fit.study, new_rows))

@@ -10,6 +10,7 @@ import pandas as pd
 from fermpilot._wording import counted, series
 from fermpilot.errors import InputError
 from fermpilot.models.base import IntervalKind
+from fermpilot.notes import Note
 from fermpilot.recipe.fit import Fit
 from fermpilot.recipe.fitting.accuracy import accuracy
 from fermpilot.recipe.notes.extrapolation import extrapolations
@@ -28,7 +29,7 @@ class Predictions:
 
     table: pd.DataFrame
     scores: pd.DataFrame
-    notes: list[str]
+    notes: list[Note]
 
 
 def score_recipes(fit: Fit, source: pd.DataFrame | str | Path, interval: IntervalKind = "mean") -> Predictions:
@@ -43,30 +44,32 @@ def score_recipes(fit: Fit, source: pd.DataFrame | str | Path, interval: Interva
     flasks = fit.predict(recipes, "run").reset_index(drop=True)
     rows = np.array([f"row {number}" for number in row_numbers(recipes, recipes.index.to_numpy())])
     scores = []
-    notes: list[str] = [*reading_notes(fit.runs.table), *reading_notes(recipes)]
+    notes = [*reading_notes(fit.runs.table), *reading_notes(recipes)]
     for response in fit.study.responses:
         name = response.name
         if not fit.evidence.learned(name):
-            notes.append(f"Nothing was learned about {name} from the runs, so its predictions say little.")
+            text = f"Nothing was learned about {name} from the runs, so its predictions say little."
+            notes.append(Note("nothing-learned", text, "caution"))
         measured = _results(recipes, name)
         if np.isnan(measured).all():
             continue
         table[f"{name}_measured"] = measured
         scores.append(score := {"response": name, **_score(measured, flasks, name)})
-        notes.append(
-            f"Over {counted(score['runs'], 'result')}, the predictions of {name} have an RMSE of "
-            f"{amount(score['rmse'], response.unit, 3)}, and {score['inside']} of the results lie inside the 95% "
-            "interval for a new flask."
-        )
+        rmse = amount(score["rmse"], response.unit, 3)
+        text = f"Over {counted(score['runs'], 'result')}, the predictions of {name} have an RMSE of {rmse}, and"
+        text += f" {score['inside']} of the results lie inside the 95% interval for a new flask."
+        notes.append(Note("score", text))
     seen = (points[:, None] == fit.runs.points[fit.runs.used]).all(axis=2).any(axis=1)
     if scores and seen.any():
-        notes.append(f"The model was fitted on the recipes in {series(rows[seen])}, so they may flatter the score.")
+        text = f"The model was fitted on the recipes in {series(rows[seen])}, so they may flatter the score."
+        notes.append(Note("seen-recipes", text, "caution"))
     reasons = np.array(extrapolations(space, fit.runs, points))
     if (beyond := reasons != "").any():
         table["note"] = [reason and f"extrapolation: {reason}" for reason in reasons]
-        notes.append(f"Extrapolations, which deserve less trust than their intervals suggest: {series(rows[beyond])}.")
+        text = f"Extrapolations, which deserve less trust than their intervals suggest: {series(rows[beyond])}."
+        notes.append(Note("extrapolation", text, "caution"))
     if (barred := ~space.contains(points)).any():
-        notes.append(f"Outside the study's ranges or limits: {series(rows[barred])}.")
+        notes.append(Note("outside", f"Outside the study's ranges or limits: {series(rows[barred])}."))
     if (run := role_column(recipes, "run")) and run not in table:
         table.insert(0, run, recipes[run].to_numpy())
     return Predictions(table, pd.DataFrame(scores), notes)

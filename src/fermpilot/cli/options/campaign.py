@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fermpilot.errors import InputError
+from fermpilot.notes import Note
 
 if TYPE_CHECKING:
     from fermpilot.recipe.study import Study
@@ -31,7 +32,7 @@ def within_reach(
     max_move: float | None,
     interval: float | None,
     max_total_feed: float | None,
-) -> tuple["Study", list[str]]:
+) -> tuple["Study", list[Note]]:
     """The study to plan with, and what to say about it."""
     if model is None:
         if (feed_limits, max_move, interval, max_total_feed) != (None,) * 4:

@@ -1,10 +1,13 @@
 """What to pipette into a flask: stock volume = flask volume × concentration / stock concentration."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
 from fermpilot._wording import series
 from fermpilot.errors import InputError
+from fermpilot.notes import Note
 from fermpilot.recipe.factors import Factor, FlaskLimit
 from fermpilot.recipe.notes.text import amount, recipe_text
 from fermpilot.recipe.runs.names import PIPETTE_PREFIX
@@ -43,24 +46,19 @@ def volumes(study: StudySpec, points: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame(np.column_stack([rounded, rest]), columns=volume_columns(study))
 
 
-def pipetting_notes(study: StudySpec, sheet: pd.DataFrame) -> list[str]:
-    notes = [
-        f"Parts of the ranges would take more than the flask's {limit.high:g} mL of stocks, so only recipes that fit "
-        "are proposed. Stronger stocks would open up the rest."
-        for limit in study.space.limits
-        if isinstance(limit, FlaskLimit)
-    ]
+def pipetting_notes(study: StudySpec, sheet: pd.DataFrame) -> Iterator[Note]:
+    for limit in study.space.limits:
+        if isinstance(limit, FlaskLimit):
+            text = f"Parts of the ranges would take more than the flask's {limit.high:g} mL of stocks, so only recipes"
+            yield Note("flask-limit", f"{text} that fit are proposed. Stronger stocks would open up the rest.")
     tiny = [
         factor.name
         for factor in study.space.factors
         if factor.stock is not None and sheet[_column(factor)].between(0, SMALLEST_VOLUME_ML, "neither").any()
     ]
     if tiny:
-        notes.append(
-            f"Some volumes of {series(tiny)} are under {1000 * SMALLEST_VOLUME_ML:g} µL, which is hard to pipette. "
-            "Dilute the stock, and give its new concentration in the study."
-        )
-    return notes
+        text = f"Some volumes of {series(tiny)} are under {1000 * SMALLEST_VOLUME_ML:g} µL, which is hard to pipette."
+        yield Note("tiny-volume", f"{text} Dilute the stock, and give its new concentration in the study.", "caution")
 
 
 def _column(factor: Factor) -> str:

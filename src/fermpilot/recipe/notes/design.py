@@ -6,6 +6,7 @@ import numpy as np
 
 from fermpilot._wording import counted, series
 from fermpilot.models.quadratic.regressor import Quadratic
+from fermpilot.notes import Note
 from fermpilot.recipe.fitting.surface import fit_surface
 from fermpilot.recipe.notes.text import recipe_text
 from fermpilot.recipe.optimise.optimiser import Optimiser
@@ -25,27 +26,23 @@ def separating_recipes(fit: Optimiser, quadratic: Quadratic) -> np.ndarray:
     return candidates[quadratic.separating_runs(fit.study.space.features(candidates))]
 
 
-def blind_spots(fit: Optimiser) -> Iterator[str]:
+def blind_spots(fit: Optimiser) -> Iterator[Note]:
     space, name = fit.study.space, fit.study.response().name
     quadratic = quadratic_of(fit, name)
     hopeless = quadratic.inseparable(space.features(_candidates(fit)))
     aliases = {alias.term: alias.partners for alias in quadratic.aliases_ if alias.term not in hopeless}
     if shared := aliases.pop("Blocks", None):
-        yield (
-            f"{series(shared)} changed only from round to round, so the effect can't be told from a shift between "
-            "rounds. Run the same setting in two rounds."
-        )
+        text = f"{series(shared)} changed only from round to round, so the effect can't be told from a shift between"
+        yield Note("confounded-with-block", f"{text} rounds. Run the same setting in two rounds.", "caution")
     tangled = {term: aliases.pop(term) for term in space.feature_names if term in aliases}
     if tangled:
         effects = series(_tangle(space.feature_names, term, partners) for term, partners in tangled.items())
-        yield f"These runs can't show the effect of {effects}."
+        yield Note("confounded", f"These runs can't show the effect of {effects}.", "caution")
     if aliases:
-        yield _second_order(fit, quadratic, list(aliases))
-    if fit.model == "quadratic" and quadratic.statistics_.lack_of_fit_p < 0.05:
-        yield (
-            f"The quadratic misses the runs by more than their replicates differ (lack of fit, p = "
-            f'{quadratic.statistics_.lack_of_fit_p:.2g}). The model "auto" can follow other shapes.'
-        )
+        yield Note("aliased", _second_order(fit, quadratic, list(aliases)))
+    if fit.model == "quadratic" and (p := quadratic.statistics_.lack_of_fit_p) < 0.05:
+        text = f"The quadratic misses the runs by more than their replicates differ (lack of fit, p = {p:.2g})."
+        yield Note("lack-of-fit", f'{text} The model "auto" can follow other shapes.', "caution")
 
 
 def _candidates(fit: Optimiser) -> np.ndarray:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fermpilot._wording import series
+from fermpilot.notes import Note
 from fermpilot.recipe.factors import Response
 from fermpilot.recipe.fitting.confirmation import Confirmation, confirmation
 from fermpilot.recipe.fitting.support import levels_run
@@ -23,7 +24,7 @@ WORTH_GAINING, WORTH_SETTLING = 0.5, 1.5  # of the SD between flasks
 LIKELY = 0.9
 
 
-def fit_notes(fit: Optimiser) -> list[str]:
+def fit_notes(fit: Optimiser) -> list[Note]:
     """First what undermines the answer, then the answer and what to do next, then the bookkeeping."""
     main = fit.study.response()
     best = fit.best[None]
@@ -46,20 +47,18 @@ def fit_notes(fit: Optimiser) -> list[str]:
     return [*sentences, *blind_spots(fit), *bookkeeping(fit)]
 
 
-def _nothing_learned(fit: Optimiser, response: Response) -> str:
+def _nothing_learned(fit: Optimiser, response: Response) -> Note:
     values = fit.runs.measured[response.name].values
     why = "the runs are too few, or too noisy, to tell any factor's effect from chance"
     if np.ptp(values) == 0:
         why = f"every run gave {amount(values[0], response.unit, 6)}"
-    sentence = f"Nothing was learned about {response.name}: {why}."
-    if response != fit.study.response():
-        return sentence
-    outlook = "More runs, replicates or wider ranges may show an effect."
-    if np.ptp(values) and len(values) < 3 * len(fit.study.space.factors) + 6:
-        outlook = "With so few runs that is common even when the factors do matter, so run the next round."
-    return (
-        f"{sentence} No optimum can be named, and the recipe shown is only the best of those that were run. {outlook}"
-    )
+    text = f"Nothing was learned about {response.name}: {why}."
+    if response == fit.study.response():
+        outlook = "More runs, replicates or wider ranges may show an effect."
+        if np.ptp(values) and len(values) < 3 * len(fit.study.space.factors) + 6:
+            outlook = "With so few runs that is common even when the factors do matter, so run the next round."
+        text += f" No optimum can be named, and the recipe shown is only the best of those that were run. {outlook}"
+    return Note("nothing-learned", text, "caution")
 
 
 def _is_better(response: Response, confirmed: Confirmation) -> bool:
@@ -67,14 +66,14 @@ def _is_better(response: Response, confirmed: Confirmation) -> bool:
     return change is not None and min(response.sign * change.low, response.sign * change.high) > 0
 
 
-def _confirmed(fit: Optimiser, response: Response, confirmed: Confirmation) -> Iterator[str]:
+def _confirmed(fit: Optimiser, response: Response, confirmed: Confirmation) -> Iterator[Note]:
     best, other, change, unit = confirmed.best, confirmed.reference, confirmed.difference, response.unit
     result = (
         f"{recipe_text(fit.study, confirmed.point)} gave {response.name} "
         f"{with_interval(best.value, best.low, best.high, unit)} in {best.flasks} flasks"
     )
     if other is None or change is None:
-        yield f"Confirmation runs: {result}."
+        yield Note("confirmation-runs", f"Confirmation runs: {result}.")
         return
     rival = "the control" if confirmed.against_control else "the best earlier run"
     share = f", or {change.value / other.value:+.1%}" if other.low > 0 else ""
@@ -83,50 +82,52 @@ def _confirmed(fit: Optimiser, response: Response, confirmed: Confirmation) -> I
         f"{with_interval(change.value, change.low, change.high, unit)}{share}"
     )
     if not response.sign:
-        yield f"Confirmation runs: {result}."
+        yield Note("confirmation-runs", f"Confirmation runs: {result}.")
     elif _is_better(response, confirmed):
-        yield f"Confirmed: {result}. This rests on those flasks alone, and on no model."
+        yield Note("confirmed", f"Confirmed: {result}. This rests on those flasks alone, and on no model.")
         if (fit.best != confirmed.point).any():
-            yield "With these flasks, the model's best recipe has moved. The confirmed one is the safe one to adopt."
+            text = "With these flasks, the model's best recipe has moved. The confirmed one is the safe one to adopt."
+            yield Note("best-moved", text)
     elif max(response.sign * change.low, response.sign * change.high) < 0:
-        yield f"Not confirmed: {result}. The new recipe is worse, so keep to {rival}."
+        yield Note(
+            "confirmed-worse", f"Not confirmed: {result}. The new recipe is worse, so keep to {rival}.", "caution"
+        )
     else:
-        yield f"Not confirmed: {result}. That could be chance; more replicates would narrow the interval."
+        text = f"Not confirmed: {result}. That could be chance; more replicates would narrow the interval."
+        yield Note("not-confirmed", text, "caution")
     for each in fit.study.responses:
         side = confirmation(fit.runs, each.name) if each.is_bounded else None
         if side and not each.bounds[0] <= side.best.value <= each.bounds[1]:
-            yield (
-                f"In the confirmation flasks, {each.name} was {amount(side.best.value, each.unit)}, "
-                f"where it should be {bounds_text(each)}."
-            )
+            text = f"In the confirmation flasks, {each.name} was {amount(side.best.value, each.unit)}"
+            yield Note("bound-broken", f"{text}, where it should be {bounds_text(each)}.", "caution")
 
 
-def _response_bounds(fit: Optimiser, best: np.ndarray) -> Iterator[str]:
+def _response_bounds(fit: Optimiser, best: np.ndarray) -> Iterator[Note]:
     bounds = series(f"{each.name} {bounds_text(each)}" for each in fit.study.responses if each.is_bounded)
     if not bounds:
         return
     chance = float(fit.chance_within(best)[0])
     if chance < 0.5:
-        yield (
-            f"No recipe was found that is likely to keep {bounds}: the chance is {chance:.0%} for the one shown. "
-            "Ease the bounds, or widen the ranges."
-        )
+        text = f"No recipe was found that is likely to keep {bounds}: the chance is {chance:.0%} for the one shown."
+        yield Note("bounds-out-of-reach", f"{text} Ease the bounds, or widen the ranges.", "caution")
     elif chance < LIKELY:
-        yield f"The chance that the best recipe keeps {bounds} is only {chance:.0%}, so check that in its flasks."
+        text = f"The chance that the best recipe keeps {bounds} is only {chance:.0%}, so check that in its flasks."
+        yield Note("bounds-unsure", text, "caution")
 
 
-def _gain(fit: Optimiser, response: Response, best: np.ndarray) -> Iterator[str]:
+def _gain(fit: Optimiser, response: Response, best: np.ndarray) -> Iterator[Note]:
     gain, name, unit = fit.gain(), response.name, response.unit
     run = fit.runs.labels[gain.row]
     if response.target is not None:
         value, low, high = np.ravel([fit.surface().mean(best), *fit.surface().interval(best)])
         side = "within" if low <= response.target <= high else "out of"
-        yield (
+        yield Note(
+            "target",
             f"The target for {name}, {amount(response.target, unit, 6)}, looks {side} reach: the best recipe should "
-            f"give {with_interval(value, low, high, unit)}."
+            f"give {with_interval(value, low, high, unit)}.",
         )
     elif (fit.runs.points[gain.row] == best[0]).all():
-        yield f"The best recipe is that of {run}: the model expects no gain from any untried recipe."
+        yield Note("no-gain", f"The best recipe is that of {run}: the model expects no gain from any untried recipe.")
     else:
         aside = " by all the goals" if len(fit.study.responses) > 1 else ""
         sign = 1 if gain.value >= 0 else -1
@@ -135,9 +136,10 @@ def _gain(fit: Optimiser, response: Response, best: np.ndarray) -> Iterator[str]
         if sign != response.sign:
             verdict = "so it is no gain in itself"
             verdict += ": that is the price of the other goals and limits" if _is_constrained(fit) else ""
-        yield (
+        yield Note(
+            "gain",
             f"Gain over {run}, the best run so far{aside}: the best recipe should {'raise' if sign > 0 else 'lower'} "
-            f"{name} by {with_interval(abs(gain.value), low, high, unit, 3)}, {verdict}."
+            f"{name} by {with_interval(abs(gain.value), low, high, unit, 3)}, {verdict}.",
         )
 
 
@@ -149,27 +151,27 @@ def _is_constrained(fit: Optimiser) -> bool:
     )
 
 
-def _extrapolation(fit: Optimiser, best: np.ndarray) -> Iterator[str]:
+def _extrapolation(fit: Optimiser, best: np.ndarray) -> Iterator[Note]:
     if reason := extrapolations(fit.study.space, fit.runs, best)[0]:
-        yield f"The best recipe is an extrapolation: {reason}. Run it before you rely on it."
+        text = f"The best recipe is an extrapolation: {reason}. Run it before you rely on it."
+        yield Note("extrapolation", text, "caution")
 
 
-def _few_levels(fit: Optimiser) -> Iterator[str]:
+def _few_levels(fit: Optimiser) -> Iterator[Note]:
     """What another round would gain from untried levels is the prior's guess, so no figure is given for it."""
     space = fit.study.space
     levels = levels_run(fit.runs.points[fit.runs.used])
     has_more = [not each.is_categorical and each.step != np.ptp(each.bounds) for each in space.factors]
     names = np.array(space.names)
     if len(fixed := names[levels == 1]):
-        yield f"{series(fixed)} never changed, so the best recipe keeps to what was run. Another round can explore it."
+        text = f"{series(fixed)} never changed, so the best recipe keeps to what was run."
+        yield Note("one-level", f"{text} Another round can explore it.")
     if len(two_level := names[(levels == 2) & has_more]):
-        yield (
-            f"The runs have only two levels of {series(two_level)}, and can't show what lies between. The best recipe "
-            "keeps to those levels; another round can try others."
-        )
+        text = f"The runs have only two levels of {series(two_level)}, and can't show what lies between."
+        yield Note("two-levels", f"{text} The best recipe keeps to those levels; another round can try others.")
 
 
-def _edges(fit: Optimiser, best: np.ndarray) -> Iterator[str]:
+def _edges(fit: Optimiser, best: np.ndarray) -> Iterator[Note]:
     """A factor that hardly matters drifts to a bound by chance, and is no reason to widen anything."""
     space = fit.study.space
     shares = np.max(
@@ -189,10 +191,11 @@ def _edges(fit: Optimiser, best: np.ndarray) -> Iterator[str]:
             absent += [factor.name] if value == 0 else []
     if count := len(ends["upper"] + ends["lower"]):
         places = ", and ".join(f"{series(names)} at the {end} bound" for end, names in ends.items() if names)
-        yield (
+        yield Note(
+            "at-bound",
             f"The best recipe has {places}. {'That range' if count == 1 else 'Those ranges'} may be too narrow: "
             f"widen {'it' if count == 1 else 'them'} in the study if you can."
-            + (f" If 0 means none at all, leave out {series(absent)}." if absent else "")
+            + (f" If 0 means none at all, leave out {series(absent)}." if absent else ""),
         )
     met = []
     for limit in space.limits:
@@ -204,7 +207,7 @@ def _edges(fit: Optimiser, best: np.ndarray) -> Iterator[str]:
     yield from limit_notes(fit.study, met)
 
 
-def _another_round(fit: Optimiser, response: Response) -> str:
+def _another_round(fit: Optimiser, response: Response) -> Note:
     """A round pays if its expected gain, or the uncertainty of the gain so far, stands out from the flasks' scatter."""
     gain, so_far, scatter = fit.expected_gain(ROUND_SIZE), fit.gain(), fit.evidence.run_sd(fit.best)
     least = NOTICEABLE * float(np.ptp(fit.runs.measured[response.name].values))
@@ -213,20 +216,17 @@ def _another_round(fit: Optimiser, response: Response) -> str:
     outlook = f"{ROUND_SIZE} more runs should improve {response.name} by {size}"
     flasks = "batches" if fit.study.profiles else "flasks"
     noise = f"{flasks} of one recipe scatter by about {amount(scatter, response.unit, 2)}"
+    verdict = f"Another round is worth its {flasks}"
     if gain > max(WORTH_GAINING * scatter, least):
-        return f"Another round is worth its {flasks}: {outlook}, and {noise}."
+        return Note("another-round", f"{verdict}: {outlook}, and {noise}.")
     if margin > max(WORTH_SETTLING * scatter, least):
-        return (
-            f"Another round is worth its {flasks}: the gain is still uncertain by ±{amount(margin, response.unit, 2)}, "
-            f"while {noise}."
-        )
-    return (
-        f"Another round within these ranges is probably not worth its {flasks}: {outlook}, and {noise}. "
-        "Confirm the best recipe."
-    )
+        uncertain = f"the gain is still uncertain by ±{amount(margin, response.unit, 2)}"
+        return Note("another-round", f"{verdict}: {uncertain}, while {noise}.")
+    verdict = f"Another round within these ranges is probably not worth its {flasks}"
+    return Note("no-further-round", f"{verdict}: {outlook}, and {noise}. Confirm the best recipe.")
 
 
-def _relevance(fit: Optimiser, response: Response) -> str:
+def _relevance(fit: Optimiser, response: Response) -> Note:
     shares = fit.relevance(response.name).sort_values(ascending=False, kind="stable")
     strong = shares[shares >= min(MATTERS, shares.iloc[0])]
     varied = np.array(fit.study.space.names)[levels_run(fit.runs.points[fit.runs.used]) > 1]
@@ -235,7 +235,6 @@ def _relevance(fit: Optimiser, response: Response) -> str:
     verb = "matters" if len(strong) == 1 else "matter"
     sentence = f"For {response.name}, {ranked} {verb} most, by share of the predicted variation."
     if weak:
-        sentence += (
-            f" So far, {series(weak)} {'shows' if len(weak) == 1 else 'show'} little effect within these ranges."
-        )
-    return sentence
+        verb = "shows" if len(weak) == 1 else "show"
+        sentence += f" So far, {series(weak)} {verb} little effect within these ranges."
+    return Note("relevance", sentence)

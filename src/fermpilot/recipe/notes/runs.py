@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from fermpilot._wording import counted, series
+from fermpilot.notes import Note
 from fermpilot.recipe.notes.text import amount, with_interval
 from fermpilot.recipe.optimise.optimiser import Optimiser
 from fermpilot.recipe.runs.table import USUAL_REPLICATES, Runs
 from fermpilot.tables.columns import reading_notes
 
 
-def warnings(fit: Optimiser) -> Iterator[str]:
+def warnings(fit: Optimiser) -> Iterator[Note]:
     """What may make the answer wrong."""
     runs = fit.runs
     for response in fit.study.responses:
@@ -21,23 +22,17 @@ def warnings(fit: Optimiser) -> Iterator[str]:
                 f"{amount(each.expected, '', 3)} was expected"
                 for each in suspects
             )
-            it = "it" if len(suspects) == 1 else "them"
-            handling = (
-                f"The fit leaves {it} out" if fit.model == "auto" else f"The {fit.model} model takes {it} as typed"
-            )
-            yield (
-                f"Suspect {response.name}: {found}. {handling}. Look for a typing error; if there is none, repeat "
-                f"the {'run' if len(suspects) == 1 else 'runs'} in case the result is real."
-            )
+            it, run = ("it", "run") if len(suspects) == 1 else ("them", "runs")
+            use = f"The fit leaves {it} out" if fit.model == "auto" else f"The {fit.model} model takes {it} as typed"
+            advice = f"Look for a typing error; if there is none, repeat the {run} in case the result is real."
+            yield Note("suspect", f"Suspect {response.name}: {found}. {use}. {advice}", "check")
     if unlinked := runs.unlinked_blocks():
-        yield (
-            f"The runs of {series(unlinked)} share no recipe with {runs.block_names[0]}, so a shift between them "
-            "could pass for a gain, or hide one. Repeat one recipe in each."
-        )
+        text = f"The runs of {series(unlinked)} share no recipe with {runs.block_names[0]}, so a shift between them"
+        yield Note("unlinked", f"{text} could pass for a gain, or hide one. Repeat one recipe in each.", "caution")
     yield from reading_notes(runs.table)
 
 
-def bookkeeping(fit: Optimiser) -> Iterator[str]:
+def bookkeeping(fit: Optimiser) -> Iterator[Note]:
     runs = fit.runs
     yield from _shifts(fit)
     left_out = [
@@ -46,27 +41,24 @@ def bookkeeping(fit: Optimiser) -> Iterator[str]:
         if len(rows)
     ]
     if left_out:
-        yield f"Left out: {'; '.join(left_out)}."
+        yield Note("left-out", f"Left out: {'; '.join(left_out)}.")
     if len(runs.planned):
-        yield (
-            f"No result yet for {_named(runs, runs.planned)}: left out, taken as planned, and not suggested again. "
-            "If a flask was lost, mark it in an exclude column."
-        )
+        text = f"No result yet for {_named(runs, runs.planned)}: left out, taken as planned, and not suggested again."
+        yield Note("planned", f"{text} If a flask was lost, mark it in an exclude column.")
     for name, measured in runs.measured.items():
         if len(missing := np.setdiff1d(runs.used, measured.rows)):
-            yield f"There is no {name} for {_named(runs, missing)}; the other results count."
-        if measured.below.any():
-            yield f"Below detection, and counted as low {name}: {_named(runs, measured.rows[measured.below])}."
+            yield Note("no-result", f"There is no {name} for {_named(runs, missing)}; the other results count.")
+        if len(below := measured.rows[measured.below]):
+            yield Note("below-detection", f"Below detection, and counted as low {name}: {_named(runs, below)}.")
         if measured.counts_assumed:
-            yield (
-                f"An SD of {name} with no count is taken to be from {counted(USUAL_REPLICATES, 'flask')}. "
-                f"A column {name}_n says otherwise."
-            )
-    if len(outside := [row for row in runs.outside if not _is_control(fit, row)]):
-        yield f"Outside the study's ranges or limits, and used with the actual values: {_named(runs, outside)}."
+            text = f"An SD of {name} with no count is taken to be from {counted(USUAL_REPLICATES, 'flask')}."
+            yield Note("count-assumed", f"{text} A column {name}_n says otherwise.")
+    control = fit.study.control_point
+    if outside := _named(runs, [row for row in runs.outside if control is None or (runs.points[row] != control).any()]):
+        yield Note("outside", f"Outside the study's ranges or limits, and used with the actual values: {outside}.")
 
 
-def _shifts(fit: Optimiser) -> Iterator[str]:
+def _shifts(fit: Optimiser) -> Iterator[Note]:
     for response in fit.study.responses:
         shifts = fit.evidence.shifts(response.name)
         clear = shifts[(shifts["low"] > 0) | (shifts["high"] < 0)]
@@ -77,15 +69,11 @@ def _shifts(fit: Optimiser) -> Iterator[str]:
             f"by {with_interval(shift, low, high, response.unit, 3)} in {name}"
             for name, shift, low, high in clear[["block", "shift", "low", "high"]].itertuples(index=False)
         )
-        yield (
+        yield Note(
+            "shift",
             f"Against {first}, all values of {response.name} are shifted {found}. The shift is removed, and "
-            f"predictions are at the level of {first}. Their intervals also allow for the level of a typical one."
+            f"predictions are at the level of {first}. Their intervals also allow for the level of a typical one.",
         )
-
-
-def _is_control(fit: Optimiser, row: int) -> bool:
-    control = fit.study.control_point
-    return control is not None and bool((fit.runs.points[row] == control).all())
 
 
 def _named(runs: Runs, rows: Iterable[int]) -> str:

@@ -116,7 +116,7 @@ def names_point_types(cells: pd.Series, settings: pd.DataFrame) -> bool:
         return False
     distance = (((settings - settings.median()) / settings.std()) ** 2).sum(axis=1).round(2)
     kinds = cells.groupby(distance)
-    return kinds.ngroups <= len(cells) / 3 and kinds.nunique().max() == 1
+    return bool(kinds.ngroups <= len(cells) / 3 and kinds.nunique().max() == 1)
 
 
 def coded_copies(settings: pd.DataFrame) -> list[str]:
