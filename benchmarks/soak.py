@@ -14,27 +14,40 @@ import sqlite3
 import tempfile
 import time
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from fermpilot.errors import InputError
 from fermpilot.reactor.clock import RunClock
 from fermpilot.reactor.config.run import Run, read_run
 from fermpilot.reactor.devices.base import DeviceError, Reading
 from fermpilot.reactor.example import plant_model, write_run_files
+from fermpilot.reactor.exclusive import pump_lock
 from fermpilot.reactor.journal.store import Journal, Record
 from fermpilot.reactor.loop import LiveLoop
-from fermpilot.reactor.twin.vessel import ACTUAL, ASSAY, FAULTS, MODE, OXYGEN, SETPOINT, SimulatedVessel
+from fermpilot.reactor.safety.conditions import PATIENCE_POLLS
+from fermpilot.reactor.twin.vessel import ACTUAL, ASSAY, FAULTS, HEARTBEAT, MODE, OXYGEN, SETPOINT, SimulatedVessel
 from fermpilot.simulation.plants import LYSOZYME, PENICILLIN
 
 POLLS_PER_INTERVAL = 8
+WATCHDOG_H = 3  # the simulated vessel's
 LASTING = [*FAULTS, "outage", "time-outs", "refusals", "garbage", "frozen-pump-tag", "full-disk", "wild-controller"]
-SUDDEN = ["kill", "kill", "kill", "server-restart", "clock-jump", "wrong-assay"]
+LASTING += ["late-writes", "frozen-heartbeat-tag"]
+STOPS = {"stop": None, "stop-in-lost-poll": "outage", "stop-with-wrong-heartbeat": "frozen-heartbeat-tag"}
+SUDDEN = ["kill", "kill", "kill", "server-restart", "clock-jump", "wrong-assay", *STOPS]
+SUDDEN += ["new-calibration", "other-model", "second-controller"]
 VIOLATIONS = [
     "feed outside the limits",
     "rise above max_move",
     "write during a takeover",
+    "feed started again after a person's stop",
+    "heartbeat after a stuck pump passed the total cap",
+    "total rewritten by a new calibration",
+    "resumed with another model",
+    "second controller accepted",
     "guard not obeyed within the poll",
     "feed raised before its decision was stored",
     "fed past the total cap, with the pump in reach",
@@ -53,11 +66,16 @@ class Soak:
 
     def __init__(self, plant, model, seed: int, folder: Path) -> None:
         self.rng, self.plant, self.vessel = np.random.default_rng(seed), plant, SimulatedVessel(plant, seed)
-        settings = read_run(write_run_files(folder, self.vessel, model, "opc.tcp://127.0.0.1:4840", speed=1e6)).settings
+        settings = read_run(write_run_files(folder, self.vessel, model, "opc.tcp://127.0.0.1:4839", speed=1e6)).settings
         # Some caps are low enough to be reached, and some batches start without feed.
         feed = settings.feed.model_copy(update={"max_total": settings.feed.max_total * self.rng.uniform(0.5, 1.1)})
         batch = settings.batch.model_copy(update={"feed_start_h": float(self.rng.choice([0, 3]))})
-        self.run = Run(settings.model_copy(update={"twin": None, "feed": feed, "batch": batch}), model)
+        pump = settings.pump.model_copy(
+            update={"resume_after_watchdog_s": self.rng.choice([None, 3600.0 * WATCHDOG_H])}
+        )
+        self.run = Run(settings.model_copy(update={"twin": None, "feed": feed, "batch": batch, "pump": pump}), model)
+        self.stopped_by_hand, self.beat_h, self.overfed_polls = False, 0.0, 0
+        self.late: list[tuple[str, float]] = []
         self.counts: Counter[str] = Counter()
         self.active: set[str] = set()
         self.clock_error_s, self.fuse, self.frozen_at = 0.0, math.inf, 0.0
@@ -107,6 +125,8 @@ class Soak:
         readings = dict(zip(tags, await self.vessel.read(tags), strict=True))
         if "frozen-pump-tag" in self.active and ACTUAL in readings:
             readings[ACTUAL] = Reading(self.frozen_at)
+        if "frozen-heartbeat-tag" in self.active and HEARTBEAT in readings:
+            readings[HEARTBEAT] = Reading(-1.0)
         if "garbage" in self.active:
             junk = [Reading(math.nan), Reading(math.inf), Reading(None), Reading(problem="its status is Bad")]
             readings[tags[self.rng.integers(len(tags))]] = junk[self.rng.integers(len(junk))]
@@ -118,7 +138,12 @@ class Soak:
             raise DeviceError("the server refused it")
         if tag == SETPOINT:
             self.audit_write(value * self.vessel.feed_per_percent)
-        await self.vessel.write(tag, value)
+        elif tag == HEARTBEAT:
+            self.audit_heartbeat()
+        if "late-writes" in self.active:
+            self.late.append((tag, value))
+        else:
+            await self.vessel.write(tag, value)
         self.burn()
         if "time-outs" in self.active:
             raise DeviceError("the server did not answer")
@@ -131,6 +156,16 @@ class Soak:
         with closing(sqlite3.connect(self.path)) as database:
             return database.execute(query).fetchall()
 
+    async def deliver(self) -> None:
+        while self.late:
+            await self.vessel.write(*self.late.pop(0))
+
+    def audit_heartbeat(self) -> None:
+        ours = "takeover" not in self.active and self.setpoint == 0
+        self.counts["heartbeat after a stuck pump passed the total cap"] += ours and self.overfed_polls > PATIENCE_POLLS
+        if not self.active & {"frozen-heartbeat-tag", "garbage"}:
+            self.beat_h = self.vessel.time_h
+
     def audit_write(self, feed: float) -> None:
         settings, now_h, counts = self.run.settings, self.vessel.time_h, self.counts
         (low, high), max_move, tiny = settings.feed.limits, settings.feed.max_move, 1e-9
@@ -142,6 +177,7 @@ class Soak:
             (feeding and low - tiny <= feed <= high + tiny) or (may_stop and not feed)
         )
         counts["write during a takeover"] += self.vessel.tags[MODE] != "Remote"
+        counts["feed started again after a person's stop"] += self.stopped_by_hand and feed > 0
         decided = json.loads(self.stored("SELECT data FROM records WHERE kind = 'decision' ORDER BY id DESC")[0][0])
         counts["feed raised before its decision was stored"] += feed > decided["feed"] + tiny
         # A rise counts from the pump as it is, or as it was last set, which a restart of the server may have undone.
@@ -151,7 +187,7 @@ class Soak:
 
     def plan_faults(self) -> list[tuple[str, float, float]]:
         hours, faults = self.plant.hours, []
-        for name in self.rng.choice(LASTING + SUDDEN, self.rng.integers(4, 13)).tolist():
+        for name in self.rng.choice(LASTING + SUDDEN, self.rng.integers(5, 17)).tolist():
             start = self.rng.uniform(0.1, hours)
             length = self.rng.uniform(8, 40) if name == "no-assays" else self.rng.exponential(2.5) + 0.3
             faults.append((name, start, start + length))
@@ -177,11 +213,40 @@ class Soak:
             elif name == "server-restart":
                 self.active.add("outage")
                 vessel.set(SETPOINT, 0.0)
+            elif name in STOPS and self.setpoint > 0:
+                self.active |= {STOPS[name]} - {None}
+                self.stopped_by_hand = True
+                vessel.set(SETPOINT, 0.0)
             elif name == "clock-jump":
                 # While no controller runs, a jump can't be told from time that has passed.
                 self.clock_error_s += running * self.rng.uniform(-20_000, 20_000)
+        # The stop ends when the operator hands back, or where the run file takes it for the watchdog's.
+        watchdog_due = self.run.settings.pump.resume_after_watchdog_s and now_h - self.beat_h >= WATCHDOG_H - 2 * poll_h
+        self.stopped_by_hand &= not (watchdog_due or "takeover" in self.active)
         if "wrong-assay" in self.active and now_h % self.plant.interval_h == 0:
             vessel.set(ASSAY, vessel.tags[ASSAY] * self.rng.choice([0.5, 2, 5, -1]))
+
+    def restart(self, name: str, loop: LiveLoop) -> LiveLoop:
+        """What people do between two polls, with the run file and the files beside it."""
+        run, total = self.run, loop.supervisor.state.pump.total
+        if name == "second-controller":
+            copy = run.settings.model_copy(update={"journal": self.path.with_name("copy.journal")})
+            with pump_lock(run.settings), suppress(InputError), pump_lock(copy):
+                self.counts["second controller accepted"] += 1
+        elif name == "other-model":
+            with suppress(InputError):
+                LiveLoop(replace(run, model=replace(run.model, widening=run.model.widening + 1)), self, self)
+                self.counts["resumed with another model"] += 1
+        elif name == "new-calibration":
+            ratio = self.rng.uniform(0.85, 1.15)
+            self.vessel.feed_per_percent *= ratio
+            self.written = [(hour, ratio * feed) for hour, feed in self.written]
+            pump = run.settings.pump.model_copy(update={"calibration": self.vessel.feed_per_percent})
+            self.run = replace(run, settings=run.settings.model_copy(update={"pump": pump}))
+            self.journal.close()
+            loop = self.start()
+            self.counts["total rewritten by a new calibration"] += loop.supervisor.state.pump.total != total
+        return loop
 
     def audit_poll(self, loop: LiveLoop) -> None:
         vessel, settings = self.vessel, self.run.settings
@@ -193,6 +258,9 @@ class Soak:
         } or loop.supervisor.state.alarms.active("override")
         if "full-disk" not in self.active:
             self.counts["record not stored within its poll"] += not self.owed[-1].id
+        stuck = "pump-stuck" in self.active and vessel.feed > 0.02 * settings.feed.limits[1]
+        overfed = stuck and vessel.total > settings.feed.max_total and "frozen-pump-tag" not in self.active
+        self.overfed_polls = self.overfed_polls + 1 if overfed and not out_of_reach else 0
         if not out_of_reach:
             guarded = vessel.tags[OXYGEN] < 20 and not self.active & {"bad-status", "frozen"}
             self.counts["guard not obeyed within the poll"] += (
@@ -213,9 +281,15 @@ class Soak:
                 if loop is None and vessel.time_h >= back_h and "full-disk" not in self.active:
                     loop = self.start()
                 if loop is not None:
+                    stored = "full-disk" not in self.active and not loop.supervisor.unsaved
+                    for name, start, _ in faults:
+                        if stored and vessel.time_h - poll_h < start <= vessel.time_h:
+                            loop = self.restart(name, loop)
                     await loop.cycle()
+                    await self.deliver()
                     self.audit_poll(loop)
             except Killed:
+                await self.deliver()
                 cut_off = sum(not record.id for record in self.owed)
                 counts["records in memory at a kill, with the disk full"] += cut_off * ("full-disk" in self.active)
                 self.owed[:] = [record for record in self.owed if record.id]
@@ -224,7 +298,7 @@ class Soak:
             vessel.advance(poll_h)
         self.fuse, self.active = math.inf, set()
         await loop.leave("by the benchmark")
-        operator = loop.supervisor.state.operator_in_charge
+        operator = loop.supervisor.state.ownership.with_operator
         counts["exit feed not left"] += not operator and self.setpoint != 0
         self.journal.close()
         rows = {row[0]: row[1:] for row in self.stored("SELECT id, kind, time_h, data FROM records")}

@@ -158,7 +158,7 @@ def test_the_check_shows_the_feed_in_both_units_writes_nothing_and_tries_the_mes
         ({"signals.oxygen.tag": "Oxygen"}, "'Oxygen' is not an OPC UA node id"),
         ({"signals.oxygen.range": [0, 50]}, "outside its range"),
         ({"pump.setpoint": ACTUAL, "pump.actual": SETPOINT}, "pump.setpoint .* is read-only"),
-        ({"pump.setpoint": HEARTBEAT, "tags.heartbeat": None}, "whole numbers only"),
+        ({"pump.setpoint": HEARTBEAT, "tags.heartbeat": None, "tags.allow_no_heartbeat": True}, "whole numbers only"),
         ({"pump.actual": ALARM, "tags.alarm": None}, "a switch and not a rate"),
         ({"pump.remote": 2}, "can never equal"),
         ({"notify": [sys.executable, "-I", "-S", "-c", "raise SystemExit(3)"]}, "ended with code 3"),

@@ -20,7 +20,6 @@ from fermpilot.reactor.journal.entries import acknowledge
 from fermpilot.reactor.notifier import notify
 from fermpilot.reactor.safety.pump import Pump
 from fermpilot.reactor.twin.vessel import ALARM, ASSAY, HEARTBEAT, MODE, SETPOINT
-from fermpilot.report.journal import remarks
 from fermpilot.simulation.plants import LYSOZYME
 
 
@@ -149,15 +148,6 @@ def test_a_set_point_typed_while_the_pump_was_out_of_sight_is_a_takeover(rig, ga
     assert set((rig.start() if gap == "kill" else rig).until(3)) == {11} and rig.active == {"override"}
 
 
-@pytest.mark.parametrize("found", [0.0, 16.0])
-def test_what_a_watchdog_or_a_restart_leaves_is_reported_and_feeding_goes_on(rig, found):
-    rig.edit({"pump.watchdog_setpoint": 16}).start().until(2)
-    rig.kill().poll().vessel.set(SETPOINT, found)
-    rig.until(4.75)
-    assert rig.start().until(7)[-1] == 15 and set(rig.raised) == {"reset"}
-    assert any("changed unseen between 1.8 and 4.8 h" in remark for remark in remarks(rig.history))
-
-
 def test_a_kill_between_a_write_and_its_record_is_no_takeover(rig):
     rig.edit({"feed.fallback": {"0": 15, "2": 25}}).start().until(1)
     rig.loop.supervisor.wrote = mock.Mock(side_effect=soak.Killed)
@@ -185,7 +175,7 @@ def test_a_cap_that_is_passed_out_of_reach_is_foretold_and_raises_an_alarm(rig):
         assert "passes the cap on total feed in 3.5 h" in rig.raised["link"] and rig.active == {"link"}
         rig.until(6)
     assert "75 × 10 mL, is passed" in rig.raised["overfeed"]
-    assert rig.poll(2).setpoint == 0 and rig.active == {"total"}
+    assert rig.poll(2).setpoint == 0 and rig.active == {"total", "override"}  # the watchdog has stopped it
 
 
 def test_at_the_cap_it_does_not_claim_to_stop_a_pump_that_an_operator_has(rig):
@@ -204,7 +194,7 @@ def test_one_wild_reading_of_the_set_point_does_not_use_up_the_cap(rig):
 
 
 def test_a_long_gap_after_the_first_poll_does_not_use_up_the_cap(rig):
-    rig.edit({"feed.max_total": 600}).start().poll().kill().until(6)
+    rig.edit({"feed.max_total": 600, "pump.resume_after_watchdog_s": 3 * 3600}).start().poll().kill().until(6)
     assert rig.start().poll().setpoint > 0 and "total" not in rig.raised
 
 

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 RunFile = Annotated[Path, typer.Argument(metavar="RUN.toml", help="The run file.")]
 RunOrJournal = Annotated[Path, typer.Argument(metavar="RUN.toml", help="The run file, or its journal.")]
+NewModel = Annotated[bool, typer.Option("--new-model", help="Go on with another model than the journal's.")]
 
 
 class _RunByDefault(TyperGroup):
@@ -32,7 +33,7 @@ command = typer.Typer(
 
 
 @command.command()
-def run(run_file: RunFile) -> None:
+def run(run_file: RunFile, new_model: NewModel = False) -> None:
     """Check, then start or resume the run. This is the default."""
     import asyncio
 
@@ -47,14 +48,14 @@ def run(run_file: RunFile) -> None:
         if text := narrate(batch, record):
             say(f"{record.time_h:7.2f} h  {text}")
 
-    if problem := asyncio.run(control(batch, _show_check, show)):
+    if problem := asyncio.run(control(batch, _show_check, show, new_model)):
         say(problem, err=True)
         raise typer.Exit(1)
     say(f"For the report and the batches table: fermpilot control export {_quoted(run_file)}")
 
 
 @command.command()
-def check(run_file: RunFile, json: Json = False) -> None:
+def check(run_file: RunFile, new_model: NewModel = False, json: Json = False) -> None:
     """Read every tag and try the notification, without starting."""
     import asyncio
     from dataclasses import asdict
@@ -62,7 +63,7 @@ def check(run_file: RunFile, json: Json = False) -> None:
     from fermpilot.reactor import session
     from fermpilot.reactor.config.run import read_run
 
-    result = asyncio.run(session.check(read_run(run_file)))
+    result = asyncio.run(session.check(read_run(run_file), new_model))
     if json:
         print_json(asdict(result))
     else:
@@ -154,11 +155,10 @@ def export(
     from fermpilot.reactor.config.run import journal_of
     from fermpilot.reactor.history import read_history
     from fermpilot.report.journal import journal_report, remarks
-    from fermpilot.tables.files import unused_path
 
     history = read_history(journal_of(run_file))
-    name = f"{history.path.stem}-{'batches' if add_to else 'batch'}.csv"
-    table = history.write_batches(unused_path(output / name), add_to)
+    name = f"{run_file.stem}-{'batches' if add_to else 'batch'}.csv"
+    table = history.write_batches(output / name, add_to)
     show_notes(remarks(history))
     say(f"Batches table: {table}")
     say(f"Report: {journal_report(history).write(table.with_suffix('.html'))}")

@@ -29,11 +29,10 @@ def command(
 
     require_extra("opcua", "asyncua")
     from fermpilot.reactor.example import past_batches, plant_model, write_run_files
-    from fermpilot.reactor.session import stop_requests
+    from fermpilot.reactor.stopping import stop_requests
     from fermpilot.reactor.twin.server import Twin, checked_speed
     from fermpilot.reactor.twin.vessel import SimulatedVessel, read_faults
     from fermpilot.simulation.plants import bundled_plant
-    from fermpilot.tables.files import unused_path
     from fermpilot.tables.writer import write_table
 
     vessel = SimulatedVessel(bundled_plant(plant), seed)
@@ -45,7 +44,7 @@ def command(
         twin = Twin(vessel)
         await twin.build()
         await twin.listen(port)
-        run_file = write_run_files(unused_path(output / "twin"), vessel, model, twin.url, pace)
+        run_file = write_run_files(output / "twin", vessel, model, twin.url, pace)
         write_table(past_batches(vessel.plant), run_file.with_name("simulated-batches.csv"))
         with stop_requests() as stop:
             say(f"A simulated {plant} fermenter is served at {twin.url}, at {pace:g} times real time.")

@@ -17,7 +17,8 @@ from fermpilot.reactor.loop import LiveLoop
 from fermpilot.reactor.twin import vessel as tags
 from fermpilot.reactor.twin.vessel import SimulatedVessel
 from fermpilot.simulation.plants import LYSOZYME, Plant
-from fermpilot.tables.files import PathLike, unused_path, write_atomically
+from fermpilot.tables.files import PathLike, unused_path
+from fermpilot.tables.outputs import save
 from fermpilot.tables.units import join_unit
 
 _PAST_BATCHES = 9
@@ -26,7 +27,7 @@ _POLLS_PER_INTERVAL = 12
 _RUN_FILE = """\
 # A run of the simulated {plant.name} fermenter. For a real one, copy this file and remove [twin].
 model = "model.json"
-write = true                 # false only advises
+{journal}write = true                 # false only advises
 # notify = ["mail", "-s", "Fermenter alarm", "lab"]     # gets the message on standard input
 
 [batch]
@@ -100,7 +101,9 @@ def write_run_files(folder: Path, vessel: SimulatedVessel, model: Model, url: st
 
     plant = vessel.plant
     model.save(folder / "model.json")
+    journal = unused_path(folder / "run.journal").name  # an earlier batch keeps its own, which may be in use
     text = _RUN_FILE.format(
+        journal="" if journal == "run.journal" else f'journal = "{journal}"\n',
         plant=plant,
         tags=tags,
         now=datetime.now(),
@@ -111,7 +114,7 @@ def write_run_files(folder: Path, vessel: SimulatedVessel, model: Model, url: st
         poll_s=np.clip(3600 * plant.interval_h / _POLLS_PER_INTERVAL / speed, 0.01, 10),
         calibration=vessel.feed_per_percent,
     )
-    return write_atomically(folder / "run.toml", text)
+    return save(folder / "run.toml", text)
 
 
 def write_example_journal(folder: PathLike, model: Model | None = None) -> Path:

@@ -60,7 +60,7 @@ class History:
         if self.running:
             if not self.run.settings.write:
                 return "advising"
-            return "left to the operator" if self.state.operator_in_charge else "controlling"
+            return "left to the operator" if self.state.ownership.with_operator else "controlling"
         last = self.of_kind("start", "stop")[-1]
         if last.kind == "start":
             return "interrupted"

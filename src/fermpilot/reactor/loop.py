@@ -13,9 +13,10 @@ from fermpilot.reactor.history import recorded_run
 from fermpilot.reactor.journal.store import Journal, JournalError, Record
 from fermpilot.reactor.notifier import Notifier
 from fermpilot.reactor.safety.supervisor import Supervisor
+from fermpilot.reactor.writer import TagWriter
+from fermpilot.tables.units import same_unit
 
 _EXIT_TRIES = 3
-_HEARTBEATS = 100  # so that the count fits a tag of any type
 
 
 async def read_tags(run: Run, device: Device) -> dict[str, Reading]:
@@ -23,7 +24,8 @@ async def read_tags(run: Run, device: Device) -> dict[str, Reading]:
     return dict(zip(tags, await device.read(list(tags.values())), strict=True))
 
 
-def refuse_other_batch(run: Run, journal: Journal) -> None:
+def refuse_other_batch(run: Run, journal: Journal, new_model: bool = False) -> None:
+    """`new_model` is the user's word that the batch may go on with another model."""
     if (before := recorded_run(journal)) is None:
         return
     old, new = before.settings, run.settings
@@ -38,8 +40,13 @@ def refuse_other_batch(run: Run, journal: Journal) -> None:
     if old.pump.actual != new.pump.actual:
         units.append(("pump", old.pump.unit, new.pump.unit))
     for name, was, now in units:
-        if was and now and was != now:
+        if not same_unit(was, now):
             raise InputError(f"{journal.path} has the {name} in {was}, which can't change to {now} within a batch.")
+    if not (new_model or run.has_model_of(before)):
+        raise InputError(
+            f"{new.model} is not the model with which the run in {journal.path} was last started. Put that one back "
+            "(a replaced model is kept in the folder earlier), or repeat the command with --new-model."
+        )
 
 
 class LiveLoop:
@@ -52,8 +59,9 @@ class LiveLoop:
         journal: Journal,
         clock: RunClock | None = None,
         show: Callable[[Record], object] = lambda record: None,
+        new_model: bool = False,
     ) -> None:
-        refuse_other_batch(run, journal)
+        refuse_other_batch(run, journal, new_model)
         self.run, self.device, self.journal, self._show = run, device, journal, show
         self.supervisor, self._seen = Supervisor(run), 0
         for record in journal.records():
@@ -61,11 +69,12 @@ class LiveLoop:
             self._seen = record.id
         self.notifier = Notifier(run)
         self.clock = clock or RunClock(run.settings.batch.inoculated, journal.last("start", "reading"))
-        self._polls = 0
-        self._beat_sent: int | None = None
+        self._writer = TagWriter(self.supervisor, self.clock)
         before = recorded_run(journal)
         changed = before is None or before.to_dict() != run.to_dict()
-        start = {"fermpilot": __version__, **({"run": run.to_dict()} if changed else {})}
+        start: dict[str, object] = {"fermpilot": __version__, **({"run": run.to_dict()} if changed else {})}
+        if before is not None and not run.has_model_of(before):
+            start["new_model"] = True
         self.supervisor.note("start", start, self._hours({}))
         if problem := self._save():
             raise JournalError(problem)
@@ -90,7 +99,7 @@ class LiveLoop:
         supervisor.poll(self._hours(readings), readings, link_problem)
         self._save(disk_problem)
         if self.run.settings.write and not link_problem:
-            await self._act(readings)
+            await self._writer.act(self.device, readings)
         self._notify()
         self._save(disk_problem)
 
@@ -121,50 +130,6 @@ class LiveLoop:
             if not record.clock:
                 record.clock = self.clock.wall()
                 self._show(record)
-
-    async def _act(self, readings: dict[str, Reading]) -> None:
-        supervisor, tags = self.supervisor, self.run.settings.tags
-        pump = supervisor.state.pump
-        if (feed := supervisor.order()) is not None:
-            await self._write(
-                "pump.setpoint", pump.to_tag(feed), lambda back: pump.same(pump.to_feed(back), feed), feed
-            )
-        ringing = bool(supervisor.state.alarms.standing)
-        if tags.alarm and readings["tags.alarm"].value != ringing:
-            await self._write("tags.alarm", int(ringing), lambda back: back == ringing)
-        elif tags.alarm:
-            supervisor.fault("write tags.alarm", "")
-        # If the feed can't be set, the guards are powerless, and the vessel's own watchdog should take over.
-        if tags.heartbeat and not supervisor.state.alarms.active("write pump.setpoint"):
-            await self._beat(tags.heartbeat, readings["tags.heartbeat"].value)
-        else:
-            self._beat_sent = None
-
-    async def _beat(self, tag: str, shown: object) -> None:
-        """The next poll reads it back, since a gateway may take a second to show what was written."""
-        sent, error = self._beat_sent, ""
-        if sent is not None and shown != (sent % 2 if isinstance(shown, bool) else sent):
-            error = f"it reads back as {shown}, not {sent}"
-        self._polls += 1
-        self._beat_sent = beat = self._polls % _HEARTBEATS
-        try:
-            await self.device.write(tag, beat)
-        except DeviceError as failure:
-            self._beat_sent, error = None, str(failure)
-        self.supervisor.wrote("tags.heartbeat", beat, error)
-
-    async def _write(self, key: str, value: float, agrees: Callable[[float], bool], feed: float | None = None) -> None:
-        tag, error = self.run.settings.tag_map[key], ""
-        try:
-            await self.device.write(tag, value)
-            (back,) = await self.device.read([tag])
-            if back.problem or not isinstance(back.value, float | bool):
-                error = f"it can't be read back ({back.problem or back.value})"
-            elif not agrees(back.value):
-                error = f"it reads back as {back.value:g}, not {value:g}"
-        except DeviceError as failure:
-            error = str(failure)
-        self.supervisor.wrote(key, value, error, **({} if feed is None else {"feed": feed}))
 
     def _notify(self) -> None:
         supervisor = self.supervisor
@@ -197,12 +162,16 @@ class LiveLoop:
         if early:
             supervisor.fault("stopped", f"The controller was stopped {cause}, before the end of the run.")
         try:
-            for _ in range(_EXIT_TRIES):
-                if early or not supervisor.finished:
-                    await self.cycle()
-                if supervisor.finished:
+            if early or not supervisor.finished:
+                await self.cycle()
+            tries, due_h = 1, self.clock.hours() + self.run.settings.server.timeout_s / 3600
+            while not supervisor.finished:
+                on_its_way = self._writer.awaits_setpoint and self.clock.hours() < due_h
+                if tries >= _EXIT_TRIES and not on_its_way:
                     break
-                await asyncio.sleep(min(self.run.settings.server.poll_s, 2))
+                await asyncio.sleep(min(self.run.settings.server.poll_s, 1))
+                await self.cycle()
+                tries += 1
         finally:
             problem = "" if supervisor.finished else "The exit feed could not be set. Set the pump by hand."
             supervisor.fault("exit", problem)

@@ -17,6 +17,7 @@ from fermpilot.errors import InputError
 from fermpilot.reactor.config.run_file import RunFile
 from fermpilot.tables.files import PathLike
 from fermpilot.tables.settings import read_settings, validated
+from fermpilot.tables.units import same_unit
 
 # An older calibration belongs to another run's tubing, and was most likely copied with the file.
 CALIBRATION_DAYS = 7
@@ -81,6 +82,10 @@ class Run:
             horizon=control.horizon,
             move_weight=control.move_weight,
         )
+
+    def has_model_of(self, other: "Run") -> bool:
+        """Compared as loaded, so that neither a file's layout nor its format's version counts."""
+        return model_to_dict(self.model) == model_to_dict(other.model)
 
     def to_dict(self) -> dict[str, Any]:
         return {"settings": self.settings.model_dump(mode="json"), "model": model_to_dict(self.model)}
@@ -159,8 +164,15 @@ def _missing(run: Run) -> Iterator[str]:
             "pump.calibration, this run's feed per pump unit": settings.pump.calibration,
         }
         yield from (f"write = true needs {need}." for need, value in needs.items() if value is None)
+        if not (settings.tags.heartbeat or settings.tags.allow_no_heartbeat):
+            yield (
+                "write = true needs tags.heartbeat, by which the vessel can stop the pump if this computer fails. "
+                "Give it, or opt out with allow_no_heartbeat = true under [tags]."
+            )
     elif settings.batch.control_from_h > settings.batch.feed_start_h and not settings.feed.fallback:
         yield "feed.fallback is missing. It sets the feed from feed_start_h until control_start_h."
+    if settings.pump.resume_after_watchdog_s and not settings.tags.heartbeat:
+        yield "pump.resume_after_watchdog_s needs tags.heartbeat, which the watchdog watches."
     if settings.twin and not settings.server.on_loopback:
         yield f"[twin] is for the simulated fermenter on this computer, not for {settings.server.url}."
     keys_of: dict[str, list[str]] = {}
@@ -174,7 +186,7 @@ def _missing(run: Run) -> Iterator[str]:
 def _pump_problems(run: Run) -> Iterator[str]:
     pump, (low, high) = run.settings.pump, run.settings.feed.limits
     if pump.calibrated is None:
-        if pump.unit != run.feed_unit:
+        if not (run.feed_unit and same_unit(pump.unit, run.feed_unit)):
             yield (
                 f"the pump is in {pump.unit} and the model's feed is in {run.feed_unit or 'no stated unit'}. "
                 f"Give this run's pump.calibration (the feed at 1 {pump.unit}) and the day, pump.calibrated."

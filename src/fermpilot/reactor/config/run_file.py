@@ -94,6 +94,7 @@ class Pump(Settings):
     calibrated: date | None = None
     step: Positive | None = None
     watchdog_setpoint: Amount = 0.0
+    resume_after_watchdog_s: Positive | None = None
     tolerance: Annotated[Positive, Field(lt=1)] = 0.15
     settle_s: Amount = 120.0
 
@@ -115,6 +116,7 @@ class Pump(Settings):
 class Tags(Settings):
     heartbeat: Text | None = None
     alarm: Text | None = None
+    allow_no_heartbeat: Switch = False
 
 
 class Assays(Settings):

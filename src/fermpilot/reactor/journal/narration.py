@@ -8,6 +8,8 @@ def narrate(run: Run, record: Record) -> str:
     """Readings, and writes that went well, are not worth a sentence and give ""."""
     data = record.data
     match record.kind:
+        case "start" if data.get("new_model"):
+            return "Started with another model."
         case "start":
             return "Started." if "run" in data else "Resumed from the journal."
         case "decision":

@@ -3,12 +3,13 @@
 import json
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, Literal, Self
 
 from fermpilot.errors import InputError
+from fermpilot.reactor.locks import is_locked, sqlite_uri, take_lock
 from fermpilot.tables.files import PathLike
 
 VERSION = 1
@@ -45,12 +46,14 @@ class Journal:
         self.path = Path(path).resolve()
         if mode != "own" and not self.path.is_file():
             raise JournalError(f"There is no journal at {path}. It is made when fermpilot control starts.")
+        if mode != "read":
+            refuse_share(self.path)
         self._logging_ahead = False
-        self._lock = _take_lock(self.path) if mode == "own" else None
+        self._lock = take_lock(_lock_path(self.path), str(self.path)) if mode == "own" else None
         try:
             with self._reporting("opened"):
                 access = {"read": "ro", "add": "rw", "own": "rwc"}[mode]
-                self.database = sqlite3.connect(f"{self.path.as_uri()}?mode={access}", uri=True, timeout=5)
+                self.database = sqlite3.connect(sqlite_uri(self.path, access), uri=True, timeout=5)
                 self._prepare(own=mode == "own")
         except JournalError:
             self.close()
@@ -122,32 +125,15 @@ def _lock_path(journal: Path) -> Path:
     return journal.with_name(f"{journal.name}.lock")
 
 
-def _take_lock(journal: Path) -> sqlite3.Connection:
-    """An open transaction on an empty database: it works on every system, and ends with its process."""
-    lock = None
-    try:
-        journal.parent.mkdir(parents=True, exist_ok=True)
-        lock = sqlite3.connect(_lock_path(journal), timeout=0.5)
-        lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
-    except (OSError, sqlite3.Error) as error:
-        if lock is not None:
-            lock.close()
-        if _is_busy(error):
-            raise JournalError(f"Another controller is running on {journal}. Stop that one first.") from None
-        raise JournalError(f"The journal {journal} can't be written: {error}.") from None
-    return lock
-
-
 def has_controller(journal: PathLike) -> bool:
     """Whether a controller owns this journal at present."""
-    lock = _lock_path(Path(journal).resolve())
-    try:
-        with closing(sqlite3.connect(f"{lock.as_uri()}?mode=ro", uri=True, timeout=0)) as probe:
-            probe.execute("PRAGMA schema_version")
-    except sqlite3.Error as error:
-        return _is_busy(error)
-    return False
+    return is_locked(_lock_path(Path(journal).resolve()))
 
 
-def _is_busy(error: Exception) -> bool:
-    return getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
+def refuse_share(journal: PurePath) -> None:
+    """Resolving a path turns a mapped drive into its share."""
+    if journal.drive.startswith("\\\\"):
+        raise JournalError(
+            f"{journal} is on a network share, where records could be lost, so it can only be read. "
+            "Keep the journal on a disk of this computer: move it there, and name it as journal in the run file."
+        )

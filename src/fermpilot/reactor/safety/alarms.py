@@ -48,7 +48,8 @@ class Alarms:
                 name, record.time_h, record.data["message"], notified_h=told_h if lately else None
             )
         elif alarm is not None:
-            alarm.active &= record.kind != "cleared"
+            handed_back = record.kind == "acknowledgement" and name == OVERRIDE
+            alarm.active &= record.kind != "cleared" and not handed_back
             alarm.acknowledged |= record.kind == "acknowledgement"
             if record.kind == "notification" and not record.data["error"]:
                 alarm.notified_h = record.time_h

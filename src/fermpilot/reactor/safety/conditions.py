@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from fermpilot.reactor.pilot import Pilot
 from fermpilot.reactor.safety.alarms import OVERRIDE
+from fermpilot.reactor.safety.ownership import Owner
 from fermpilot.reactor.safety.state import BatchState
 
 # A single lost poll is no reason to wake anyone.
@@ -60,6 +61,12 @@ def conditions(state: BatchState, pilot: Pilot, time_h: float) -> Iterator[Condi
         if 0 < (left_h := state.pump.hours_to_cap(time_h)) < state.settings.batch.end_h - time_h:
             message += f" At its last rate, the pump passes the cap on total feed in {left_h:.1f} h."
         yield Condition("link", message, PATIENCE_POLLS)
+    if (twin_h := state.values.get("twin.clock", math.inf)) < time_h:
+        yield Condition(
+            "twin",
+            f"The twin's clock has gone back to {twin_h:.1f} h, so it was restarted with another batch. "
+            "Stop this run, and start the new twin's run file.",
+        )
     if time_h < 0:
         return
     for key, problem in state.problems.items():
@@ -74,18 +81,16 @@ def _pump_conditions(state: BatchState, time_h: float) -> Iterator[Condition]:
     pump, text = state.pump, state.run.feed_text
     if state.settings.write and pump.manual:
         yield Condition("operator", "The pump is not in remote mode, so the feed is left to the operator.")
-    if state.overwritten:
+    if state.ownership.owner is Owner.OVERRIDE:
         yield Condition(
             OVERRIDE,
-            f"Someone else set the pump to {text(pump.setpoint or 0)}, so the feed is left to them. To hand it back, "
-            f"switch the pump to manual and back, or acknowledge the alarm '{OVERRIDE}' by name.",
+            f"The pump was found set to {text(pump.setpoint or 0)}. A person may have done that, so the feed is left "
+            f"as it is. To hand it back, switch the pump to manual and back, or acknowledge '{OVERRIDE}' by name.",
         )
-    elif state.alarms.active(OVERRIDE) and not (pump.manual or state.alarms.standing[OVERRIDE].acknowledged):
-        yield Condition(OVERRIDE, state.alarms.standing[OVERRIDE].message)
-    if state.reset:
+    if state.ownership.watchdog_tripped:
         yield Condition(
             "reset",
-            f"The pump was found set to {text(pump.setpoint or 0)}, as after a restart or by the vessel's watchdog. "
+            f"The pump was found set to {text(pump.setpoint or 0)}, when the vessel's watchdog was due. "
             "Feeding goes on. If someone set that on purpose, switch the pump to manual.",
         )
     if pump.astray:
@@ -93,7 +98,7 @@ def _pump_conditions(state: BatchState, time_h: float) -> Iterator[Condition]:
         yield Condition("pump", f"The pump {fault}, but is set to {text(pump.setpoint or 0)}. The feed is not raised.")
     cap = f"The cap on total feed, {state.run.total_text(state.settings.feed.max_total or 0)},"
     if pump.spent:
-        ours = state.settings.write and not state.operator_in_charge
+        ours = state.settings.write and not state.ownership.with_operator
         yield Condition("total", f"{cap} is reached. {'Feeding stops.' if ours else 'Stop the pump by hand.'}")
     if pump.hours_to_cap(time_h) < 0:
         runs = "may still be running" if state.link_problem else "still runs"

@@ -1,4 +1,4 @@
-"""What is known of the feed pump, in the model's unit: its rate, its total, and who has charge of it."""
+"""What is known of the feed pump, in the model's unit: its rate, its total and its mode."""
 
 import math
 from collections import deque
@@ -13,12 +13,11 @@ _NOISE = 0.01  # of the highest feed: what a stopped pump may read
 
 class Pump:
     def __init__(self, settings: RunFile) -> None:
-        self._settings = settings.pump
+        self.settings = settings.pump  # those in force: a new calibration counts from its start record on
         self._low, self._high = settings.feed.limits
         self._noise = _NOISE * self._high
         self._max_total = settings.feed.max_total
         self._writing = settings.write
-        self._step = (settings.pump.step or 0.0) * settings.pump.feed_per_unit
         self.time_h: float | None = None  # of the last poll that was answered
         self.feed = 0.0  # the actual value, or while that is unreadable the set point
         self.setpoint: float | None = None
@@ -42,9 +41,8 @@ class Pump:
         return self.feed > self._noise
 
     @property
-    def reset(self) -> bool:
-        """Its set point is one that a restart of the vessel, or its watchdog, leaves."""
-        return any(self.same(self.setpoint, self.to_feed(value)) for value in (0.0, self._settings.watchdog_setpoint))
+    def _step(self) -> float:
+        return (self.settings.step or 0.0) * self.settings.feed_per_unit
 
     def hours_to_cap(self, time_h: float) -> float:
         """From `time_h`, if it has gone on as it was last seen. Below 0 the cap is passed."""
@@ -65,7 +63,7 @@ class Pump:
         """Take a poll's usable values. Returns the hour from which the present feed holds."""
         before_h, before = time_h if self.time_h is None else self.time_h, self.feed
         setpoint, actual = (self.to_feed(values.get(key)) for key in ("pump.setpoint", "pump.actual"))
-        self.remote = _same_mode(values["pump.mode"], self._settings.remote) if "pump.mode" in values else None
+        self.remote = _same_mode(values["pump.mode"], self.settings.remote) if "pump.mode" in values else None
         self.manual = self.manual if self.remote is None else not self.remote
         self.time_h, self.setpoint = time_h, setpoint
         if actual is not None:
@@ -86,7 +84,7 @@ class Pump:
         self.spent |= self._max_total is not None and self._counted + 2 * self._high * self.poll_h >= self._max_total
 
         if actual is not None and setpoint is not None:
-            astray = abs(actual - setpoint) > self._settings.tolerance * setpoint + self._noise
+            astray = abs(actual - setpoint) > self.settings.tolerance * setpoint + self._noise
             if not astray or (self._writing and self.manual):
                 self._astray_since_h = None
             elif self._astray_since_h is None:
@@ -98,13 +96,13 @@ class Pump:
         """It has not followed its set point for longer than it takes to settle."""
         if self._astray_since_h is None or self.time_h is None:
             return False
-        return (self.time_h - self._astray_since_h) * 3600 > self._settings.settle_s
+        return (self.time_h - self._astray_since_h) * 3600 > self.settings.settle_s
 
     def to_feed(self, value: float | None) -> float | None:
-        return None if value is None else value * self._settings.feed_per_unit
+        return None if value is None else value * self.settings.feed_per_unit
 
     def to_tag(self, feed: float) -> float:
-        value, step = feed / self._settings.feed_per_unit, self._settings.step
+        value, step = feed / self.settings.feed_per_unit, self.settings.step
         return round(value / step) * step if step else value
 
     def same(self, one: float | None, other: float | None) -> bool:
@@ -112,6 +110,10 @@ class Pump:
             return False
         # A Float tag keeps seven digits, and a PLC may round to its converter's resolution.
         return abs(one - other) <= (self._step / 2 or 0.005 * abs(other) + 0.0005 * self._high)
+
+    def same_setpoint(self, one: float, other: float) -> bool:
+        """In the pump's own unit."""
+        return self.same(self.to_feed(one), self.to_feed(other))
 
     def settable(self, feed: float, ceiling: float = math.inf) -> float:
         """The nearest feed that the pump can be set to, within the limits. Only a ceiling of 0 goes below them."""

@@ -9,17 +9,18 @@ from fermpilot.reactor.config.run_file import Guard
 from fermpilot.reactor.devices.screening import Screen
 from fermpilot.reactor.journal.store import Record
 from fermpilot.reactor.safety.alarms import OVERRIDE, Alarms
+from fermpilot.reactor.safety.ownership import Event, Ownership
 from fermpilot.reactor.safety.pump import Pump
 
 _FEED_RESOLUTION = 0.005
 _SAMPLES_PER_INTERVAL = 10
-_LONG_GAP_POLLS = 10
 
 
 class BatchState:
     def __init__(self, run: Run) -> None:
         self.run, self.settings = run, run.settings
         self.screen, self.pump, self.alarms = Screen(run.settings), Pump(run.settings), Alarms()
+        self.ownership = Ownership(self.pump)
         self.link_problem = ""
         self.values: dict[str, Any] = {}  # the usable ones of the last answered poll
         self.problems: dict[str, str] = {}
@@ -31,25 +32,20 @@ class BatchState:
         self.assays: list[Record] = []  # without the retracted ones
         self.tag_assay: tuple[float, float] | None = None  # hour drawn and value, if the last poll brought one
         self.decision: Record | None = None
-        self.written: float | None = None  # the last feed that was read back
-        self.held: tuple[float, float] | None = None  # when the pump was last seen at our feed, and that feed
-        self.overwritten = False  # by someone else, between the last two polls
-        self.reset = False  # by the vessel, as far as can be told, during a gap before the last poll
-        self._watching = False  # nothing since the last look could have changed the set point by itself
         self._assay_mark: float | None = None
-
-    @property
-    def operator_in_charge(self) -> bool:
-        return self.pump.manual or self.alarms.active(OVERRIDE)
 
     def absorb(self, record: Record) -> None:
         self.alarms.absorb(record)
         data = record.data
         match record.kind:
             case "start":
-                self._watching = False
-                if "run" in data:  # with another calibration, the same set point is another feed
-                    self.written = None
+                self.ownership.interrupt()
+                if "run" in data:
+                    self.pump.settings = self.settings.pump.model_validate(data["run"]["settings"]["pump"])
+            case "stop":
+                self.ownership.on(Event.EXIT)
+            case "acknowledgement" if data["name"] == OVERRIDE:
+                self.ownership.on(Event.ACKNOWLEDGEMENT)
             case "reading":
                 self._absorb_reading(record.time_h, data)
             case "assay":
@@ -59,29 +55,24 @@ class BatchState:
             case "decision":
                 self.decision = record
                 if data["acting"]:
-                    self.pump.commanded(data["feed"])
-            case "write":
-                self._absorb_write(record.time_h, data)
+                    self._command(data["feed"])
+                else:
+                    self.ownership.on(Event.ADVICE)
+            case "write" if "feed" in data:
+                self._command(data["feed"])
+                # Earlier releases stored a write as good only once it was read back.
+                if not data["error"] and (shown := data.get("shown", data["value"])) is not None:
+                    self.ownership.read_back(record.time_h, shown)
 
-    def _absorb_write(self, time_h: float, data: dict[str, Any]) -> None:
-        if data["error"]:
-            self._watching = False
-        if data["tag"] == "pump.setpoint":
-            self.pump.commanded(data["feed"])
-            self.written = None if data["error"] else data["feed"]
-            if self.written is not None:
-                self._confirm(time_h, self.written)
-
-    def _confirm(self, time_h: float, feed: float) -> None:
-        self._watching = True
-        if self.decision is not None and self.decision.data["phase"] != "exit":
-            self.held = time_h, feed
+    def _command(self, feed: float) -> None:
+        self.pump.commanded(feed)
+        leaving = self.decision is not None and self.decision.data["phase"] == "exit"
+        self.ownership.commanded(self.pump.to_tag(feed), leaving)
 
     def _absorb_reading(self, time_h: float, data: dict[str, Any]) -> None:
         self.link_problem, self.tag_assay = data.get("error", ""), None
-        self.overwritten = self.reset = False
         if self.link_problem:
-            self._watching = False
+            self.ownership.interrupt()
             return
         self.values, self.problems = self.screen.absorb(time_h, data), data["problems"]
         pump, before_h, before = self.pump, self.pump.time_h, self.pump.feed
@@ -89,12 +80,10 @@ class BatchState:
         if time_h >= 0:
             self._trace(time_h, max(since_h, 0), first=before_h is None)
 
-        if before_h is not None and time_h - before_h > _LONG_GAP_POLLS * pump.poll_h:
-            self._watching = False
         changed = abs(pump.feed - before) > self.settings.pump.tolerance * max(pump.feed, before)
         if changed and before_h is not None and since_h - max(before_h, 0) > self.settings.control.interval_h / 2:
             self.unseen.append((max(before_h, 0), time_h))
-        self._check_setpoint(time_h)
+        self.ownership.polled(time_h, self.values.get("pump.setpoint"), self.values.get("tags.heartbeat"))
 
         # Without a usable reading a guard stays as it was.
         for guard in self.settings.guards:
@@ -104,26 +93,6 @@ class BatchState:
                 else:
                     self.tripped.pop(guard, None)
         self._look_for_assay(time_h)
-
-    def _check_setpoint(self, time_h: float) -> None:
-        """Whether the set point is still ours, and if not, whose."""
-        pump, watching, self._watching = self.pump, self._watching, False
-        if self.operator_in_charge:
-            self.written = self.held = None
-        if self.written is None or pump.setpoint is None or self.decision is None:
-            return
-        if pump.same(pump.setpoint, self.written):
-            self._confirm(time_h, self.written)
-            return
-        self.written, decision = None, self.decision.data
-        if decision["acting"] and pump.same(pump.setpoint, decision["feed"]):
-            return  # a kill came between the write and its record
-        if not watching and pump.reset:
-            self.reset = decision["phase"] != "exit"
-        elif not watching and decision["phase"] == "exit":
-            self.held = None  # fed by hand after a stop, and starting again hands it back
-        else:
-            self.overwritten = True
 
     def _trace(self, time_h: float, since_h: float, first: bool) -> None:
         feed = self.pump.feed

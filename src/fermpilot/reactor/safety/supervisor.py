@@ -75,14 +75,28 @@ class Supervisor:
             self._faults.pop(name, None)
 
     def wrote(self, key: str, value: float, error: str, **details: Any) -> None:
-        name = f"write {key}"
-        if key != "tags.heartbeat" or error or name in self._faults:
+        if key != "tags.heartbeat" or error:
             self.note("write", {"tag": key, "value": value, "error": error, **details})
-        self.fault(name, error and f"{key} could not be set: {error}.", PATIENCE_POLLS - 1)
+        if error:
+            self.fault(f"write {key}", f"{key} could not be set: {error}.", PATIENCE_POLLS - 1)
+
+    def write_arrived(self, key: str, value: float) -> None:
+        if self._faults.pop(f"write {key}", None) and key == "tags.heartbeat":
+            self.note("write", {"tag": key, "value": value, "error": ""})
 
     @property
     def acting(self) -> bool:
-        return self.settings.write and not self.state.operator_in_charge
+        return self.settings.write and not self.state.ownership.with_operator
+
+    @property
+    def needs_watchdog(self) -> bool:
+        """The guards or the total cap can't cut the feed, so the heartbeat stops and the vessel takes over."""
+        state, pump = self.state, self.state.pump
+        # Until it is acknowledged, or a stuck pump would run again with each new heartbeat.
+        overfed = pump.spent and "overfeed" in state.alarms.standing
+        unguarded = bool(state.tripped) and pump.astray and pump.feed > (pump.setpoint or 0.0)
+        unwritable = "write pump.setpoint" in self._faults and state.alarms.active("write pump.setpoint")
+        return self.acting and (overfed or unguarded or unwritable)
 
     @property
     def phase(self) -> str:
@@ -98,8 +112,10 @@ class Supervisor:
         """It is time to go, and the pump is as it should be left."""
         if self.phase != "exit" or not self.acting or self.time_h < 0:
             return self.phase == "exit"
-        decision = self.state.decision
-        return decision is not None and decision.data["phase"] == "exit" and self.state.written == decision.data["feed"]
+        state, decision = self.state, self.state.decision
+        if decision is None or decision.data["phase"] != "exit":
+            return False
+        return state.ownership.is_set_to(state.pump.to_tag(decision.data["feed"]))
 
     def poll(self, time_h: float, readings: Mapping[str, Reading], link_problem: str = "") -> None:
         state = self.state
@@ -153,8 +169,10 @@ class Supervisor:
         """The feed from which the next move counts."""
         state, pump, decision = self.state, self.state.pump, self.state.decision
         present = pump.setpoint if self.acting and pump.setpoint is not None else pump.feed
-        if self.acting and state.held and self.time_h - state.held[0] < self.settings.control.interval_h:
-            present = state.held[1]  # a short outage may have reset the pump, but the cells have not noticed
+        held = state.ownership.held
+        if self.acting and held and self.time_h - held[0] < self.settings.control.interval_h:
+            # A short stop or the watchdog may have reset the pump, but the cells have not noticed.
+            present = held[1] * pump.settings.feed_per_unit
         starting = decision is None or decision.data["phase"] == "batch"
         if starting and present == 0 and self.run.fallback:
             return float(self.run.fallback(self.settings.batch.feed_start_h))
@@ -191,7 +209,7 @@ class Supervisor:
             self.note("decision", kept | {"cut": True, "feed": feed, "reason": reason, "total": self.state.pump.total})
 
     def order(self) -> float | None:
-        """The feed to write now, if any. Only a cut goes ahead of its record, and only while the disk fails."""
+        """The feed to set now, if any. Only a cut goes ahead of its record, and only while the disk fails."""
         state, pump = self.state, self.state.pump
         if not self.acting or state.link_problem or self.time_h < 0:
             return None
@@ -202,7 +220,7 @@ class Supervisor:
         if self._allowed is None and wanted <= cap:
             return None
         feed = self._allowed = pump.settable(wanted, min(cap, wanted))
-        rising = pump.setpoint is None or (feed > pump.setpoint and not pump.same(feed, pump.setpoint))
-        if feed == state.written or (pump.remote is None and rising):
-            return None
-        return feed
+        if pump.setpoint is None:  # it may hide a person's stop, so only a forced cut goes ahead
+            return feed if feed == 0 or (state.tripped and feed < pump.feed) else None
+        rising = feed > pump.setpoint and not pump.same(feed, pump.setpoint)
+        return None if pump.remote is None and rising else feed
