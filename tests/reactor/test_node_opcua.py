@@ -1,5 +1,6 @@
 """The real client against another maker's server, node-opcua, on loopback."""
 
+import asyncio
 import os
 import shutil
 import socket
@@ -13,6 +14,8 @@ from fermpilot.reactor.check import check_before_start
 from fermpilot.reactor.config.run import read_run
 from fermpilot.reactor.devices.certificates import make_certificate
 from fermpilot.reactor.devices.opcua import OpcUaDevice
+from fermpilot.reactor.journal.store import Journal
+from fermpilot.reactor.loop import LiveLoop
 
 SERVER = Path(__file__).with_name("node-opcua")
 PATIENCE_S = 60
@@ -76,19 +79,19 @@ def connect(rig, servers, monkeypatch):
     return connect
 
 
+def feed(rig):
+    (actual,) = rig.wait(rig.device.read([tag("Pump.PV")]))
+    return actual.value * rig.vessel.feed_per_percent
+
+
 def feeds_of_a_short_run(rig):
     """What the pump really runs at after two polls, and after the exit."""
-
-    def feed():
-        (actual,) = rig.wait(rig.device.read([tag("Pump.PV")]))
-        return actual.value * rig.vessel.feed_per_percent
-
     rig.start()
     for _ in range(2):
         rig.wait(rig.loop.cycle())
-    running = feed()
+    running = feed(rig)
     assert rig.wait(rig.loop.leave("on request")) == ""
-    return pytest.approx((running, feed()), abs=0.01)
+    return pytest.approx((running, feed(rig)), abs=0.01)
 
 
 @pytest.mark.parametrize("link", ["plain", "signed", "encrypted"])
@@ -152,3 +155,17 @@ def test_an_off_scale_probe_trips_its_guard(rig, connect, name, guard):
 @pytest.mark.parametrize(("name", "status"), [("DO.Over", "UnitsExceeded"), ("DO.Uncertain", "SensorNotAccurate")])
 def test_no_other_uncertain_value_is_used(connect, name, status):
     assert status in connect({"signals.oxygen.tag": tag(name)})
+
+
+def test_a_write_that_shows_after_six_seconds_is_waited_for(rig, connect):
+    assert connect({"pump.setpoint": tag("Pump.SPLate"), "server.timeout_s": 10, "server.poll_s": 0.25}) == ""
+    run, stop = read_run(rig.path), asyncio.Event()
+
+    def stop_once_feeding(record):
+        if record.kind == "reading" and record.data["values"]["pump.actual"] > 0:
+            stop.set()
+
+    with Journal(run.settings.journal, "own") as journal:
+        loop = LiveLoop(run, rig.device, journal, show=stop_once_feeding)
+        assert rig.wait(asyncio.wait_for(loop.run_until(stop), PATIENCE_S)) == ""
+    assert feed(rig) == 0 and set(rig.raised) == {"stopped"}
