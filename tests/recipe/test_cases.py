@@ -84,3 +84,13 @@ def test_a_limit_that_no_run_level_meets_opens_the_space():
     factors = [fp.Factor("a", 0, 10), fp.Factor("b", 0, 10)]
     space = fp.Study(factors, [fp.Response("y")], [fp.Limit({"a": 1, "b": 1}, 5, 5)]).space
     assert supported_space(space, np.array([[0.0, 0], [10, 10]])) is space
+
+
+def test_a_hidden_row_is_read_and_named(tmp_path):
+    path = tmp_path / "runs.xlsx"
+    with pd.ExcelWriter(path) as workbook:
+        pd.read_csv(CASES / "percent.csv").to_excel(workbook, index=False)
+        workbook.book.active.row_dimensions[4].hidden = True
+    fit = guess_study(path).fit(path)
+    assert len(fit.runs.used) == 12
+    assert [note for note in fit.notes if note.code == "hidden-rows" and "row 4" in note]

@@ -6,7 +6,7 @@ import pytest
 
 import fermpilot as fp
 from fermpilot.recipe.files.source import parse_factor, study_for_runs
-from fermpilot.recipe.runs.roles import UnclearRoles, column_roles, guess_study
+from fermpilot.recipe.runs.roles import UnclearRoles, column_roles, guess_study, with_roles
 
 ITURIN = files("fermpilot.data") / "iturin"
 NOISE = np.random.default_rng(0).normal(size=(13, 4)).round(3)
@@ -194,6 +194,7 @@ def scattered(count=16, **results):
     "table",
     [
         scattered(Lipase=abs),
+        scattered(Fläche=lambda y: 31 * y, Lipase=abs).iloc[:, [2, 0, 1, 3]],
         scattered(Fläche=lambda y: 31 * y, Lipase=abs),
         scattered(Lipase=abs).assign(Versuch=np.random.default_rng(0).permutation(16) + 1),
         scattered(Lipase=abs).assign(Platte=[1, 2] * 8, Bemerkung=["gut", "Schaum"] * 8),
@@ -224,6 +225,7 @@ def test_fitted_values_and_point_types_are_known_by_their_values():
         (scattered(titer=abs, pH=lambda y: y % 3), "could be titer or pH", {"response": "pH"}),
         (scattered(pH=lambda y: y / 15).assign(y=np.arange(16) ** 2), '--ignore "pH"', {"roles": {"pH": "ignore"}}),
         (with_column(2, "day", [3, 5, 7] * 4 + [5]), '--factor "day"', {"roles": {"day": "factor"}}),
+        (with_column(2, "shaker", [150, 250] * 6 + [200]), '--block "shaker"', {"roles": {"shaker": "factor"}}),
     ],
 )
 def test_split_evidence_stops_the_guess(table, option, settled):
@@ -245,3 +247,16 @@ def test_what_groups_the_runs_is_a_block_unless_the_user_says_otherwise(name):
     for role in ("block", "ignore", "category"):
         assert column_roles(guess_study(table, roles={name: role}), table)["role"][0] == role
     assert column_roles(guess_study(table), table)["role"][0] == "block"
+
+
+def test_a_first_column_that_the_others_explain_may_be_the_response():
+    with pytest.raises(UnclearRoles, match="could be Lipase or Hefe"):
+        guess_study(scattered(Lipase=abs).iloc[:, [2, 0, 1]])
+
+
+def test_a_changed_role_keeps_the_other_columns_ranges():
+    table = with_column(2, "c", [1, 2, 3] * 4 + [1])
+    factors = [fp.Factor(name, -5, 5) for name in "abc"]
+    study = fp.Study(factors, [fp.Response("made", high=20)], [fp.Limit({"a": 1, "c": 1}, high=4)])
+    roles = {"a": "factor", "b": "factor", "c": "ignore", "made": "maximise"}
+    assert with_roles(study, table, roles, "c") == fp.Study(factors[:2], study.responses)

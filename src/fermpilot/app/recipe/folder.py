@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from fermpilot.app.notices import tell
 from fermpilot.app.workspace import keep_upload, version
 from fermpilot.errors import InputError
 from fermpilot.recipe.files.pipetting import sheet_units
@@ -16,7 +17,7 @@ from fermpilot.recipe.runs.table import read_recipes
 from fermpilot.recipe.spec import StudySpec
 from fermpilot.recipe.study import Study
 from fermpilot.recipe.study_file import read_study, write_study
-from fermpilot.tables.columns import role_column
+from fermpilot.tables.columns import reading_notes, role_column
 from fermpilot.tables.editing import save_for_editing
 from fermpilot.tables.files import write_atomically
 from fermpilot.tables.outputs import save
@@ -66,14 +67,15 @@ class StudyFolder:
     def take_runs(self, file_name: str, content: bytes) -> Path:
         """A file that can't be read changes nothing, and the table that it replaces is kept."""
         upload = keep_upload(self.path, file_name, content)
-        if self.study.exists():
-            return self._save_runs(read_recipes(self.read_study(), upload))
-        try:
-            write_study(guess_study(upload), self.study)
-        except UnclearRoles as unclear:
-            write_atomically(self.doubts, unclear.doubts)
-            write_study(unclear.study, self.study)
-        return self._save_runs(read_table(upload))
+        table = read_recipes(self.read_study(), upload) if self.study.exists() else read_table(upload)
+        if not self.study.exists():
+            try:
+                write_study(guess_study(upload), self.study)
+            except UnclearRoles as unclear:
+                write_atomically(self.doubts, unclear.doubts)
+                write_study(unclear.study, self.study)
+        tell(reading_notes(table))
+        return self._save_runs(table)
 
     def start_runs(self, study: Study, sheet: pd.DataFrame) -> Path:
         if self.runs.exists():

@@ -6,6 +6,7 @@ from scipy.special import fdtrc
 
 from fermpilot.recipe.factors import Limit
 from fermpilot.recipe.runs import names
+from fermpilot.recipe.spec import MAX_FACTORS
 from fermpilot.tables.reading.clock import looks_like_times
 
 MIXTURE_TOLERANCE = 0.004  # 33.3 + 33.3 + 33.3 still makes 100
@@ -49,7 +50,7 @@ def is_irregular(cells: pd.Series) -> bool:
 def is_balanced(settings: pd.DataFrame) -> bool:
     """Two or more columns with no correlation at all, as only a planned design has them."""
     count = settings.shape[1]
-    return count > 1 and np.allclose(settings.corr(), np.eye(count), atol=1e-3)
+    return 1 < count <= MAX_FACTORS and np.allclose(settings.corr(), np.eye(count), atol=1e-3)
 
 
 def tracks(cells: pd.Series, other: pd.Series) -> bool:
@@ -93,6 +94,12 @@ def is_apart_from(cells: pd.Series, settings: pd.DataFrame) -> bool:
     return residual_df >= FEWEST_RUNS and unexplained > 2 / 3
 
 
+def is_explained_better(table: pd.DataFrame, name: str, rival: str) -> bool:
+    """The other columns explain this one, and leave a third or less of what they leave of its rival."""
+    own, other = (_regression(table[each], table.drop(columns=each))[0] for each in (name, rival))
+    return 3 * own < other and follows_from(table[name], table.drop(columns=name))
+
+
 def _regression(cells: pd.Series, settings: pd.DataFrame) -> tuple[float, int, int]:
     """1 − R² on the settings and their squares, and the degrees of freedom of the model and of the residual."""
     known = settings.select_dtypes("number").notna().all(axis=1) & cells.notna()
@@ -107,7 +114,7 @@ def _regression(cells: pd.Series, settings: pd.DataFrame) -> tuple[float, int, i
 
 def is_blank_with(cells: pd.Series, response: pd.Series) -> bool:
     """A setting is known for every run that was planned; a result is not."""
-    return cells.isna().mean() > 1 / 3 or (response.isna().sum() > 1 and cells[response.isna()].isna().all())
+    return bool(cells.isna().mean() > 1 / 3 or (response.isna().sum() > 1 and cells[response.isna()].isna().all()))
 
 
 def names_point_types(cells: pd.Series, settings: pd.DataFrame) -> bool:

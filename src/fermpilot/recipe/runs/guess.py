@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pandas as pd
 from fermpilot._wording import listed
 from fermpilot.errors import InputError
 from fermpilot.recipe.runs import clues, names
+from fermpilot.recipe.spec import MAX_FACTORS
 from fermpilot.tables.columns import companion, find_column, name_key, role_of, source_of, unit_of
 
 _COMPANIONS = {"sd": "SD of", "n": "replicates of", "below": "below detection, for"}
@@ -24,7 +26,7 @@ def why_set_aside(table: pd.DataFrame, name: str) -> str:
     """Why a column is neither a factor nor a response, or "" if it may be one."""
     cells, columns = table[name], list(table.columns)
     is_experimental = name_key(name) == "exp" and name != columns[0] and clues.is_irregular(cells)
-    is_block = names.is_block(name) and not unit_of(table, name) and not may_be_duration(cells)
+    is_block = names.is_block(name) and not unit_of(table, name) and not may_be_setting(cells)
     if (role_of(name) and not is_experimental) or names.is_bookkeeping(name) or is_block or _counts_rows(table, name):
         return "a label"
     if names.is_dummy(name):
@@ -41,9 +43,9 @@ def why_set_aside(table: pd.DataFrame, name: str) -> str:
     return ""
 
 
-def may_be_duration(cells: pd.Series) -> bool:
-    """Days 1, 2 and 3, one after the other down the table, are when runs were made. Other days may be their length."""
-    if not names.is_day(str(cells.name)) or not clues.is_numeric(cells) or clues.is_date(cells):
+def may_be_setting(cells: pd.Series) -> bool:
+    """Days or shakers 1, 2 and 3 are blocks. Day 7 may be a run's length, and shaker 200 its speed."""
+    if not names.is_block_or_setting(str(cells.name)) or not clues.is_numeric(cells) or clues.is_date(cells):
         return False
     return not (clues.counts_up(cells) and cells.min() <= 1)
 
@@ -54,7 +56,8 @@ def guess_responses(table: pd.DataFrame, columns: list[str]) -> list[str]:
     if not numeric:
         raise InputError(f"{source_of(table)} has no column of numbers. Its columns are {listed(table.columns)}.")
     irregular = [name for name in numeric if clues.is_irregular(table[name]) and table[name].nunique() > 1]
-    fitted = [name for name in irregular if any(clues.is_fitted_to(table[name], table[other]) for other in irregular)]
+    neighbours = [*pairwise(irregular), *pairwise(reversed(irregular))]
+    fitted = [name for name, other in neighbours if clues.is_fitted_to(table[name], table[other])]
     numeric, irregular = ([name for name in each if name not in fitted] for each in (numeric, irregular))
     last = _last_result(table, numeric)
     goals = [name for name in irregular if names.is_goal(name)]
@@ -62,7 +65,9 @@ def guess_responses(table: pd.DataFrame, columns: list[str]) -> list[str]:
         return [last]
     if last in irregular:
         results_first = goals == numeric[:1] and not _is_plainly_result(table, last)
-        return goals if results_first else [*goals, last]
+        if goals or _is_plainly_result(table, last) or numeric[0] not in irregular[:-1]:
+            return goals if results_first else [*goals, last]
+        return [numeric[0], last] if clues.is_explained_better(table[numeric], numeric[0], last) else [last]
     planned = [name for name in numeric if name not in irregular and table[name].nunique() > 1]
     if goals:
         return goals
@@ -89,20 +94,24 @@ def guess_factors(
     levels = [name for name in numeric if name not in copies + irregular]
     settings = [name for name in levels + words if not _is_by_product(table, name, levels)] + known
     doubts = {
-        name: "may be how long a run lasted, or when it was made"
+        name: "could be a setting, or only say when or where the runs were made"
         for name in settings
-        if may_be_duration(table[name]) and name not in known
+        if may_be_setting(table[name]) and name not in known
     }
 
-    # Results stand beside each other, so the columns far from the response are the first to be taken for settings.
+    # Results stand beside the response or track it, so the other columns are the first to be taken for settings.
     place = {name: index - list(table).index(response) for index, name in enumerate(table.columns)}
-    irregular.sort(key=lambda name: (place[name] > 0, -abs(place[name])))
-    mixed = {name for limit in clues.mixtures(table[levels + irregular]) for name in limit.weights}
+    tracking = [name for name in irregular if clues.tracks(table[name], table[response])]
+    irregular.sort(key=lambda name: (name in tracking, place[name] > 0, -abs(place[name])))
+    mixed = {name for limit in clues.mixtures(table[(levels + irregular)[:MAX_FACTORS]]) for name in limit.weights}
     for name in irregular:
-        if settings and name not in mixed:
-            if _is_result(table, name, response, settings, irregular):
+        if 0 < len(settings) <= MAX_FACTORS and name not in mixed:
+            between = [other for other in numeric if place[name] < place[other] < 0]
+            if all(_is_plainly_result(table, each) for each in (name, *between)):
                 continue
-            if doubt := _doubt(table, name, response, settings, place):
+            if _is_result(table, name, response, settings, tracking):
+                continue
+            if doubt := _doubt(table, name, response, settings, place, tracking):
                 doubts[name] = doubt
         settings.append(name)
     return {name: _kind(table, name) for name in columns if name in settings}, doubts
@@ -135,26 +144,34 @@ def _is_by_product(table: pd.DataFrame, name: str, levels: list[str]) -> bool:
     return bool(companions(table, name)) or clues.names_point_types(table[name], table[others])
 
 
-def _is_result(table: pd.DataFrame, name: str, response: str, settings: list[str], irregular: list[str]) -> bool:
+def _is_result(table: pd.DataFrame, name: str, response: str, settings: list[str], tracking: list[str]) -> bool:
+    """`tracking` are the columns that rise and fall with the response."""
     cells, made = table[name], table[settings].notna().all(axis=1)
-    stem, response_stem = (re.sub(r"(\d+|[\s_.][a-cA-C])$", "", each) for each in (name, response))
-    has_twin = any(clues.tracks(cells, table[other]) for other in irregular if other not in (name, *settings))
+    repeats = [response, *tracking] if name in tracking else [response]
     return (
-        _is_plainly_result(table, name)
-        or (stem == response_stem and len(stem) > 1)
+        bool(companions(table, name))
+        or any(_stem(name) == _stem(other) for other in repeats if other != name and len(_stem(name)) > 1)
         or clues.is_blank_with(cells[made], table[response][made])
         or clues.varies_within_replicates(cells, table[settings])
         or clues.is_fitted_to(cells, table[response])
-        or (clues.tracks(cells, table[response]) and (has_twin or clues.follows_from(cells, table[settings])))
+        or (name in tracking and clues.follows_from(cells, table[settings]))
     )
 
 
-def _doubt(table: pd.DataFrame, name: str, response: str, settings: list[str], place: Mapping[str, int]) -> str:
+def _stem(name: str) -> str:
+    """What raw1 and raw2, or "area A" and "area B", share."""
+    return re.sub(r"(\d+|[\s_.][a-cA-C])$", "", name)
+
+
+def _doubt(
+    table: pd.DataFrame, name: str, response: str, settings: list[str], place: Mapping[str, int], tracking: list[str]
+) -> str:
     """What speaks against this irregular column as a factor, without settling it."""
     numeric = table[settings].select_dtypes("number")
-    tracks_response = abs(place[name]) == 1 and clues.tracks(table[name], table[response])
-    if tracks_response and not clues.is_apart_from(table[name], numeric):
+    if name in tracking and (len(tracking) > 1 or not clues.is_apart_from(table[name], numeric)):
         return f"rises and falls with {response}"
+    if names.is_result(name):
+        return "is named like a result, but stands among the settings"
     if clues.follows_from(table[name], numeric):
         return "follows from the other settings"
     if clues.is_balanced(numeric):

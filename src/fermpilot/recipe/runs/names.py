@@ -15,11 +15,11 @@ def _label(words: str) -> re.Pattern[str]:
     return re.compile(rf"({words})(id|no|nr|number|name|#|号)?")
 
 
-_DAYS = "day|tag|jour|d[ií]a|giorno"
-_DAY = _label(_DAYS)
+_EITHER = "day|tag|jour|d[ií]a|giorno|week|woche|shaker|incubator|charge"
+_BLOCK_OR_SETTING = _label(_EITHER)
 _BLOCK = _label(
-    rf"{_DAYS}|(micro|assay|run)?(plate|day)|week|batch|shaker|incubator|operator|technician|analyst|initials|who"
-    "|block|platte|woche|charge|bearbeiter|plaque|bloc|op[eé]rateur|placa|bloque|bloco|operador|piastra|板|批次|区组"
+    rf"{_EITHER}|(micro|assay|run)?(plate|day)|tray|rack|batch|operator|technician|analyst|initials|who"
+    "|block|platte|bearbeiter|plaque|bloc|op[eé]rateur|placa|bloque|bloco|operador|piastra|板|批次|区组"
 )
 _BOOKKEEPING = _label(
     "(bio|biological|tech|technical)?(rep|replicate|repeat)|replikat|wiederholung|wdh|r[eé]plica|r[eé]p[eé]tition"
@@ -28,7 +28,7 @@ _BOOKKEEPING = _label(
 )
 _DUMMY = re.compile(r"(?i)dummy|unassigned|scheinfaktor|fictici|fictif|虚拟|空列")
 _STATISTIC = re.compile(
-    r"(?i)(^|[\s_.])(sd|std|stdev|se|sem|cv|rsd|err|error|resid|residual|y?pred|predicted|prediction|fits?|fitted"
+    r"(?i)(^|[\s_.])(sd|std|stdev|se|sem|cv|rsd|err|error|resid?|residual|y?pred|predicted|prediction|fits?|fitted"
     r"|vorhersage|vorhergesagt|predicho|predito|pr[eé]dite?)($|[\s_.\d])|预测"
 )
 _GOAL = _word(
@@ -38,7 +38,7 @@ _GOAL = _word(
 _MEASURE = _word(
     r"biomass[ae]?|dcw|cdw|od|cfu|growth|viability|purity|viscosity|final|residual|mean|average|cost|y(?=\d*$)|生物量"
 )
-_SETTING = re.compile(r"(?i)@|initial|start|inocul|induc|seed|set.?point|temp|time|water.activity|medium")
+_SETTING = re.compile(r"(?i)@|initial|start|inocul|induc|seed|set.?point|temp|time|water.activity|medium|volume|factor")
 _KIND = _word("strain|host|plasmid|vector|clone|construct|type|supplier|lot|stamm|souche|cepa")
 _DATE = re.compile(r"(?i)(?<![a-z])(date|datum|fecha|timestamp|日期)$")
 _PERCENT = re.compile(r"(?i)(%|[\s_.](pct|percent))$")
@@ -48,8 +48,8 @@ def is_block(name: str) -> bool:
     return bool(_BLOCK.fullmatch(name_key(name)))
 
 
-def is_day(name: str) -> bool:
-    return bool(_DAY.fullmatch(name_key(name)))
+def is_block_or_setting(name: str) -> bool:
+    return bool(_BLOCK_OR_SETTING.fullmatch(name_key(name)))
 
 
 def is_date(name: str) -> bool:

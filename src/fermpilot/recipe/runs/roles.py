@@ -13,7 +13,7 @@ from fermpilot.recipe.factors import Factor, Response
 from fermpilot.recipe.notes.text import goal_text, setting
 from fermpilot.recipe.runs import clues
 from fermpilot.recipe.runs.blocks import usual_blocks
-from fermpilot.recipe.runs.guess import companions, guess_factors, guess_responses, may_be_duration, why_set_aside
+from fermpilot.recipe.runs.guess import companions, guess_factors, guess_responses, may_be_setting, why_set_aside
 from fermpilot.recipe.runs.replicates import require_results, with_replicates_averaged
 from fermpilot.recipe.runs.table import block_columns, check_size, read_columns, read_recipes
 from fermpilot.recipe.spec import CONTROL_NOTE, StudySpec
@@ -105,7 +105,7 @@ def guess_study(
 def _unclear_factors(table: pd.DataFrame, study: Study, doubts: dict[str, str]) -> UnclearRoles:
     doubt = " ".join(f"{name} may be no factor: it {why}." for name, why in doubts.items())
     factors = " ".join(f'--factor "{name}"' for name in doubts)
-    others = " ".join(f'--{"block" if may_be_duration(table[name]) else "ignore"} "{name}"' for name in doubts)
+    others = " ".join(f'--{"block" if may_be_setting(table[name]) else "ignore"} "{name}"' for name in doubts)
     message = f"{source_of(table)}: {doubt} For what you set yourself, add {factors}. Otherwise add {others}."
     return UnclearRoles(message, study, doubt)
 
@@ -116,7 +116,7 @@ def _with_blocks(study: Study, table: pd.DataFrame, chosen: Mapping[str, str]) -
     return study if set(blocks) == set(block_columns(study, table)) else replace(study, blocks=blocks)
 
 
-def with_roles(study: Study, source: str | Path, roles: Mapping[str, str], changed: str) -> Study:
+def with_roles(study: Study, source: pd.DataFrame | str | Path, roles: Mapping[str, str], changed: str) -> Study:
     """The study with the `roles` of `column_roles`, once one has `changed`. The others keep their ranges and goals."""
     chosen = {name: "maximise" if role in ("target", "within") else role for name, role in roles.items()}
     if not _GOALS.keys() & chosen.values():
