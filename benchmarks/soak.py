@@ -22,7 +22,7 @@ import numpy as np
 
 from fermpilot.errors import InputError
 from fermpilot.reactor.clock import RunClock
-from fermpilot.reactor.config.run import Run, read_run
+from fermpilot.reactor.config.run import LiveRun, read_run
 from fermpilot.reactor.devices.base import DeviceError, Reading
 from fermpilot.reactor.example import plant_model, write_run_files
 from fermpilot.reactor.exclusive import pump_lock
@@ -73,7 +73,9 @@ class Soak:
         pump = settings.pump.model_copy(
             update={"resume_after_watchdog_s": self.rng.choice([None, 3600.0 * WATCHDOG_H])}
         )
-        self.run = Run(settings.model_copy(update={"twin": None, "feed": feed, "batch": batch, "pump": pump}), model)
+        self.run = LiveRun(
+            settings.model_copy(update={"twin": None, "feed": feed, "batch": batch, "pump": pump}), model
+        )
         self.stopped_by_hand, self.beat_h, self.overfed_polls = False, 0.0, 0
         self.late: list[tuple[str, float]] = []
         self.counts: Counter[str] = Counter()
@@ -94,7 +96,7 @@ class Soak:
             steady=lambda: 3600 * vessel.time_h,
         )
         loop = LiveLoop(self.run, self, self, clock, self.owed.append)
-        controller = loop.supervisor.pilot.controller
+        controller = loop.supervisor.adapter.controller
         step = controller.step
 
         def wild_step(time_h):
@@ -306,7 +308,7 @@ class Soak:
         counts["record lost"] += sum(rows.get(r.id) != (r.kind, r.time_h, json.dumps(r.data)) for r in self.owed)
         failed = any(r.kind == "alarm" and r.data["name"] in ("controller", "solver") for r in self.owed)
         counts["batches in which the controller failed by itself"] += failed and not counts["fault wild-controller"]
-        counts["batches that reached the total cap"] += loop.supervisor.state.pump.spent
+        counts["batches that reached the total cap"] += loop.supervisor.state.pump.cap_reached
         counts["batches past the total cap, while the pump was out of reach"] += (
             vessel.total > self.run.settings.feed.max_total
         )

@@ -115,7 +115,7 @@ class Rig:
     @property
     def error(self):
         """Of the true biomass from its set point."""
-        return self.vessel.culture.state[0] - self.loop.run.setpoint(self.vessel.time_h)
+        return self.vessel.culture.state[0] - self.loop.run.control.setpoint(self.vessel.time_h)
 
 
 @pytest.fixture(scope="session")

@@ -17,12 +17,12 @@ import pytest
 import fermpilot as fp
 from fermpilot.dynamics.batches import read_batches
 from fermpilot.errors import InputError
+from fermpilot.reactor.entries import clock_time, enter_assay, retract_assay
 from fermpilot.reactor.example import write_example_journal
 from fermpilot.reactor.history import read_history
-from fermpilot.reactor.journal.entries import clock_time, enter_assay, retract_assay
 from fermpilot.reactor.journal.store import Journal, Record, has_controller
 from fermpilot.reactor.loop import LiveLoop
-from fermpilot.reactor.pilot import Pilot
+from fermpilot.reactor.safety.adapter import ControllerAdapter
 from fermpilot.reactor.twin.vessel import ASSAY, SimulatedVessel
 from fermpilot.report.journal import journal_report
 from fermpilot.simulation.plants import LYSOZYME
@@ -90,7 +90,7 @@ def by_hand(rig):
 
 
 def estimate(rig):
-    return rig.loop.supervisor.pilot.estimate(34)["biomass"]
+    return rig.loop.supervisor.adapter.estimate(34)["biomass"]
 
 
 def test_an_assay_is_entered_by_clock_time_as_od_and_dilution(by_hand, cli):
@@ -116,8 +116,8 @@ def test_a_dilution_mistake_is_queried_and_can_be_confirmed_and_retracted(by_han
 
 
 def test_an_assay_copied_from_the_row_above_is_queried(by_hand):
-    running = by_hand.loop.supervisor.pilot.estimate(34)
-    assert Pilot.told_all(by_hand.history.state).estimate(34) == pytest.approx(running, rel=1e-3)
+    running = by_hand.loop.supervisor.adapter.estimate(34)
+    assert ControllerAdapter.replayed(by_hand.history.state).estimate(34) == pytest.approx(running, rel=1e-3)
     entered = enter_assay(by_hand.journal.path, by_hand.vessel.tags[ASSAY], hour=34)
     assert entered.number is None and entered.query
 
@@ -231,7 +231,7 @@ def test_a_journal_of_version_1_opens_whole_and_resumes(tmp_path, cli):
     assert cli("control", "export", path).code == 0
     with Journal(path, "own") as journal:
         supervisor = LiveLoop(history.run, SimulatedVessel(LYSOZYME), journal).supervisor
-    assert supervisor.pilot.failure == "" and supervisor.pilot.consult(5.0, 15.0, None, "") is not None
+    assert supervisor.adapter.failure == "" and supervisor.adapter.step(5.0, 15.0, None, "") is not None
 
 
 def test_following_a_journal_gives_what_reading_it_afresh_does(rig):
@@ -248,7 +248,7 @@ def test_the_example_journal_is_made_and_reported_without_asyncua(tmp_path, mode
     report = journal_report(read_history(path))
     names = {trace["name"] for trace in report.sections[1].blocks[0].figure["data"]}
     assert "simulated" in report.subtitle and names >= {"Set point", "Estimate", "Forecast", "Assay"}
-    script = "import sys, fermpilot.reactor.journal.entries, fermpilot.reactor.example, fermpilot.report.journal\n"
+    script = "import sys, fermpilot.reactor.entries, fermpilot.reactor.example, fermpilot.report.journal\n"
     assert subprocess.run([sys.executable, "-c", script + "sys.exit('asyncua' in sys.modules)"]).returncode == 0
 
 

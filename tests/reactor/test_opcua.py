@@ -24,7 +24,7 @@ from fermpilot.reactor.devices.base import DeviceError
 from fermpilot.reactor.devices.certificates import application_uri, make_certificate
 from fermpilot.reactor.devices.opcua import OpcUaDevice
 from fermpilot.reactor.history import last_record_id
-from fermpilot.reactor.twin.server import Twin
+from fermpilot.reactor.twin.server import TwinServer
 from fermpilot.reactor.twin.vessel import ACTUAL, ALARM, HEARTBEAT, OXYGEN, SETPOINT, SimulatedVessel
 from fermpilot.simulation.plants import LYSOZYME
 
@@ -38,7 +38,7 @@ def device_for(url, **settings):
 
 @pytest.fixture(scope="module")
 def twin(runner):
-    twin = Twin(SimulatedVessel(LYSOZYME))
+    twin = TwinServer(SimulatedVessel(LYSOZYME))
     runner.run(twin.build())
     runner.run(twin.listen())
     yield twin
@@ -213,7 +213,7 @@ class OneUser:
 @pytest.fixture(scope="module")
 def secure(runner, tmp_path_factory):
     """A twin that takes only encrypted links with a password, and the settings that fit it."""
-    folder, twin = tmp_path_factory.mktemp("certificates"), Twin(SimulatedVessel(LYSOZYME))
+    folder, twin = tmp_path_factory.mktemp("certificates"), TwinServer(SimulatedVessel(LYSOZYME))
     make_certificate(folder / "server.der", folder / "server-key.pem")
     make_certificate(folder / "client.pem", folder / "client-key.pem")
     runner.run(twin.build())

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from fermpilot.reactor.devices.base import DeviceError, Reading
-from fermpilot.reactor.journal.entries import acknowledge
+from fermpilot.reactor.entries import acknowledge
 from fermpilot.reactor.twin.vessel import HEARTBEAT, MODE, SETPOINT
 from fermpilot.report.journal import remarks
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from fermpilot.control.schedule import write_schedules
 from fermpilot.errors import InputError
 from fermpilot.reactor.config.run import read_run
+from fermpilot.tables.schedule import write_schedules
 
 # An address reserved for documentation. It is only ever read from a run file.
 ELSEWHERE = "opc.tcp://192.0.2.1:4840"
@@ -91,11 +91,11 @@ def test_a_password_in_the_run_file_is_refused_and_not_repeated(rig, cli, change
 def test_schedules_stand_inline_or_in_a_file(rig):
     text = rig.path.read_text(encoding="utf-8").replace("{12 = 14.5,", '{11.5 = 14, "12.25" = 14.5,')
     rig.path.write_text(text, encoding="utf-16")
-    assert list(read_run(rig.path).setpoint.points)[:3] == [11.5, 12.25, 22]
+    assert list(read_run(rig.path).control.setpoint.points)[:3] == [11.5, 12.25, 22]
     rig.path.write_text(text, encoding="utf-8")
     write_schedules(rig.folder / "plan.csv", biomass={12: 15, 72: 30}, feed={0: 11, 72: 44})
     run = read_run(rig.edit({"control.setpoint": "plan.csv", "feed.fallback": None}).path)
-    assert (run.setpoint.points, run.fallback.points) == ({12: 15, 72: 30}, {0: 11, 72: 44})
+    assert (run.control.setpoint.points, run.fallback.points) == ({12: 15, 72: 30}, {0: 11, 72: 44})
     write_schedules(rig.folder / "plan.csv", feed={0: 11}, units={"feed": "L/h"})
     with pytest.raises(InputError, match="L/h"):
         read_run(rig.path)

@@ -12,15 +12,15 @@ import pytest
 
 import fermpilot as fp
 from benchmarks import soak
-from fermpilot.control.schedule import write_schedules
 from fermpilot.reactor.config.run import read_run
 from fermpilot.reactor.devices.base import Reading
-from fermpilot.reactor.devices.screening import Screen
-from fermpilot.reactor.journal.entries import acknowledge
+from fermpilot.reactor.devices.screening import SignalValidator
+from fermpilot.reactor.entries import acknowledge
 from fermpilot.reactor.notifier import notify
 from fermpilot.reactor.safety.pump import Pump
 from fermpilot.reactor.twin.vessel import ALARM, ASSAY, HEARTBEAT, MODE, SETPOINT
 from fermpilot.simulation.plants import LYSOZYME
+from fermpilot.tables.schedule import write_schedules
 
 
 def test_a_whole_batch_follows_its_set_point_and_leaves_the_exit_feed(rig):
@@ -61,7 +61,7 @@ def test_the_pump_is_left_alone_before_the_inoculation(rig):
 @pytest.mark.parametrize("feed", [math.nan, math.inf, -5.0, 1e9, ZeroDivisionError()], ids=str)
 def test_whatever_the_controller_does_the_feed_stays_finite_and_within_its_limits(rig, feed):
     rig.start().until(14)
-    controller = rig.loop.supervisor.pilot.controller
+    controller = rig.loop.supervisor.adapter.controller
     step = controller.step
 
     def broken(time_h):
@@ -89,7 +89,7 @@ def test_a_frozen_actual_value_cannot_hide_feed_from_the_cap(rig):
     pump = Pump(read_run(rig.edit({"feed.max_total": 400, "pump.calibration": 1}).path).settings)
     for time_h in np.arange(0, 10, 0.1):
         pump.absorb(time_h, {"pump.setpoint": 40.0, "pump.actual": 0.0, "pump.mode": "Remote"})
-    assert pump.spent and pump.total == 0
+    assert pump.cap_reached and pump.total == 0
 
 
 def test_a_guard_acts_at_the_next_poll_and_the_feed_climbs_back_in_steps(rig):
@@ -366,7 +366,7 @@ def test_a_pump_with_coarse_steps_is_never_rounded_past_a_limit(rig):
     ],
 )
 def test_bad_stale_and_implausible_readings_are_not_used(rig, reading, problem):
-    screen = Screen(read_run(rig.path).settings)
+    screen = SignalValidator(read_run(rig.path).settings)
     data = screen.judge(1.0, {"signals.oxygen": reading})
     assert bool(screen.absorb(1.0, data)) == (problem is None)
     assert problem is None or problem in data["problems"]["signals.oxygen"]
@@ -405,7 +405,7 @@ def test_a_models_other_inputs_come_from_their_tags(rig):
     batches["oxygen"] = 90 - batches["feed"]
     fp.identify(batches, inputs=["feed", "oxygen"]).save(rig.folder / "model.json")
     rig.start()
-    told, controller = [], rig.loop.supervisor.pilot.controller
+    told, controller = [], rig.loop.supervisor.adapter.controller
     applied = controller.applied
     controller.applied = lambda *given, **others: told.append(others) or applied(*given, **others)
     rig.until(14)

@@ -24,7 +24,7 @@ from fermpilot.reactor.history import last_record_id
 from fermpilot.reactor.journal.narration import narrate
 from fermpilot.reactor.journal.store import Journal, refuse_share
 from fermpilot.reactor.locks import sqlite_uri
-from fermpilot.reactor.twin.server import Twin
+from fermpilot.reactor.twin.server import TwinServer
 from fermpilot.reactor.twin.vessel import CLOCK, HEARTBEAT, SETPOINT, SimulatedVessel
 from fermpilot.simulation.plants import LYSOZYME
 
@@ -40,7 +40,7 @@ def direct(rig, monkeypatch):
 
 @pytest.fixture(scope="module")
 def twin(runner):
-    twin = Twin(SimulatedVessel(LYSOZYME))
+    twin = TwinServer(SimulatedVessel(LYSOZYME))
     runner.run(twin.build())
     runner.run(twin.listen())
     yield twin
@@ -213,7 +213,7 @@ def test_each_twin_writes_a_run_that_passes_the_check_and_loses_nothing(cli, mod
         await self.server.stop()
 
     monkeypatch.setattr("fermpilot.reactor.example.plant_model", lambda *_: model)
-    monkeypatch.setattr(Twin, "serve", check_once)
+    monkeypatch.setattr(TwinServer, "serve", check_once)
     assert "fermpilot control " in cli("twin").out and (folder / "simulated-batches.csv").exists()
     assert "opc.tcp://127.0.0.1:" in cli("twin").out and [check.problems for check in checks] == [[], []]
     assert [run.settings.journal.name for run in runs] == ["run.journal", "run-2.journal"]

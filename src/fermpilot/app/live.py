@@ -21,9 +21,9 @@ from fermpilot.app.widgets import (
 from fermpilot.app.workspace import Workspace
 from fermpilot.errors import InputError
 from fermpilot.parallel import Progress
+from fermpilot.reactor.entries import EnteredAssay, acknowledge, enter_assay, retract_assay
 from fermpilot.reactor.example import write_example_journal
 from fermpilot.reactor.history import History, last_record_id, read_history
-from fermpilot.reactor.journal.entries import EnteredAssay, acknowledge, enter_assay, retract_assay
 from fermpilot.reactor.journal.store import has_controller
 from fermpilot.report.journal import journal_report
 from fermpilot.report.page import Report

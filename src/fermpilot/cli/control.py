@@ -89,7 +89,7 @@ def assay(
     """Enter an assay."""
     from fermpilot.errors import InputError
     from fermpilot.reactor.config.run import journal_of
-    from fermpilot.reactor.journal.entries import enter_assay
+    from fermpilot.reactor.entries import enter_assay
 
     journal, others = journal_of(run_file), {} if substrate is None else {"substrate": substrate}
     entered = enter_assay(journal, biomass, at=at, hour=hour, od=od, dilution=dilution, others=others, confirm=confirm)
@@ -103,7 +103,7 @@ def assay(
 def retract(run_file: RunOrJournal, number: Annotated[int, typer.Argument(help="As status lists it.")]) -> None:
     """Take back an assay."""
     from fermpilot.reactor.config.run import journal_of
-    from fermpilot.reactor.journal.entries import retract_assay
+    from fermpilot.reactor.entries import retract_assay
 
     say(retract_assay(journal_of(run_file), number))
 
@@ -113,8 +113,8 @@ def acknowledge(
     run_file: RunOrJournal, names: Annotated[list[str] | None, typer.Argument(help="By default, all.")] = None
 ) -> None:
     """Acknowledge alarms. One whose cause remains stands until that has gone."""
+    from fermpilot.reactor import entries
     from fermpilot.reactor.config.run import journal_of
-    from fermpilot.reactor.journal import entries
 
     done = entries.acknowledge(journal_of(run_file), names or ())
     say(f"Acknowledged: {', '.join(done) or 'none'}.")

@@ -28,11 +28,11 @@ def command(
     from fermpilot.errors import require_extra
 
     require_extra("opcua", "asyncua")
-    from fermpilot.reactor.example import past_batches, plant_model, write_run_files
+    from fermpilot.reactor.example import plant_model, write_run_files
     from fermpilot.reactor.stopping import stop_requests
-    from fermpilot.reactor.twin.server import Twin, checked_speed
+    from fermpilot.reactor.twin.server import TwinServer, checked_speed
     from fermpilot.reactor.twin.vessel import SimulatedVessel, read_faults
-    from fermpilot.simulation.plants import bundled_plant
+    from fermpilot.simulation.plants import TRAINING_BATCHES, bundled_plant
     from fermpilot.tables.writer import write_table
 
     vessel = SimulatedVessel(bundled_plant(plant), seed)
@@ -41,11 +41,11 @@ def command(
         model = plant_model(vessel.plant, advance)
 
     async def serve() -> None:
-        twin = Twin(vessel)
+        twin = TwinServer(vessel)
         await twin.build()
         await twin.listen(port)
         run_file = write_run_files(output / "twin", vessel, model, twin.url, pace)
-        write_table(past_batches(vessel.plant), run_file.with_name("simulated-batches.csv"))
+        write_table(vessel.plant.lab_batches(TRAINING_BATCHES, 0), run_file.with_name("simulated-batches.csv"))
         with stop_requests() as stop:
             say(f"A simulated {plant} fermenter is served at {twin.url}, at {pace:g} times real time.")
             say(f'In another terminal, run:\n\n    fermpilot control "{run_file.resolve()}"\n')

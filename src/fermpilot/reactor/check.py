@@ -10,7 +10,7 @@ import numpy as np
 
 from fermpilot.errors import InputError
 from fermpilot.reactor.clock import RunClock
-from fermpilot.reactor.config.run import Run
+from fermpilot.reactor.config.run import LiveRun
 from fermpilot.reactor.devices.base import Device, DeviceError, Reading
 from fermpilot.reactor.devices.screening import SignalValidator
 from fermpilot.reactor.loop import read_tags
@@ -34,7 +34,7 @@ class Check:
             raise InputError("\n- ".join(["The check before the start failed.", *self.problems]))
 
 
-async def check_before_start(run: Run, device: Device, resuming: bool = False) -> Check:
+async def check_before_start(run: LiveRun, device: Device, resuming: bool = False) -> Check:
     settings, check = run.settings, Check(notes=list(_plan(run)))
     try:
         readings = await _watch(run, device)
@@ -52,7 +52,7 @@ async def check_before_start(run: Run, device: Device, resuming: bool = False) -
     return check
 
 
-async def _watch(run: Run, device: Device) -> dict[str, Reading]:
+async def _watch(run: LiveRun, device: Device) -> dict[str, Reading]:
     """One reading can't tell an old value from a slow clock, so what looks stale has until the time-out to change."""
     validator, deadline = SignalValidator(run.settings), time.monotonic() + run.settings.server.timeout_s
     while True:
@@ -63,13 +63,13 @@ async def _watch(run: Run, device: Device) -> dict[str, Reading]:
         await asyncio.sleep(_WATCH_EVERY_S)
 
 
-def _plan(run: Run) -> Iterator[str]:
+def _plan(run: LiveRun) -> Iterator[str]:
     settings = run.settings
     batch, feed = settings.batch, settings.feed
     if settings.twin:
         yield "The fermenter is simulated."
     yield "It will set the pump." if settings.write else "It will only advise, and write to no tag (write = false)."
-    starts = f"Feeding starts at {batch.feed_start_h:g} h and control at {batch.control_from_h:g} h."
+    starts = f"Feeding starts at {batch.feed_start_h:g} h and control at {batch.control_start_h:g} h."
     yield f"{starts} The run ends at {batch.end_h:g} h."
     yield f"The feed stays between {run.feed_text(feed.limits[0])} and {run.feed_text(feed.limits[1])}."
     if settings.write:
@@ -86,7 +86,7 @@ def _plan(run: Run) -> Iterator[str]:
         yield "The model's feed effect is unproven, so the controller only trims the reference feed."
 
 
-def _disk_problems(run: Run) -> Iterator[str]:
+def _disk_problems(run: LiveRun) -> Iterator[str]:
     settings = run.settings
     polls = 0 if settings.twin else settings.batch.end_h * 3600 / settings.server.poll_s
     needed_mb = _SPARE_MB + polls * len(settings.tag_map) * _BYTES_PER_TAG / 1e6
@@ -97,7 +97,7 @@ def _disk_problems(run: Run) -> Iterator[str]:
         yield f"The journal needs {needed_mb:.0f} MB, and the disk of {folder} has {free_mb:.0f} MB free."
 
 
-def _look(run: Run, readings: dict[str, Reading], check: Check, resuming: bool) -> None:
+def _look(run: LiveRun, readings: dict[str, Reading], check: Check, resuming: bool) -> None:
     """One poll, as the loop would judge it."""
     settings, batch = run.settings, run.settings.batch
     twin_h = readings.get("twin.clock", Reading()).value
@@ -129,11 +129,11 @@ def _look(run: Run, readings: dict[str, Reading], check: Check, resuming: bool) 
         check.notes.append(f"The pump's mode is {mode!r}. The feed is left to the operator until it is {remote!r}.")
     check.notes += [f"The guard '{guard}' has tripped at {value:.4g}." for guard, value in state.tripped.items()]
     # It also loads the compiled code, which would otherwise hold up the first decision.
-    if supervisor.pilot.consult(max(time_h, 0.0), settings.feed.limits[0], None, "") is None:
-        check.problems.append(f"The controller fails on a trial step ({supervisor.pilot.failure}).")
+    if supervisor.adapter.step(max(time_h, 0.0), settings.feed.limits[0], None, "") is None:
+        check.problems.append(f"The controller fails on a trial step ({supervisor.adapter.failure}).")
 
 
-async def _access_problems(run: Run, device: Device, readings: dict[str, Reading]) -> list[str]:
+async def _access_problems(run: LiveRun, device: Device, readings: dict[str, Reading]) -> list[str]:
     settings, problems = run.settings, []
     mode = readings.get("pump.mode", Reading()).value
     if mode is not None and isinstance(mode, str) != isinstance(settings.pump.remote, str):

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from fermpilot.dynamics.identification import identify
 from fermpilot.dynamics.model import Model
@@ -16,12 +15,10 @@ from fermpilot.reactor.journal.store import Journal
 from fermpilot.reactor.loop import LiveLoop
 from fermpilot.reactor.twin import vessel as tags
 from fermpilot.reactor.twin.vessel import SimulatedVessel
-from fermpilot.simulation.plants import LYSOZYME, Plant
+from fermpilot.simulation.plants import LYSOZYME, TRAINING_BATCHES, OdePlant
 from fermpilot.tables.files import PathLike, unused_path
 from fermpilot.tables.outputs import save
-from fermpilot.tables.units import join_unit
 
-_PAST_BATCHES = 9
 _POLLS_PER_INTERVAL = 12
 
 _RUN_FILE = """\
@@ -34,7 +31,7 @@ model = "model.json"
 name = "simulated {plant.name}"
 inoculated = {now:%Y-%m-%dT%H:%M:%S}
 feed_start_h = 0
-control_start_h = {plant.control_from_h:g}         # the fallback schedule sets the feed until then
+control_start_h = {plant.control.control_start_h:g}         # the fallback schedule sets the feed until then
 end_h = {plant.hours:g}
 
 [control]
@@ -42,8 +39,8 @@ setpoint = {setpoint}     # hour = biomass, or a schedule file
 interval_h = {plant.interval_h:g}
 
 [feed]                       # in the model's unit, {plant.feed_unit}
-limits = [{plant.feed_limits[0]:g}, {plant.feed_limits[1]:g}]
-max_move = {plant.max_move:g}
+limits = [{plant.control.feed_limits[0]:g}, {plant.control.feed_limits[1]:g}]
+max_move = {plant.control.max_move:g}
 max_total = {max_total:g}
 fallback = {fallback}
 at_exit = 0
@@ -83,21 +80,16 @@ clock = "{tags.CLOCK}"
 """
 
 
-def past_batches(plant: Plant) -> pd.DataFrame:
-    units = {"feed": plant.feed_unit, "biomass": plant.biomass_unit}
-    return plant.batches(_PAST_BATCHES, seed=0).rename(columns=lambda name: join_unit(name, units.get(name)))
-
-
-def plant_model(plant: Plant, progress: Callable[[int, int], None] | None = None) -> Model:
+def plant_model(plant: OdePlant, progress: Callable[[int, int], None] | None = None) -> Model:
     """Identified from simulated past batches, as a user's model would be from real ones."""
-    return identify(past_batches(plant), progress=progress)
+    return identify(plant.lab_batches(TRAINING_BATCHES, seed=0), progress=progress)
 
 
 def write_run_files(folder: Path, vessel: SimulatedVessel, model: Model, url: str, speed: float) -> Path:
     """Write model.json and run.toml, and return the path of the second."""
 
     def inline(schedule: Any) -> str:
-        return "{" + ", ".join(f"{hour:g} = {value:g}" for hour, value in schedule.items()) + "}"
+        return "{" + ", ".join(f"{hour:g} = {value:g}" for hour, value in schedule.points.items()) + "}"
 
     plant = vessel.plant
     model.save(folder / "model.json")
@@ -107,9 +99,9 @@ def write_run_files(folder: Path, vessel: SimulatedVessel, model: Model, url: st
         plant=plant,
         tags=tags,
         now=datetime.now(),
-        setpoint=inline(plant.setpoint),
-        fallback=inline(plant.recipe),
-        max_total=round(1.5 * np.trapezoid(plant.along(plant.recipe), plant.times), -2),
+        setpoint=inline(plant.control.setpoint),
+        fallback=inline(plant.control.reference),
+        max_total=round(1.5 * np.trapezoid(plant.along(plant.control.reference), plant.times), -2),
         url=url,
         poll_s=np.clip(3600 * plant.interval_h / _POLLS_PER_INTERVAL / speed, 0.01, 10),
         calibration=vessel.feed_per_percent,

@@ -8,9 +8,9 @@ import pandas as pd
 
 from fermpilot.dynamics.batches import read_batches
 from fermpilot.errors import InputError
-from fermpilot.reactor.config.run import Run
+from fermpilot.reactor.config.run import LiveRun
 from fermpilot.reactor.journal.store import Journal, Record, has_controller
-from fermpilot.reactor.safety.alarms import Alarm
+from fermpilot.reactor.safety.alarms import StandingAlarm
 from fermpilot.reactor.safety.state import BatchState
 from fermpilot.tables.columns import role_column
 from fermpilot.tables.files import PathLike
@@ -18,10 +18,10 @@ from fermpilot.tables.reading.reader import read_table
 from fermpilot.tables.writer import extend_table, write_table
 
 
-def recorded_run(journal: Journal) -> Run | None:
+def recorded_run(journal: Journal) -> LiveRun | None:
     """The run as it was last started."""
     starts = [start.data["run"] for start in journal.records("start") if "run" in start.data]
-    return Run.from_dict(starts[-1], journal.path.name) if starts else None
+    return LiveRun.from_dict(starts[-1], journal.path.name) if starts else None
 
 
 def last_record_id(path: PathLike) -> int:
@@ -31,7 +31,7 @@ def last_record_id(path: PathLike) -> int:
 
 
 class History:
-    def __init__(self, path: Path, run: Run) -> None:
+    def __init__(self, path: Path, run: LiveRun) -> None:
         self.path, self.run, self.state = path, run, BatchState(run)
         self.records: list[Record] = []  # all but the readings, which the state sums up
         self.last_poll = Record("start", 0.0, {})
@@ -67,7 +67,7 @@ class History:
         return "complete" if last.data["complete"] else "stopped"
 
     @property
-    def alarms(self) -> list[Alarm]:
+    def alarms(self) -> list[StandingAlarm]:
         """Those that still stand."""
         return list(self.state.alarms.standing.values())
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from fermpilot import __version__
 from fermpilot.errors import InputError
 from fermpilot.reactor.clock import RunClock
-from fermpilot.reactor.config.run import Run
+from fermpilot.reactor.config.run import LiveRun
 from fermpilot.reactor.devices.base import Device, DeviceError, Reading
 from fermpilot.reactor.history import recorded_run
 from fermpilot.reactor.journal.store import Journal, JournalError, Record
@@ -19,12 +19,12 @@ from fermpilot.tables.units import same_unit
 _EXIT_TRIES = 3
 
 
-async def read_tags(run: Run, device: Device) -> dict[str, Reading]:
+async def read_tags(run: LiveRun, device: Device) -> dict[str, Reading]:
     tags = run.settings.tag_map
     return dict(zip(tags, await device.read(list(tags.values())), strict=True))
 
 
-def refuse_other_batch(run: Run, journal: Journal, new_model: bool = False) -> None:
+def refuse_other_batch(run: LiveRun, journal: Journal, new_model: bool = False) -> None:
     """`new_model` is the user's word that the batch may go on with another model."""
     if (before := recorded_run(journal)) is None:
         return
@@ -54,7 +54,7 @@ class LiveLoop:
 
     def __init__(
         self,
-        run: Run,
+        run: LiveRun,
         device: Device,
         journal: Journal,
         clock: RunClock | None = None,

@@ -6,14 +6,14 @@ import subprocess
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
-from fermpilot.reactor.config.run import Run
-from fermpilot.reactor.safety.alarms import Alarm
+from fermpilot.reactor.config.run import LiveRun
+from fermpilot.reactor.safety.alarms import StandingAlarm
 
 TIMEOUT_S = 30
 _RETRY_H = 0.25
 
 
-def notify(run: Run, message: str) -> str:
+def notify(run: LiveRun, message: str) -> str:
     """Run the command with no shell, and return what went wrong or "".
 
     The message is never an argument: Windows passes a batch file's arguments through a shell.
@@ -46,13 +46,13 @@ def notify(run: Run, message: str) -> str:
 class Notifier:
     """Sends each alarm in the background, and again later if that fails, so that the loop never waits."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: LiveRun) -> None:
         self._run = run
         self._workers = ThreadPoolExecutor(max_workers=2)
         self._sending: dict[str, Future[str]] = {}
         self._retry_h: dict[str, float] = {}
 
-    def send(self, time_h: float, alarms: list[Alarm]) -> None:
+    def send(self, time_h: float, alarms: list[StandingAlarm]) -> None:
         for alarm in alarms if self._run.settings.notify else ():
             waiting = alarm.name in self._sending or time_h < self._retry_h.get(alarm.name, time_h)
             if alarm.needs_message(time_h) and not waiting:

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
 from datetime import timedelta
+from urllib.parse import urlsplit
 
 from fermpilot.errors import InputError, require_extra
 from fermpilot.reactor.check import Check, check_before_start
-from fermpilot.reactor.config.run import Run
+from fermpilot.reactor.config.run import LiveRun
 from fermpilot.reactor.devices.base import Device
 from fermpilot.reactor.exclusive import pump_lock, refuse_other_heartbeat
 from fermpilot.reactor.history import recorded_run
@@ -16,7 +17,7 @@ from fermpilot.reactor.loop import LiveLoop, refuse_other_batch
 from fermpilot.reactor.stopping import stop_requests
 
 
-def _device(run: Run) -> Device:
+def _opc_ua(run: LiveRun) -> Device:
     require_extra("opcua", "asyncua")
     from fermpilot.reactor.devices.opcua import OpcUaDevice
 
@@ -24,7 +25,14 @@ def _device(run: Run) -> Device:
     return OpcUaDevice(run.settings.server, batch.inoculated + timedelta(hours=batch.end_h))
 
 
-async def check(run: Run, new_model: bool = False) -> Check:
+_DEVICES = {"opc.tcp": _opc_ua}  # by the scheme of server.url
+
+
+def _device(run: LiveRun) -> Device:
+    return _DEVICES[urlsplit(run.settings.server.url).scheme](run)
+
+
+async def check(run: LiveRun, new_model: bool = False) -> Check:
     """The check alone. It may run beside a controller."""
     refuse_share(run.settings.journal.resolve())
     resuming = False
@@ -37,7 +45,7 @@ async def check(run: Run, new_model: bool = False) -> Check:
 
 
 async def control(
-    run: Run, show_check: Callable[[Check], object], show: Callable[[Record], object], new_model: bool = False
+    run: LiveRun, show_check: Callable[[Check], object], show: Callable[[Record], object], new_model: bool = False
 ) -> str:
     """Start or resume the run, and see it to its end. Returns what could not be done at the exit, or ""."""
     device = _device(run)
@@ -66,6 +74,6 @@ async def control(
                 return await loop.run_until(stop)
 
 
-def _wiring(run: Run) -> object:
+def _wiring(run: LiveRun) -> object:
     settings = run.settings
     return settings.write, settings.server, settings.pump, settings.tag_map

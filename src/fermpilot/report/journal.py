@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from fermpilot.control.schedule import Schedule
 from fermpilot.reactor.history import History
 from fermpilot.reactor.journal.narration import feed_sentence, narrate
 from fermpilot.report.charts import COLOURS, GREY, Figure, Trace, axis_title, band, figure, line, points
 from fermpilot.report.page import Block, Chart, Facts, Notes, Report, Section, Table
+from fermpilot.tables.schedule import Schedule
 from fermpilot.tables.units import join_unit
 
 _TIME = "Time since inoculation (h)"
@@ -50,8 +50,8 @@ def headline(history: History) -> list[tuple[str, str, str]]:
     if estimates := history.estimates:
         time_h, estimate = estimates[-1].time_h, estimates[-1].data["estimate"]
         detail = f"{estimate['low']:.4g} to {estimate['high']:.4g} at {time_h:.1f} h"
-        if run.setpoint and time_h >= run.settings.batch.control_from_h:
-            detail += f"; set point {run.setpoint(time_h):.4g}"
+        if run.control.setpoint and time_h >= run.settings.batch.control_start_h:
+            detail += f"; set point {run.control.setpoint(time_h):.4g}"
         facts.append(("Biomass", run.biomass_text(estimate["biomass"]), detail))
     if (decision := history.state.decision) is not None:
         feed, _, in_pump_unit = run.feed_text(decision.data["feed"]).partition(" = ")
@@ -97,8 +97,8 @@ def _forecast(history: History) -> pd.DataFrame | None:
 
 def biomass_figure(history: History) -> Figure:
     run, traces = history.run, []
-    if run.setpoint:
-        traces.append(_schedule(run.setpoint, run.settings.batch.control_from_h, history, "Set point"))
+    if run.control.setpoint:
+        traces.append(_schedule(run.control.setpoint, run.settings.batch.control_start_h, history, "Set point"))
     if decisions := history.estimates:
         hours, estimate = [each.time_h for each in decisions], pd.DataFrame(each.data["estimate"] for each in decisions)
         traces += [band(hours, estimate["low"], estimate["high"], ""), line(hours, estimate["biomass"], "Estimate")]

@@ -87,12 +87,8 @@ class Plant(ABC):
     def along(self, schedule: Mapping[float, float] | Schedule | None) -> np.ndarray:
         return Schedule(schedule)(self.times)
 
-    # Former names, until reactor/ and papers/ read `control`.
-    feed_limits = property(lambda self: self.control.feed_limits)
-    max_move = property(lambda self: self.control.max_move)
-    control_from_h = property(lambda self: self.control.control_start_h)
+    # Its former name, until the tests of dynamics/ read `control`.
     recipe = property(lambda self: self.control.reference.points)
-    setpoint = property(lambda self: self.control.setpoint.points)
 
 
 @dataclass(frozen=True)

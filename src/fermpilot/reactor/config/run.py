@@ -10,12 +10,13 @@ from typing import Any
 from pydantic import RootModel
 
 from fermpilot.control.controller import Controller
-from fermpilot.control.schedule import Schedule, Schedules, read_schedules
+from fermpilot.control.settings import ControlSettings
 from fermpilot.dynamics.model import Model
 from fermpilot.dynamics.storage import load_model, model_from_dict, model_to_dict
 from fermpilot.errors import InputError
 from fermpilot.reactor.config.run_file import RunFile
 from fermpilot.tables.files import PathLike
+from fermpilot.tables.schedule import Schedule, Schedules, read_schedules
 from fermpilot.tables.settings import read_settings, validated
 from fermpilot.tables.units import same_unit
 
@@ -24,7 +25,7 @@ CALIBRATION_DAYS = 7
 
 
 @dataclass(frozen=True)
-class Run:
+class LiveRun:
     settings: RunFile
     model: Model
     folder: Path | None = None  # the run file's
@@ -47,11 +48,15 @@ class Run:
         return self.model.columns.unit(self.model.columns.output)
 
     @cached_property
-    def setpoint(self) -> Schedule | None:
-        return Schedule(self.settings.control.setpoint) if self.settings.control.setpoint else None
+    def control(self) -> ControlSettings:
+        control, feed = self.settings.control, self.settings.feed
+        given = control.model_dump(exclude={"blind_h"}) | {"reference": control.reference or feed.fallback}
+        start_h = self.settings.batch.control_start_h
+        return ControlSettings(feed_limits=feed.limits, max_move=feed.max_move, control_start_h=start_h, **given)
 
     @cached_property
     def fallback(self) -> Schedule | None:
+        """The reference feed that is followed without the controller. A run file may give it one of its own."""
         return Schedule(self.settings.feed.fallback) if self.settings.feed.fallback else None
 
     def feed_text(self, feed: float) -> str:
@@ -69,29 +74,15 @@ class Run:
     def biomass_text(self, biomass: float) -> str:
         return f"{biomass:.4g} {_after_number(self.biomass_unit)}".strip()
 
-    def controller(self) -> Controller:
-        control, feed = self.settings.control, self.settings.feed
-        return Controller(
-            self.model,
-            setpoint=control.setpoint,
-            feed_limits=feed.limits,
-            max_move=feed.max_move,
-            interval_h=control.interval_h,
-            reference=control.reference or feed.fallback,
-            substrate_limit=control.substrate_limit,
-            horizon=control.horizon,
-            move_weight=control.move_weight,
-        )
-
-    def has_model_of(self, other: "Run") -> bool:
+    def has_model_of(self, other: "LiveRun") -> bool:
         """Compared as loaded, so that neither a file's layout nor its format's version counts."""
         return model_to_dict(self.model) == model_to_dict(other.model)
 
     def to_dict(self) -> dict[str, Any]:
-        return {"settings": self.settings.model_dump(mode="json"), "model": model_to_dict(self.model)}
+        return {"settings": self.settings.model_dump(mode="json", by_alias=True), "model": model_to_dict(self.model)}
 
     @classmethod
-    def from_dict(cls, data: dict[str, Any], source: str) -> "Run":
+    def from_dict(cls, data: dict[str, Any], source: str) -> "LiveRun":
         return cls(validated(RunFile, data["settings"], source), model_from_dict(data["model"], source))
 
 
@@ -100,7 +91,7 @@ def _after_number(unit: str) -> str:
     return f"× {unit}" if unit[:1].isdigit() else unit
 
 
-def read_run(path: PathLike) -> Run:
+def read_run(path: PathLike) -> LiveRun:
     path = Path(path)
     data, folder = _read_toml(path), path.resolve().parent
     if not isinstance(data.get("model"), str):
@@ -126,10 +117,10 @@ def read_run(path: PathLike) -> Run:
             control.setdefault("reference", planned.feed.points)
     if "reference" in control:
         feed.setdefault("fallback", control["reference"])
-    run = Run(validated(RunFile, data, path.name), model, folder)
+    run = LiveRun(validated(RunFile, data, path.name), model, folder)
     if problems := [*_missing(run), *_pump_problems(run), *_signal_problems(run)]:
         raise InputError("\n".join(f"{path.name}: {problem}" for problem in problems))
-    run.controller()  # it checks its own settings
+    Controller.from_settings(model, run.control)  # it checks its own settings
     return run
 
 
@@ -150,7 +141,7 @@ def _section(data: dict[str, Any], name: str) -> dict[str, Any]:
     return section if isinstance(section, dict) else {}
 
 
-def _missing(run: Run) -> Iterator[str]:
+def _missing(run: LiveRun) -> Iterator[str]:
     settings = run.settings
     if not (settings.control.setpoint or settings.control.reference):
         yield "control.setpoint is missing. Give {hour = biomass, ...} or a schedule file."
@@ -169,7 +160,7 @@ def _missing(run: Run) -> Iterator[str]:
                 "write = true needs tags.heartbeat, by which the vessel can stop the pump if this computer fails. "
                 "Give it, or opt out with allow_no_heartbeat = true under [tags]."
             )
-    elif settings.batch.control_from_h > settings.batch.feed_start_h and not settings.feed.fallback:
+    elif settings.batch.control_start_h > settings.batch.feed_start_h and not settings.feed.fallback:
         yield "feed.fallback is missing. It sets the feed from feed_start_h until control_start_h."
     if settings.pump.resume_after_watchdog_s and not settings.tags.heartbeat:
         yield "pump.resume_after_watchdog_s needs tags.heartbeat, which the watchdog watches."
@@ -183,7 +174,7 @@ def _missing(run: Run) -> Iterator[str]:
             yield f"{' and '.join(keys)} must be separate tags, but each is {tag!r}."
 
 
-def _pump_problems(run: Run) -> Iterator[str]:
+def _pump_problems(run: LiveRun) -> Iterator[str]:
     pump, (low, high) = run.settings.pump, run.settings.feed.limits
     if pump.calibrated is None:
         if not (run.feed_unit and same_unit(pump.unit, run.feed_unit)):
@@ -203,7 +194,7 @@ def _pump_problems(run: Run) -> Iterator[str]:
         yield f"pump.step is {pump.step:g} {pump.unit}, which leaves no room within the feed limits."
 
 
-def _signal_problems(run: Run) -> Iterator[str]:
+def _signal_problems(run: LiveRun) -> Iterator[str]:
     settings, columns = run.settings, run.model.columns
     for name in columns.inputs[1:]:
         if name not in settings.signals:

@@ -24,11 +24,11 @@ def _hours(points: Any) -> Any:
 Points = Annotated[dict[float, Amount], Field(min_length=1), BeforeValidator(_hours)]
 
 
-class Batch(Settings):
+class BatchSection(Settings):
     name: Text
     inoculated: datetime
     feed_start_h: Amount
-    control_start_h: Amount | None = None
+    given_control_start_h: Amount | None = Field(None, alias="control_start_h")
     end_h: Annotated[Positive, Field(le=2000)]
 
     @field_validator("inoculated", mode="before")
@@ -42,19 +42,19 @@ class Batch(Settings):
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:
-        if not self.feed_start_h <= self.control_from_h < self.end_h:
+        if not self.feed_start_h <= self.control_start_h < self.end_h:
             raise ValueError(
-                f"feeding ({self.feed_start_h:g} h), control ({self.control_from_h:g} h) "
+                f"feeding ({self.feed_start_h:g} h), control ({self.control_start_h:g} h) "
                 f"and the end ({self.end_h:g} h) must come in that order."
             )
         return self
 
     @property
-    def control_from_h(self) -> float:
-        return self.feed_start_h if self.control_start_h is None else self.control_start_h
+    def control_start_h(self) -> float:
+        return self.feed_start_h if self.given_control_start_h is None else self.given_control_start_h
 
 
-class Control(Settings):
+class ControlSection(Settings):
     setpoint: Points | None = None
     reference: Points | None = None
     interval_h: Annotated[Positive, Field(ge=0.01)] = 1.0
@@ -64,7 +64,7 @@ class Control(Settings):
     move_weight: Positive | None = None
 
 
-class Feed(Settings):
+class FeedSection(Settings):
     limits: tuple[Amount, Amount]
     max_move: Positive
     max_total: Positive | None = None
@@ -84,7 +84,7 @@ class Feed(Settings):
         return self
 
 
-class Pump(Settings):
+class PumpSection(Settings):
     actual: Text
     setpoint: Text | None = None
     mode: Text | None = None
@@ -113,20 +113,20 @@ class Pump(Settings):
         return self.calibration or 1.0
 
 
-class Tags(Settings):
+class TagsSection(Settings):
     heartbeat: Text | None = None
     alarm: Text | None = None
     allow_no_heartbeat: Switch = False
 
 
-class Assays(Settings):
+class AssaysSection(Settings):
     tag: Text | None = None
     drawn: Text | None = None
     delay_h: Amount = 0.0
     per_od: Positive | None = None
 
 
-class Signal(Settings):
+class SignalSection(Settings):
     tag: Text
     range: tuple[Number, Number]
     frozen_h: Positive | Literal["never"] = 2.0
@@ -138,7 +138,7 @@ class Signal(Settings):
         return self
 
 
-class Guard(Settings):
+class GuardSection(Settings):
     signal: Text
     above: Number | None = None
     below: Number | None = None
@@ -161,7 +161,7 @@ class Guard(Settings):
         return f"{self.signal} {'above' if self.below is None else 'below'} {self.threshold:g}"
 
 
-class Twin(Settings):
+class TwinSection(Settings):
     clock: Text
 
 
@@ -173,16 +173,16 @@ class RunFile(Settings):
     write: Switch = False
     # A command often carries a token, so it stays out of the journal.
     notify: Annotated[tuple[str, ...], Field(exclude=True)] = ()
-    batch: Batch
-    control: Control
-    feed: Feed
+    batch: BatchSection
+    control: ControlSection
+    feed: FeedSection
     server: Server
-    pump: Pump
-    tags: Tags = Tags()
-    assays: Assays = Assays()
-    signals: dict[str, Signal] = Field(default_factory=dict)
-    guards: tuple[Guard, ...] = ()
-    twin: Twin | None = None
+    pump: PumpSection
+    tags: TagsSection = TagsSection()
+    assays: AssaysSection = AssaysSection()
+    signals: dict[str, SignalSection] = Field(default_factory=dict)
+    guards: tuple[GuardSection, ...] = ()
+    twin: TwinSection | None = None
 
     @field_validator("notify", mode="before")
     @classmethod

@@ -91,6 +91,3 @@ class SignalValidator:
             if key not in data["problems"]:
                 usable[key] = self._within_range(key, value) if key in self._ranges else value
         return usable
-
-
-Screen = SignalValidator

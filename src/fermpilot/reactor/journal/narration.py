@@ -1,10 +1,10 @@
 """A journal's records as sentences, for the terminal and the report."""
 
-from fermpilot.reactor.config.run import Run
+from fermpilot.reactor.config.run import LiveRun
 from fermpilot.reactor.journal.store import Record
 
 
-def narrate(run: Run, record: Record) -> str:
+def narrate(run: LiveRun, record: Record) -> str:
     """Readings, and writes that went well, are not worth a sentence and give ""."""
     data = record.data
     match record.kind:
@@ -31,15 +31,15 @@ def narrate(run: Run, record: Record) -> str:
     return ""
 
 
-def feed_sentence(run: Run, decision: Record) -> str:
+def feed_sentence(run: LiveRun, decision: Record) -> str:
     return f"{'Feed' if decision.data['acting'] else 'Advice: feed'} {run.feed_text(decision.data['feed'])}."
 
 
-def _decision(run: Run, decision: Record) -> str:
+def _decision(run: LiveRun, decision: Record) -> str:
     """One line. The controller's full reason is left to the status and the report."""
     data, feed = decision.data, feed_sentence(run, decision)
     if "advice" not in data:
         return f"{feed} {data['reason']}"
-    setpoint = f", set point {run.setpoint(decision.time_h):.4g}" if run.setpoint else ""
+    setpoint = f", set point {run.control.setpoint(decision.time_h):.4g}" if run.control.setpoint else ""
     limit = f" Limit: {data['limit']}." if data["limit"] else ""
     return f"{feed} Biomass {run.biomass_text(data['estimate']['biomass'])}{setpoint}.{limit}"

@@ -13,7 +13,7 @@ _QUIET_H = 2.0
 
 
 @dataclass
-class Alarm:
+class StandingAlarm:
     name: str
     time_h: float
     message: str
@@ -31,7 +31,7 @@ class Alarms:
     """The standing alarms, as the journal's records leave them."""
 
     def __init__(self) -> None:
-        self.standing: dict[str, Alarm] = {}
+        self.standing: dict[str, StandingAlarm] = {}
 
     def active(self, name: str) -> bool:
         return name in self.standing and self.standing[name].active
@@ -44,7 +44,7 @@ class Alarms:
         if record.kind == "alarm":
             told_h = alarm.notified_h if alarm else None
             lately = told_h is not None and record.time_h - told_h < _QUIET_H
-            self.standing[name] = Alarm(
+            self.standing[name] = StandingAlarm(
                 name, record.time_h, record.data["message"], notified_h=told_h if lately else None
             )
         elif alarm is not None:

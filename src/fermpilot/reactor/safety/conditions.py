@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fermpilot.reactor.pilot import Pilot
+from fermpilot.reactor.safety.adapter import ControllerAdapter
 from fermpilot.reactor.safety.alarms import OVERRIDE
 from fermpilot.reactor.safety.ownership import Owner
 from fermpilot.reactor.safety.state import BatchState
@@ -24,10 +24,10 @@ class Ceiling(NamedTuple):
     reason: str
 
 
-def is_blind(state: BatchState, pilot: Pilot, time_h: float) -> bool:
+def is_blind(state: BatchState, adapter: ControllerAdapter, time_h: float) -> bool:
     control = state.settings.control
-    steering = control.setpoint is not None and time_h >= state.settings.batch.control_from_h
-    return steering and time_h - pilot.last_good_assay_h > control.blind_h
+    steering = control.setpoint is not None and time_h >= state.settings.batch.control_start_h
+    return steering and time_h - adapter.last_good_assay_h > control.blind_h
 
 
 def ceiling(state: BatchState, time_h: float, present: float) -> Ceiling:
@@ -40,12 +40,12 @@ def _ceilings(state: BatchState, time_h: float, present: float) -> Iterator[Ceil
     yield Ceiling(math.inf, "")
     if time_h < settings.batch.feed_start_h:
         yield Ceiling(0.0, "feeding has not started")
-    if pump.spent:
+    if pump.cap_reached:
         yield Ceiling(0.0, "the cap on total feed is reached")
     for guard in state.tripped:
         cap = present if guard.cap == "hold" else settings.feed.limits[0] if guard.cap is None else guard.cap
         yield Ceiling(cap, f"the guard '{guard}' has tripped")
-    if pump.astray:
+    if pump.deviating:
         yield Ceiling(present, "the pump does not follow its set point")
     if settings.write and pump.remote is None:
         yield Ceiling(present, "the pump's mode can't be read")
@@ -55,7 +55,7 @@ def _ceilings(state: BatchState, time_h: float, present: float) -> Iterator[Ceil
             yield Ceiling(trusted, f"{key} has no usable reading")
 
 
-def conditions(state: BatchState, pilot: Pilot, time_h: float) -> Iterator[Condition]:
+def conditions(state: BatchState, adapter: ControllerAdapter, time_h: float) -> Iterator[Condition]:
     if state.link_problem:
         message = f"No readings from {state.settings.server.url}: {state.link_problem}. The feed can't be changed."
         if 0 < (left_h := state.pump.hours_to_cap(time_h)) < state.settings.batch.end_h - time_h:
@@ -74,7 +74,7 @@ def conditions(state: BatchState, pilot: Pilot, time_h: float) -> Iterator[Condi
     for guard, value in state.tripped.items():
         yield Condition(f"guard {guard}", f"The guard '{guard}' has tripped at {value:.4g}, and caps the feed.")
     yield from _pump_conditions(state, time_h)
-    yield from _control_conditions(state, pilot, time_h)
+    yield from _control_conditions(state, adapter, time_h)
 
 
 def _pump_conditions(state: BatchState, time_h: float) -> Iterator[Condition]:
@@ -93,11 +93,11 @@ def _pump_conditions(state: BatchState, time_h: float) -> Iterator[Condition]:
             f"The pump was found set to {text(pump.setpoint or 0)}, when the vessel's watchdog was due. "
             "Feeding goes on. If someone set that on purpose, switch the pump to manual.",
         )
-    if pump.astray:
+    if pump.deviating:
         fault = f"runs at {text(pump.feed)}" if pump.running else "is off"
         yield Condition("pump", f"The pump {fault}, but is set to {text(pump.setpoint or 0)}. The feed is not raised.")
     cap = f"The cap on total feed, {state.run.total_text(state.settings.feed.max_total or 0)},"
-    if pump.spent:
+    if pump.cap_reached:
         ours = state.settings.write and not state.ownership.with_operator
         yield Condition("total", f"{cap} is reached. {'Feeding stops.' if ours else 'Stop the pump by hand.'}")
     if pump.hours_to_cap(time_h) < 0:
@@ -105,13 +105,13 @@ def _pump_conditions(state: BatchState, time_h: float) -> Iterator[Condition]:
         yield Condition("overfeed", f"{cap} is passed, and the pump {runs}. Stop it by hand.", PATIENCE_POLLS)
 
 
-def _control_conditions(state: BatchState, pilot: Pilot, time_h: float) -> Iterator[Condition]:
-    if is_blind(state, pilot, time_h):
+def _control_conditions(state: BatchState, adapter: ControllerAdapter, time_h: float) -> Iterator[Condition]:
+    if is_blind(state, adapter, time_h):
         course = "The feed follows the fallback schedule." if state.run.fallback else "The advice is not to be trusted."
         yield Condition("blind", f"There has been no good assay for {state.settings.control.blind_h:g} h. {course}")
-    if pilot.failure:
-        yield Condition("controller", f"The controller failed ({pilot.failure}).")
-    if (hour := max(pilot.set_aside, default=-1.0)) >= pilot.last_good_assay_h:
-        yield Condition("assay", f"The assay drawn at {hour:.2f} h is not acted on. {pilot.set_aside[hour]}".strip())
+    if adapter.failure:
+        yield Condition("controller", f"The controller failed ({adapter.failure}).")
+    if (hour := max(adapter.set_aside, default=-1.0)) >= adapter.last_good_assay_h:
+        yield Condition("assay", f"The assay drawn at {hour:.2f} h is not acted on. {adapter.set_aside[hour]}".strip())
     if state.decision is not None:
         yield from (Condition(*alarm) for alarm in state.decision.data["alarms"].items())

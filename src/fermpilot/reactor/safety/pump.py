@@ -24,12 +24,12 @@ class Pump:
         self.remote: bool | None = None  # None while the mode is unreadable
         self.manual = False  # as last seen
         self.total = 0.0
-        self.spent = False  # the cap on total feed is reached
+        self.cap_reached = False  # the cap on total feed is reached
         self._counted = 0.0  # towards the cap: the most that can have been fed
         self._most = 0.0
         self._commanded = False
         self._gaps_h: deque[float] = deque([settings.server.poll_s / 3600], maxlen=9)
-        self._astray_since_h: float | None = None
+        self._deviating_since_h: float | None = None
 
     @property
     def poll_h(self) -> float:
@@ -81,22 +81,24 @@ class Pump:
         if time_h > before_h:
             self._gaps_h.append(time_h - before_h)
         # It stops two polls early, since the next may be late.
-        self.spent |= self._max_total is not None and self._counted + 2 * self._high * self.poll_h >= self._max_total
+        self.cap_reached |= (
+            self._max_total is not None and self._counted + 2 * self._high * self.poll_h >= self._max_total
+        )
 
         if actual is not None and setpoint is not None:
-            astray = abs(actual - setpoint) > self.settings.tolerance * setpoint + self._noise
-            if not astray or (self._writing and self.manual):
-                self._astray_since_h = None
-            elif self._astray_since_h is None:
-                self._astray_since_h = time_h
+            deviating = abs(actual - setpoint) > self.settings.tolerance * setpoint + self._noise
+            if not deviating or (self._writing and self.manual):
+                self._deviating_since_h = None
+            elif self._deviating_since_h is None:
+                self._deviating_since_h = time_h
         return since_h
 
     @property
-    def astray(self) -> bool:
+    def deviating(self) -> bool:
         """It has not followed its set point for longer than it takes to settle."""
-        if self._astray_since_h is None or self.time_h is None:
+        if self._deviating_since_h is None or self.time_h is None:
             return False
-        return (self.time_h - self._astray_since_h) * 3600 > self.settings.settle_s
+        return (self.time_h - self._deviating_since_h) * 3600 > self.settings.settle_s
 
     def to_feed(self, value: float | None) -> float | None:
         return None if value is None else value * self.settings.feed_per_unit

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from fermpilot.reactor.config.run import Run
-from fermpilot.reactor.config.run_file import Guard
-from fermpilot.reactor.devices.screening import Screen
+from fermpilot.reactor.config.run import LiveRun
+from fermpilot.reactor.config.run_file import GuardSection
+from fermpilot.reactor.devices.screening import SignalValidator
 from fermpilot.reactor.journal.store import Record
 from fermpilot.reactor.safety.alarms import OVERRIDE, Alarms
 from fermpilot.reactor.safety.ownership import Event, Ownership
@@ -17,14 +17,14 @@ _SAMPLES_PER_INTERVAL = 10
 
 
 class BatchState:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: LiveRun) -> None:
         self.run, self.settings = run, run.settings
-        self.screen, self.pump, self.alarms = Screen(run.settings), Pump(run.settings), Alarms()
+        self.validator, self.pump, self.alarms = SignalValidator(run.settings), Pump(run.settings), Alarms()
         self.ownership = Ownership(self.pump)
         self.link_problem = ""
         self.values: dict[str, Any] = {}  # the usable ones of the last answered poll
         self.problems: dict[str, str] = {}
-        self.tripped: dict[Guard, float] = {}
+        self.tripped: dict[GuardSection, float] = {}
         self.feeds: list[tuple[float, float]] = []  # the actual feed, from each hour on
         self.samples: list[tuple[float, dict[str, float]]] = []  # the signals, thinned
         self.assumed_until_h = 0.0  # the feed before this hour was not seen
@@ -74,7 +74,7 @@ class BatchState:
         if self.link_problem:
             self.ownership.interrupt()
             return
-        self.values, self.problems = self.screen.absorb(time_h, data), data["problems"]
+        self.values, self.problems = self.validator.absorb(time_h, data), data["problems"]
         pump, before_h, before = self.pump, self.pump.time_h, self.pump.feed
         since_h = pump.absorb(time_h, self.values)
         if time_h >= 0:

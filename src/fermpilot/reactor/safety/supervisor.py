@@ -8,10 +8,10 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from fermpilot.reactor.config.run import Run
+from fermpilot.reactor.config.run import LiveRun
 from fermpilot.reactor.devices.base import Reading
 from fermpilot.reactor.journal.store import Record
-from fermpilot.reactor.pilot import Pilot
+from fermpilot.reactor.safety.adapter import ControllerAdapter
 from fermpilot.reactor.safety.conditions import PATIENCE_POLLS, Condition, ceiling, conditions, is_blind
 from fermpilot.reactor.safety.state import BatchState
 
@@ -27,10 +27,10 @@ _ASSAY_LEAD_H = 0.1
 
 
 class Supervisor:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: LiveRun) -> None:
         self.run, self.settings = run, run.settings
         self.state = BatchState(run)
-        self.pilot = Pilot(self.state)
+        self.adapter = ControllerAdapter(self.state)
         self.unsaved: list[Record] = []
         self.time_h = -math.inf
         self.stopping = False
@@ -42,12 +42,12 @@ class Supervisor:
     def replay(self, record: Record) -> None:
         """The controller is asked again, to bring it to the same state, but the stored decision is what counts."""
         if record.kind == "decision" and (asked := record.data.get("asked")):
-            self.pilot.consult(record.time_h, **asked)
+            self.adapter.step(record.time_h, **asked)
         self.absorb(record)
 
     def absorb(self, record: Record) -> None:
         self.state.absorb(record)
-        self.pilot.absorb(record)
+        self.adapter.absorb(record)
         if record.kind in ("start", "reading"):
             self.time_h = record.time_h
         if record.kind == "decision" and not record.data["cut"]:
@@ -93,8 +93,8 @@ class Supervisor:
         """The guards or the total cap can't cut the feed, so the heartbeat stops and the vessel takes over."""
         state, pump = self.state, self.state.pump
         # Until it is acknowledged, or a stuck pump would run again with each new heartbeat.
-        overfed = pump.spent and "overfeed" in state.alarms.standing
-        unguarded = bool(state.tripped) and pump.astray and pump.feed > (pump.setpoint or 0.0)
+        overfed = pump.cap_reached and "overfeed" in state.alarms.standing
+        unguarded = bool(state.tripped) and pump.deviating and pump.feed > (pump.setpoint or 0.0)
         unwritable = "write pump.setpoint" in self._faults and state.alarms.active("write pump.setpoint")
         return self.acting and (overfed or unguarded or unwritable)
 
@@ -103,9 +103,9 @@ class Supervisor:
         batch, time_h = self.settings.batch, self.time_h
         if self.stopping or time_h >= batch.end_h:
             return "exit"
-        if time_h < batch.control_from_h:
+        if time_h < batch.control_start_h:
             return "batch" if time_h < batch.feed_start_h else "schedule"
-        return "fallback" if self.run.fallback and is_blind(self.state, self.pilot, time_h) else "control"
+        return "fallback" if self.run.fallback and is_blind(self.state, self.adapter, time_h) else "control"
 
     @property
     def finished(self) -> bool:
@@ -119,7 +119,9 @@ class Supervisor:
 
     def poll(self, time_h: float, readings: Mapping[str, Reading], link_problem: str = "") -> None:
         state = self.state
-        self.note("reading", {"error": link_problem} if link_problem else state.screen.judge(time_h, readings), time_h)
+        self.note(
+            "reading", {"error": link_problem} if link_problem else state.validator.judge(time_h, readings), time_h
+        )
         if state.tag_assay:
             self._take_assay(*state.tag_assay)
         self.watch()
@@ -146,9 +148,10 @@ class Supervisor:
         """Raise and clear alarms. `counting` is for the one call of each poll."""
         alarms = self.state.alarms
         present = {
-            each.name: each for each in (*conditions(self.state, self.pilot, self.time_h), *self._faults.values())
+            each.name: each for each in (*conditions(self.state, self.adapter, self.time_h), *self._faults.values())
         }
-        self._polls_with = Counter({name: self._polls_with[name] + counting or 1 for name in present})
+        step = 1 if counting else 0
+        self._polls_with = Counter({name: max(self._polls_with[name] + step, 1) for name in present})
         for name, condition in present.items():
             if not alarms.active(name) and self._polls_with[name] >= condition.polls:
                 self.note("alarm", {"name": name, "message": condition.message})
@@ -161,7 +164,7 @@ class Supervisor:
             return False
         if last is None or (last.data["phase"], last.data["acting"]) != (self.phase, self.acting):
             return True
-        start_h = self.settings.batch.control_from_h
+        start_h = self.settings.batch.control_start_h
         slot, last_slot = ((hour - start_h + 1e-9) // interval_h for hour in (self.time_h, last.time_h))
         return self.phase != "exit" and slot > last_slot and self.time_h - last.time_h >= interval_h / 2
 
@@ -185,20 +188,19 @@ class Supervisor:
         data: dict[str, Any] = {"phase": phase, "acting": self.acting, "cut": False, "alarms": {}}
         if phase == "control":
             data["asked"] = {"baseline": baseline, "cap": cap if why else None, "why": why}
-            data |= self.pilot.consult(self.time_h, **data["asked"]) or {}
+            data |= self.adapter.step(self.time_h, **data["asked"]) or {}
         if phase == "exit":
             wanted = limits.at_exit or 0.0
             if self.state.decision is not None:  # leaving cures nothing that the controller has found
                 data["alarms"] = self.state.decision.data["alarms"]
         else:
             scheduled = float(self.run.fallback(self.time_h)) if self.run.fallback else baseline
-            start = min(max(baseline, limits.limits[0]), limits.limits[1])
-            wanted = min(max(data.get("advice", scheduled), start - limits.max_move), start + limits.max_move)
+            wanted = self.run.control.allowed(data.get("advice", scheduled), baseline)
         data["feed"] = pump.settable(wanted, 0.0 if phase == "exit" and wanted == 0 else cap)
         if "advice" not in data:
             data["reason"] = _REASONS[phase] + (f" It is capped: {why}." if phase != "batch" and cap < wanted else "")
-            data["estimate"] = self.pilot.estimate(self.time_h)
-        self.note("decision", data | {"total": pump.total, "set_aside": sorted(self.pilot.set_aside)})
+            data["estimate"] = self.adapter.estimate(self.time_h)
+        self.note("decision", data | {"total": pump.total, "set_aside": sorted(self.adapter.set_aside)})
 
     def _cut(self, last: dict[str, Any]) -> None:
         """Between decisions the feed only falls, so a flickering guard can't make it swing."""

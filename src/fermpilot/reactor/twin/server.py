@@ -10,7 +10,7 @@ from typing import Any
 from asyncua import Node, Server, ua
 from asyncua.common.callback import CallbackType
 
-from fermpilot.control.schedule import amount
+from fermpilot._numbers import positive
 from fermpilot.errors import InputError
 from fermpilot.reactor.devices.opcua import silence_library
 from fermpilot.reactor.twin.vessel import ALARM, CLOCK, DRAWN, HEARTBEAT, MODE, WRITABLE, SimulatedVessel
@@ -32,10 +32,10 @@ _READS_WITHIN_S = 5
 
 
 def checked_speed(speed: float | None, vessel: SimulatedVessel) -> float:
-    return vessel.plant.hours * 3600 / _BATCH_S if speed is None else amount(speed, "The speed", positive=True)
+    return vessel.plant.hours * 3600 / _BATCH_S if speed is None else positive(speed, "The speed")
 
 
-class Twin:
+class TwinServer:
     def __init__(self, vessel: SimulatedVessel, server: Server | None = None) -> None:
         silence_library()
         self.vessel, self.server = vessel, server or Server()

@@ -8,7 +8,7 @@ import numpy as np
 
 from fermpilot.errors import InputError
 from fermpilot.reactor.devices.base import Access, DeviceError, Reading, Value
-from fermpilot.simulation.plants import Plant
+from fermpilot.simulation.plants import OdePlant
 
 SETPOINT, ACTUAL, MODE = "ns=2;s=Pump.Setpoint", "ns=2;s=Pump.Actual", "ns=2;s=Pump.Mode"
 HEARTBEAT, ALARM, CLOCK = "ns=2;s=Heartbeat", "ns=2;s=Alarm", "ns=2;s=Hours"
@@ -43,10 +43,10 @@ def read_faults(texts: Sequence[str]) -> dict[str, float]:
 class SimulatedVessel:
     """Its pump is in %, and stops when the heartbeat has stood still for three hours. It is a `Device` as it is."""
 
-    def __init__(self, plant: Plant, seed: int = 0) -> None:
+    def __init__(self, plant: OdePlant, seed: int = 0) -> None:
         self.plant, self._rng = plant, np.random.default_rng(seed)
         self.culture = plant.inoculate(self._rng)
-        self.feed_per_percent = plant.feed_limits[1] / 80
+        self.feed_per_percent = plant.control.feed_limits[1] / 80
         self.time_h = self.total = 0.0
         self.faults: set[str] = set()
         self.tags: dict[str, Value] = {SETPOINT: 0.0, ACTUAL: 0.0, MODE: "Remote", HEARTBEAT: 0.0, ALARM: False}
@@ -87,7 +87,7 @@ class SimulatedVessel:
         if "frozen" not in self.faults:
             # The plants have no oxygen balance. This falls with the feed, so that a guard has something to watch.
             supply = 15 if "low-oxygen" in self.faults else 90
-            oxygen = supply * (1 - 0.6 * self.feed / self.plant.feed_limits[1]) + 0.3 * self._rng.normal()
+            oxygen = supply * (1 - 0.6 * self.feed / self.plant.control.feed_limits[1]) + 0.3 * self._rng.normal()
             self.tags[OXYGEN] = float(oxygen)
 
     def _sample(self) -> None:

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from fermpilot.control.controller import Controller
 from fermpilot.control.move import Estimate
+from fermpilot.control.replay import replay
 from fermpilot.reactor.journal.store import Record
 from fermpilot.reactor.safety.state import BatchState
 
@@ -13,9 +15,9 @@ from fermpilot.reactor.safety.state import BatchState
 _OWN_ALARMS = ("pump", "assay")
 
 
-class Pilot:
+class ControllerAdapter:
     def __init__(self, state: BatchState) -> None:
-        self.controller = state.run.controller()
+        self.controller = Controller.from_settings(state.run.model, state.run.control)
         self.set_aside: dict[float, str] = {}  # why each queried assay is not acted on, by the hour it was drawn
         self.failure = ""
         self._state = state
@@ -24,14 +26,14 @@ class Pilot:
         self._stepped_h: float | None = None
 
     @classmethod
-    def told_all(cls, state: BatchState) -> "Pilot":
+    def replayed(cls, state: BatchState) -> "ControllerAdapter":
         """One that judges an assay as the running one will. It has made no moves, so it is much quicker to build."""
-        pilot = cls(state)
-        with pilot._surviving():
-            pilot._tell_readings()
+        adapter = cls(state)
+        with adapter._surviving():
+            adapter._tell_readings()
         for assay in state.assays:
-            pilot.absorb(assay)
-        return pilot
+            adapter.absorb(assay)
+        return adapter
 
     @property
     def last_good_assay_h(self) -> float:
@@ -48,6 +50,8 @@ class Pilot:
                 self._assays_told.append(record)
             elif record.kind == "retraction":
                 self._retract(record.data["assay"])
+            if record.kind in ("assay", "retraction"):
+                self.set_aside = self.controller.queries(max(record.time_h, self._state.pump.time_h or 0.0))
 
     def _tell_readings(self) -> None:
         state, model = self._state, self._state.run.model
@@ -57,38 +61,32 @@ class Pilot:
             # The controller assumed that its move was made, whether or not the pump changed.
             self.controller.applied(self._stepped_h, state.feeds[-1 - len(feeds)][1])
             self._stepped_h = None
-        for since_h, feed in feeds:
-            self.controller.applied(since_h, feed)
-        for time_h, signals in samples:
-            if inputs := {name: signals[name] for name in model.columns.inputs[1:] if name in signals}:
-                self.controller.applied(time_h, **inputs)
-            measured = {name: signals[name] for name in model.measured if name in signals}
-            if (substrate := self._state.run.substrate) in signals:
-                measured[substrate] = max(signals[substrate], 0.0)
-            if measured:
-                self.controller.observe(time_h, **measured)
+        logged = [(time_h, name, value) for time_h, signals in samples for name, value in signals.items()]
+        (feed, *others), substrate = model.columns.inputs, state.run.substrate
+        replay(
+            self.controller,
+            inputs=[(since_h, feed, rate) for since_h, rate in feeds] + [row for row in logged if row[1] in others],
+            signals=[row for row in logged if row[1] in model.measured and row[1] != substrate],
+            assays=[row for row in logged if row[1] == substrate],
+        )
 
     def _tell_assay(self, assay: dict[str, Any]) -> None:
-        hour = assay["drawn_h"]
-        receipt = self.controller.observe(hour, assay["biomass"], **assay["others"])
-        self.set_aside.pop(hour, None)
+        hour, values = assay["drawn_h"], {"biomass": assay["biomass"], **assay["others"]}
+        replay(self.controller, assays=[(hour, name, value) for name, value in values.items()])
         if assay["confirmed"]:
             self.controller.confirm(hour)
-        elif not receipt.accepted:
-            self.set_aside[hour] = receipt.reason
 
     def _retract(self, number: int) -> None:
         """Another assay of the same sample, which this one had replaced, counts again."""
         for retracted in [assay for assay in self._assays_told if assay.id == number]:
             self._assays_told.remove(retracted)
             hour = retracted.data["drawn_h"]
-            self.set_aside.pop(hour, None)
             self.controller.retract(hour)
             for assay in self._assays_told:
                 if assay.data["drawn_h"] == hour:
                     self._tell_assay(assay.data)
 
-    def consult(self, time_h: float, baseline: float, cap: float | None, why: str) -> dict[str, Any] | None:
+    def step(self, time_h: float, baseline: float, cap: float | None, why: str) -> dict[str, Any] | None:
         """The move from the feed `baseline`, as part of a decision record. None if there is no usable one."""
         with self._surviving():
             self._stepped_h = time_h
@@ -103,9 +101,9 @@ class Pilot:
                 "limit": move.limit,
                 "estimate": _estimate(move.estimate),
                 "forecast": {name: [_finite(value) for value in values] for name, values in forecast.items()},
-                "alarms": {alarm.code: alarm.message for alarm in move.alarms if alarm.code not in _OWN_ALARMS},
+                "alarms": {alarm.code: str(alarm) for alarm in move.alarms if alarm.code not in _OWN_ALARMS},
             }
-            self.set_aside = {hour: self.set_aside.get(hour, "") for hour in move.set_aside}
+            self.set_aside = self.controller.queries(time_h)
             self.failure = ""
             return advice
         return None

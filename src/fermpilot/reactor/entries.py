@@ -11,11 +11,11 @@ from datetime import datetime, timedelta
 from datetime import time as time_of_day
 from typing import Any
 
-from fermpilot.control.schedule import amount
+from fermpilot._numbers import non_negative, positive
 from fermpilot.errors import InputError
 from fermpilot.reactor.history import History, read_history
 from fermpilot.reactor.journal.store import Journal, Record
-from fermpilot.reactor.pilot import Pilot
+from fermpilot.reactor.safety.adapter import ControllerAdapter
 from fermpilot.reactor.safety.alarms import OVERRIDE
 from fermpilot.tables.files import PathLike
 
@@ -51,7 +51,9 @@ def enter_assay(
     value, conversion = _biomass(history, biomass, od, dilution)
     drawn_h = _drawn_h(history, at, hour)
     substrate = history.run.substrate
-    others = {substrate if name == "substrate" else name: amount(each, name) for name, each in (others or {}).items()}
+    others = {
+        substrate if name == "substrate" else name: non_negative(each, name) for name, each in (others or {}).items()
+    }
     moment = (history.run.settings.batch.inoculated + timedelta(hours=drawn_h)).astimezone()
     echo = f"{conversion}, drawn {moment:%Y-%m-%d %H:%M}, which is {drawn_h:.2f} h after inoculation."
     if any(assay.data["drawn_h"] == drawn_h for assay in history.state.assays):
@@ -59,7 +61,7 @@ def enter_assay(
     if not history.running:
         echo += " No controller is running on this journal."
 
-    receipt = Pilot.told_all(history.state).controller.observe(drawn_h, value, **others)
+    receipt = ControllerAdapter.replayed(history.state).controller.observe(drawn_h, value, **others)
     if not (receipt.accepted or confirm):
         return EnteredAssay(None, drawn_h, value, echo, receipt.reason)
     data = {"drawn_h": drawn_h, "biomass": value, "others": others, "od": od, "dilution": dilution}
@@ -107,15 +109,15 @@ def _biomass(history: History, biomass: float | None, od: float | None, dilution
     run, per_od = history.run, history.run.settings.assays.per_od
     if (biomass is None) == (od is None):
         raise InputError("Give the assay either as a biomass or as an OD.")
-    if amount(dilution, "The dilution") < 1:
+    if non_negative(dilution, "The dilution") < 1:
         raise InputError(f"The dilution is {dilution:g}. Give it as a factor: 20 for one part in twenty.")
     diluted = f" × dilution {dilution:g}" if dilution != 1 else ""
     if od is None:
-        value = amount(biomass, "The biomass", positive=True) * dilution
+        value = positive(biomass, "The biomass") * dilution
         return value, (f"{biomass:g}{diluted} = " if diluted else "") + run.biomass_text(value)
     if per_od is None:
         raise InputError("To enter an OD, give the run file assays.per_od, the biomass at OD 1, and start it again.")
-    value = amount(od, "The OD", positive=True) * dilution * per_od
+    value = positive(od, "The OD") * dilution * per_od
     return value, f"OD {od:g}{diluted} × {run.biomass_text(per_od)} per OD = {run.biomass_text(value)}"
 
 
@@ -124,7 +126,7 @@ def _drawn_h(history: History, at: str | None, hour: float | None) -> float:
         raise InputError("Say when the sample was drawn: either as a clock time or as hours since inoculation.")
     inoculated, now_h = history.run.settings.batch.inoculated, history.now_h
     if at is None:
-        drawn_h, given = amount(hour, "The hour"), f"{hour:g} h"
+        drawn_h, given = non_negative(hour, "The hour"), f"{hour:g} h"
     else:
         drawn_h, given = (clock_time(at, inoculated + timedelta(hours=now_h)) - inoculated) / timedelta(hours=1), at
     if not 0 <= drawn_h <= now_h + _WATCH_AHEAD / timedelta(hours=1):
