@@ -38,7 +38,9 @@ def test_roles(name, factors, response):
 
 def test_results_under_exp_are_not_numbered_on_like_runs(tmp_path):
     path = tmp_path / "runs.csv"
-    pd.read_csv(CASES / "fitted-as-response.csv").drop(columns="Trial").to_csv(path, sep=";", decimal=",", index=False)
+    table = pd.read_csv(CASES / "fitted-as-response.csv").drop(columns="Trial")
+    table.loc[3, "Exp"] = np.nan
+    table.to_csv(path, sep=";", decimal=",", na_rep="n/a", index=False)
     fit = guess_study(path).fit(path, "quadratic")
     assert fit.runs.measured["Exp"].values[0] == 28.9
     assert "run" not in analyse(fit, 1).new_rows

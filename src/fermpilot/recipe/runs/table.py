@@ -28,7 +28,6 @@ from fermpilot.tables.columns import (
     unit_of,
     where,
 )
-from fermpilot.tables.editing import number_or_text
 from fermpilot.tables.reading.reader import as_table
 from fermpilot.tables.units import same_unit
 
@@ -92,9 +91,9 @@ def read_columns(source: pd.DataFrame | str | Path, categories: list[str]) -> pd
     """A column "Exp" labels the experiments if it comes first or counts them. Otherwise it holds their results."""
     table = as_table(source, text_columns=categories)
     for name in (name for name in table.columns[1:] if name_key(name) == "exp"):
-        values = table[name].map(lambda cell: number_or_text(str(cell)), na_action="ignore").infer_objects()
-        if is_irregular(values):
-            table[name] = values
+        if is_irregular(pd.to_numeric(table[name].astype(str).str.replace(",", "."), errors="coerce").dropna()):
+            # Under any name but a label's, the reader takes the cells as it does those of other results.
+            table[name] = as_table(table.rename(columns={name: f"{name} result"}))[f"{name} result"]
     return table
 
 
