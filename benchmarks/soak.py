@@ -26,9 +26,11 @@ from fermpilot.reactor.config.run import LiveRun, read_run
 from fermpilot.reactor.devices.base import DeviceError, Reading
 from fermpilot.reactor.example import plant_model, write_run_files
 from fermpilot.reactor.exclusive import pump_lock
-from fermpilot.reactor.journal.store import Journal, Record
+from fermpilot.reactor.journal.records import Poll, Record, Start
+from fermpilot.reactor.journal.store import Journal
 from fermpilot.reactor.loop import LiveLoop
 from fermpilot.reactor.safety.conditions import PATIENCE_POLLS
+from fermpilot.reactor.session import refuse_other_batch
 from fermpilot.reactor.twin.vessel import ACTUAL, ASSAY, FAULTS, HEARTBEAT, MODE, OXYGEN, SETPOINT, SimulatedVessel
 from fermpilot.simulation.plants import LYSOZYME, PENICILLIN
 
@@ -89,9 +91,10 @@ class Soak:
         inoculated, vessel = self.run.settings.batch.inoculated, self.vessel
         self.journal = Journal(self.run.settings.journal, "own")
         self.path, self.records = self.journal.path, self.journal.records
+        refuse_other_batch(self.run, self.journal)
         clock = RunClock(
             inoculated,
-            self.journal.last("start", "reading"),
+            self.journal.last(Start, Poll),
             wall=lambda: inoculated.timestamp() + 3600 * vessel.time_h + self.clock_error_s,
             steady=lambda: 3600 * vessel.time_h,
         )
@@ -237,7 +240,7 @@ class Soak:
                 self.counts["second controller accepted"] += 1
         elif name == "other-model":
             with suppress(InputError):
-                LiveLoop(replace(run, model=replace(run.model, widening=run.model.widening + 1)), self, self)
+                refuse_other_batch(replace(run, model=replace(run.model, widening=run.model.widening + 1)), self)
                 self.counts["resumed with another model"] += 1
         elif name == "new-calibration":
             ratio = self.rng.uniform(0.85, 1.15)
@@ -306,7 +309,7 @@ class Soak:
         rows = {row[0]: row[1:] for row in self.stored("SELECT id, kind, time_h, data FROM records")}
         counts["records"] += len(self.owed)
         counts["record lost"] += sum(rows.get(r.id) != (r.kind, r.time_h, json.dumps(r.data)) for r in self.owed)
-        failed = any(r.kind == "alarm" and r.data["name"] in ("controller", "solver") for r in self.owed)
+        failed = any(r.kind == "alarm" and r.name in ("controller", "solver") for r in self.owed)
         counts["batches in which the controller failed by itself"] += failed and not counts["fault wild-controller"]
         counts["batches that reached the total cap"] += loop.supervisor.state.pump.cap_reached
         counts["batches past the total cap, while the pump was out of reach"] += (

@@ -12,8 +12,11 @@ from fermpilot.reactor.config.run import read_run
 from fermpilot.reactor.devices.base import DeviceError
 from fermpilot.reactor.example import write_run_files
 from fermpilot.reactor.history import read_history
+from fermpilot.reactor.journal.records import Poll, Raised, Start
 from fermpilot.reactor.journal.store import Journal
 from fermpilot.reactor.loop import LiveLoop
+from fermpilot.reactor.session import refuse_other_batch
+from fermpilot.reactor.twin.server import TwinServer
 from fermpilot.reactor.twin.vessel import SETPOINT, SimulatedVessel
 from fermpilot.simulation.plants import LYSOZYME
 from fermpilot.tables.settings import write_settings
@@ -59,9 +62,10 @@ class Rig:
         run = read_run(self.path)
         inoculated = run.settings.batch.inoculated
         self.journal = Journal(run.settings.journal, "own")
+        refuse_other_batch(run, self.journal)
         clock = RunClock(
             inoculated,
-            self.journal.last("start", "reading"),
+            self.journal.last(Start, Poll),
             wall=lambda: inoculated.timestamp() + 3600 * self.vessel.time_h + self.clock_error_s,
             steady=lambda: 3600 * self.vessel.time_h,
         )
@@ -106,7 +110,7 @@ class Rig:
 
     @property
     def raised(self):
-        return {alarm.data["name"]: alarm.data["message"] for alarm in self.history.of_kind("alarm")}
+        return {alarm.name: alarm.message for alarm in self.history.of_kind(Raised)}
 
     @property
     def active(self):
@@ -127,6 +131,15 @@ def model():
 def runner():
     with asyncio.Runner() as runner:
         yield runner
+
+
+@pytest.fixture(scope="module")
+def twin(runner):
+    twin = TwinServer(SimulatedVessel(LYSOZYME))
+    runner.run(twin.build())
+    runner.run(twin.listen())
+    yield twin
+    runner.run(twin.server.stop())
 
 
 @pytest.fixture

@@ -20,7 +20,8 @@ from fermpilot.errors import InputError
 from fermpilot.reactor.entries import clock_time, enter_assay, retract_assay
 from fermpilot.reactor.example import write_example_journal
 from fermpilot.reactor.history import read_history
-from fermpilot.reactor.journal.store import Journal, Record, has_controller
+from fermpilot.reactor.journal.records import Record, Start
+from fermpilot.reactor.journal.store import Journal, has_controller
 from fermpilot.reactor.loop import LiveLoop
 from fermpilot.reactor.safety.adapter import ControllerAdapter
 from fermpilot.reactor.twin.vessel import ASSAY, SimulatedVessel
@@ -42,9 +43,10 @@ def test_a_second_controller_is_refused_until_the_first_has_gone(tmp_path):
 
 def test_every_stored_record_survives_a_kill_and_none_is_half_stored(tmp_path):
     script = (
-        "import sys, itertools\nfrom fermpilot.reactor.journal.store import Journal, Record\n"
+        "import sys, itertools\nfrom fermpilot.reactor.journal.store import Journal\n"
+        "from fermpilot.reactor.journal.records import Poll\n"
         "journal = Journal(sys.argv[1], 'own')\n"
-        "for n in itertools.count(1): journal.append([Record('reading', n, {})] * 3); print(n, flush=True)"
+        "for n in itertools.count(1): journal.append([Poll(time_h=n)] * 3); print(n, flush=True)"
     )
     with subprocess.Popen([sys.executable, "-c", script, tmp_path / "j"], stdout=subprocess.PIPE) as process:
         try:
@@ -52,7 +54,7 @@ def test_every_stored_record_survives_a_kill_and_none_is_half_stored(tmp_path):
         finally:
             process.kill()
     with Journal(tmp_path / "j", "own") as journal:
-        hours = [record.time_h for record in journal.records()]
+        hours = [record.time_h for record in journal.records(Record)]
     assert hours[-1] >= promised and hours == np.repeat(np.arange(1, hours[-1] + 1), 3).tolist()
 
 
@@ -67,7 +69,7 @@ def test_every_stored_record_survives_a_kill_and_none_is_half_stored(tmp_path):
 def test_other_files_are_refused_and_left_as_they_are(tmp_path, statement, message):
     path = tmp_path / "j"
     with Journal(path, "own") as journal:
-        journal.append([Record("start", 0, {})])
+        journal.append([Start()])
     if statement:
         with closing(sqlite3.connect(path)) as database:
             database.execute(statement)

@@ -14,6 +14,7 @@ from fermpilot.reactor.check import check_before_start
 from fermpilot.reactor.config.run import read_run
 from fermpilot.reactor.devices.certificates import make_certificate
 from fermpilot.reactor.devices.opcua import OpcUaDevice
+from fermpilot.reactor.journal.records import Poll
 from fermpilot.reactor.journal.store import Journal
 from fermpilot.reactor.loop import LiveLoop
 
@@ -136,7 +137,7 @@ def test_a_tag_of_an_open_type_that_holds_whole_numbers(rig, connect):
 def test_a_wrong_or_missing_time_stamp_does_not_stop_the_run(rig, connect, name):
     assert connect({"signals.oxygen.tag": tag(name)}) == ""
     assert feeds_of_a_short_run(rig) == (15, 0)
-    assert not any(poll.data["problems"] for poll in rig.history.of_kind("reading"))
+    assert not any(poll.problems for poll in rig.history.of_kind(Poll))
 
 
 def test_an_old_value_that_does_not_change_is_still_refused(connect):
@@ -162,7 +163,7 @@ def test_a_write_that_shows_after_six_seconds_is_waited_for(rig, connect):
     run, stop = read_run(rig.path), asyncio.Event()
 
     def stop_once_feeding(record):
-        if record.kind == "reading" and record.data["values"]["pump.actual"] > 0:
+        if record.kind == "reading" and record.values["pump.actual"] > 0:
             stop.set()
 
     with Journal(run.settings.journal, "own") as journal:

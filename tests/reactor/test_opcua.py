@@ -23,7 +23,8 @@ from fermpilot.reactor.config.run_file import Server
 from fermpilot.reactor.devices.base import DeviceError
 from fermpilot.reactor.devices.certificates import application_uri, make_certificate
 from fermpilot.reactor.devices.opcua import OpcUaDevice
-from fermpilot.reactor.history import last_record_id
+from fermpilot.reactor.journal.records import Poll, Record
+from fermpilot.reactor.journal.store import Journal
 from fermpilot.reactor.twin.server import TwinServer
 from fermpilot.reactor.twin.vessel import ACTUAL, ALARM, HEARTBEAT, OXYGEN, SETPOINT, SimulatedVessel
 from fermpilot.simulation.plants import LYSOZYME
@@ -34,15 +35,6 @@ PASSWORD = "correct-horse-battery"
 
 def device_for(url, **settings):
     return OpcUaDevice(Server(url=url, **{"timeout_s": PATIENCE_S} | settings), datetime.now(UTC))
-
-
-@pytest.fixture(scope="module")
-def twin(runner):
-    twin = TwinServer(SimulatedVessel(LYSOZYME))
-    runner.run(twin.build())
-    runner.run(twin.listen())
-    yield twin
-    runner.run(twin.server.stop())
 
 
 @pytest.fixture
@@ -84,7 +76,7 @@ def test_stalled_server(linked, twin, stalled):
     # A write that timed out may land now. It was an absolute value, so that does no harm.
     linked.loop.device = patient
     linked.poll(3)
-    assert linked.setpoint == pytest.approx(linked.history.state.decision.data["feed"], abs=1e-3)
+    assert linked.setpoint == pytest.approx(linked.history.state.decision.feed, abs=1e-3)
     assert linked.active == set() and "override" not in linked.raised
 
 
@@ -124,13 +116,13 @@ def test_a_write_that_is_accepted_but_not_applied_is_caught_by_reading_back(link
 def test_a_disk_that_cannot_be_written(linked):
     database, before = linked.journal.database, linked.setpoint
     database.execute("PRAGMA max_page_count = 1")  # SQLite takes it as the present size, and reports a full disk
-    linked.loop.supervisor.note("reading", {"error": "x" * 9000})
+    linked.loop.supervisor.note(Poll(error="x" * 9000))
     assert set(linked.until(43)) == {before} and "journal" in linked.active and linked.vessel.tags[ALARM] is True
     linked.vessel.set_fault("low-oxygen")
     assert linked.until(44)[-1] == 10  # the guards go on
     database.execute("PRAGMA max_page_count = 1000000")
     linked.poll()
-    polls = {round(record.time_h, 6) for record in linked.journal.records("reading")}
+    polls = {round(record.time_h, 6) for record in linked.journal.records(Poll)}
     assert polls == set(np.arange(0, 44.25, 0.25)) and "disk is full" in linked.raised["journal"]
 
 
@@ -170,7 +162,8 @@ def test_the_check_names_what_is_wrong_and_the_run_does_not_start(rig, twin, cha
     run = read_run(rig.edit({"server.url": twin.url, **changes}).path)
     with pytest.raises(InputError, match=problem):
         rig.wait(session.control(run, print, print))
-    assert rig.setpoint == 0 and last_record_id(run.settings.journal) == 0
+    with Journal(run.settings.journal) as journal:
+        assert rig.setpoint == 0 and journal.last(Record) is None
 
 
 def test_the_check_refuses_a_disk_that_the_journal_would_fill(rig, monkeypatch):

@@ -14,10 +14,11 @@ import fermpilot as fp
 from benchmarks import soak
 from fermpilot.reactor.config.run import read_run
 from fermpilot.reactor.devices.base import Reading
-from fermpilot.reactor.devices.screening import SignalValidator
 from fermpilot.reactor.entries import acknowledge
+from fermpilot.reactor.journal.records import Notification
 from fermpilot.reactor.notifier import notify
 from fermpilot.reactor.safety.pump import Pump
+from fermpilot.reactor.safety.validation import SignalValidator
 from fermpilot.reactor.twin.vessel import ALARM, ASSAY, HEARTBEAT, MODE, SETPOINT
 from fermpilot.simulation.plants import LYSOZYME
 from fermpilot.tables.schedule import write_schedules
@@ -217,7 +218,7 @@ def test_a_pump_switched_off_raises_an_alarm_and_the_filter_gets_the_actual_feed
     rig.vessel.faults = {"pump-off", "no-assays"}
     assert max(rig.until(48.25)) <= before and "is off" in rig.raised["pump"]
     # Had it believed the pump's set point, the estimate would still be on course.
-    estimate = rig.history.state.decision.data["estimate"]["biomass"]
+    estimate = rig.history.state.decision.estimate["biomass"]
     assert rig.error < -5 and estimate == pytest.approx(rig.vessel.culture.state[0], abs=-rig.error / 2)
 
 
@@ -237,7 +238,7 @@ def test_it_runs_on_the_model_through_a_night_and_then_on_the_fallback(rig):
     assert rig.until(48.25)[-1] == pytest.approx(rig.loop.run.fallback(48), abs=1e-3) and rig.active == {"blind"}
     rig.vessel.set_fault("no-assays", False)
     rig.until(51)
-    assert rig.history.state.decision.data["phase"] == "control" and "blind" not in rig.active
+    assert rig.history.state.decision.phase == "control" and "blind" not in rig.active
 
 
 def test_alarms_latch_set_the_tag_and_notify_once(rig):
@@ -304,7 +305,7 @@ def test_a_gateway_that_shows_writes_late_raises_no_alarm(rig, monkeypatch):
 def test_a_message_that_failed_is_sent_again(rig):
     rig.edit({"notify": [str(rig.folder / "missing")]}).start().vessel.set_fault("takeover")
     rig.poll().loop.notifier.finish()
-    assert "can't be run" in rig.poll().history.of_kind("notification")[0].data["error"]
+    assert "can't be run" in rig.poll().history.of_kind(Notification)[0].error
     rig.kill().notify_to_file().start().poll().loop.notifier.finish()
     assert "left to the operator" in rig.messages
 
@@ -369,7 +370,7 @@ def test_bad_stale_and_implausible_readings_are_not_used(rig, reading, problem):
     screen = SignalValidator(read_run(rig.path).settings)
     data = screen.judge(1.0, {"signals.oxygen": reading})
     assert bool(screen.absorb(1.0, data)) == (problem is None)
-    assert problem is None or problem in data["problems"]["signals.oxygen"]
+    assert problem is None or problem in data.problems["signals.oxygen"]
 
 
 def test_the_hours_go_on_across_a_restart_with_the_clock_set_back(rig):

@@ -20,8 +20,8 @@ import pytest
 import fermpilot as fp
 from fermpilot.reactor import session, stopping
 from fermpilot.reactor.config.run import read_run
-from fermpilot.reactor.history import last_record_id
 from fermpilot.reactor.journal.narration import narrate
+from fermpilot.reactor.journal.records import Record, Start, Stop
 from fermpilot.reactor.journal.store import Journal, refuse_share
 from fermpilot.reactor.locks import sqlite_uri
 from fermpilot.reactor.twin.server import TwinServer
@@ -36,15 +36,6 @@ def direct(rig, monkeypatch):
     """Sessions reach the simulated vessel with no server between."""
     monkeypatch.setattr(session, "_device", lambda run: rig.vessel)
     return rig.edit({"server.poll_s": 0.02})
-
-
-@pytest.fixture(scope="module")
-def twin(runner):
-    twin = TwinServer(SimulatedVessel(LYSOZYME))
-    runner.run(twin.build())
-    runner.run(twin.listen())
-    yield twin
-    runner.run(twin.server.stop())
 
 
 def control(path, **options):
@@ -95,7 +86,7 @@ def test_another_model_needs_the_users_word(direct, model, cli):
     direct.vessel.tags[CLOCK] = 72.0
     assert cli("control", direct.path, "--new-model").code == 0
     history = direct.history
-    assert narrate(history.run, history.of_kind("start")[-1]) == "Started with another model."
+    assert narrate(history.run, history.of_kind(Start)[-1]) == "Started with another model."
     direct.start()  # it is the journal's model now
 
 
@@ -172,7 +163,7 @@ def test_closing_a_windows_console_waits_for_the_exit_feed(direct, monkeypatch):
         running = asyncio.create_task(control(direct.path))
         await until(lambda: direct.setpoint)
         assert not handlers[0](0)  # Ctrl+C is left to Python
-        at_return = await asyncio.to_thread(lambda: (handlers[0](2), direct.setpoint, direct.history.of_kind("stop")))
+        at_return = await asyncio.to_thread(lambda: (handlers[0](2), direct.setpoint, direct.history.of_kind(Stop)))
         return await running, *at_return
 
     problem, handled, setpoint, stops = direct.wait(close_console())
@@ -240,7 +231,7 @@ def test_the_process_killed(rig, twin):
 
     def records():
         with Journal(journal) as stored:
-            return list(stored.records())
+            return list(stored.records(Record))
 
     def polls_until(hour, process):
         while rig.vessel.time_h < hour:
@@ -269,6 +260,6 @@ def test_the_process_killed(rig, twin):
         finally:
             process.kill()
             process.wait()
-        assert hour == 45 or (rig.history.status == "interrupted" and last_record_id(journal) >= len(kept))
+        assert hour == 45 or (rig.history.status == "interrupted" and rig.history.last_id >= len(kept))
     assert min(feeds) > 25 and np.abs(np.diff(feeds)).max() <= 10.001
     assert "Resumed from the journal" in log.read_text(encoding="utf-8")

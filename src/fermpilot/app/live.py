@@ -23,8 +23,7 @@ from fermpilot.errors import InputError
 from fermpilot.parallel import Progress
 from fermpilot.reactor.entries import EnteredAssay, acknowledge, enter_assay, retract_assay
 from fermpilot.reactor.example import write_example_journal
-from fermpilot.reactor.history import History, last_record_id, read_history
-from fermpilot.reactor.journal.store import has_controller
+from fermpilot.reactor.history import History, read_history
 from fermpilot.report.journal import journal_report
 from fermpilot.report.page import Report
 from fermpilot.tables.editing import typed_number
@@ -73,10 +72,9 @@ class _Follower:
         ui.timer(_LOOK_EVERY_SECONDS, self._look)
 
     def _read_if_changed(self) -> tuple[History, Report] | None:
-        state = last_record_id(self._journal), has_controller(self._journal)
-        if state == self._shown:
-            return None
         history = self._history = read_history(self._journal, self._history)
+        if (state := (history.last_id, history.running)) == self._shown:
+            return None
         self._shown = state
         return history, journal_report(history)
 

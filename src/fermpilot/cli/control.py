@@ -1,5 +1,6 @@
 """fermpilot control"""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -7,6 +8,7 @@ import typer
 from typer.core import TyperGroup
 
 from fermpilot.cli.common import RESULTS, Json, Output, print_json, say, show_facts, show_notes, show_table
+from fermpilot.errors import InputError, require_extra
 
 if TYPE_CHECKING:
     from fermpilot.reactor.check import Check
@@ -39,7 +41,7 @@ def run(run_file: RunFile, new_model: NewModel = False) -> None:
 
     from fermpilot.reactor.config.run import read_run
     from fermpilot.reactor.journal.narration import narrate
-    from fermpilot.reactor.journal.store import Record
+    from fermpilot.reactor.journal.records import Record
     from fermpilot.reactor.session import control
 
     batch = read_run(run_file)
@@ -58,7 +60,6 @@ def run(run_file: RunFile, new_model: NewModel = False) -> None:
 def check(run_file: RunFile, new_model: NewModel = False, json: Json = False) -> None:
     """Read every tag and try the notification, without starting."""
     import asyncio
-    from dataclasses import asdict
 
     from fermpilot.reactor import session
     from fermpilot.reactor.config.run import read_run
@@ -87,12 +88,10 @@ def assay(
     confirm: Annotated[bool, typer.Option("--confirm", help="Use it even though it is queried.")] = False,
 ) -> None:
     """Enter an assay."""
-    from fermpilot.errors import InputError
-    from fermpilot.reactor.config.run import journal_of
     from fermpilot.reactor.entries import enter_assay
 
-    journal, others = journal_of(run_file), {} if substrate is None else {"substrate": substrate}
-    entered = enter_assay(journal, biomass, at=at, hour=hour, od=od, dilution=dilution, others=others, confirm=confirm)
+    others = {} if substrate is None else {"substrate": substrate}
+    entered = enter_assay(run_file, biomass, at=at, hour=hour, od=od, dilution=dilution, others=others, confirm=confirm)
     say(entered.echo)
     if entered.number is None:
         raise InputError(f"Not entered. {entered.query} If it is right, repeat the command with --confirm.")
@@ -102,10 +101,9 @@ def assay(
 @command.command()
 def retract(run_file: RunOrJournal, number: Annotated[int, typer.Argument(help="As status lists it.")]) -> None:
     """Take back an assay."""
-    from fermpilot.reactor.config.run import journal_of
     from fermpilot.reactor.entries import retract_assay
 
-    say(retract_assay(journal_of(run_file), number))
+    say(retract_assay(run_file, number))
 
 
 @command.command()
@@ -114,22 +112,19 @@ def acknowledge(
 ) -> None:
     """Acknowledge alarms. One whose cause remains stands until that has gone."""
     from fermpilot.reactor import entries
-    from fermpilot.reactor.config.run import journal_of
 
-    done = entries.acknowledge(journal_of(run_file), names or ())
+    done = entries.acknowledge(run_file, names or ())
     say(f"Acknowledged: {', '.join(done) or 'none'}.")
 
 
 @command.command()
 def status(run_file: RunOrJournal, json: Json = False) -> None:
     """Show the biomass, the feed, the alarms and the last assays."""
-    from dataclasses import asdict
 
-    from fermpilot.reactor.config.run import journal_of
     from fermpilot.reactor.history import read_history
     from fermpilot.report.journal import headline, remarks
 
-    history = read_history(journal_of(run_file))
+    history = read_history(run_file)
     decision, assays = history.state.decision, history.assays()
     if json:
         now = {"status": history.status, "time_h": history.last_poll.time_h, "simulated": history.run.simulated}
@@ -152,11 +147,10 @@ def export(
     output: Output = RESULTS,
 ) -> None:
     """Write the batches table and the report."""
-    from fermpilot.reactor.config.run import journal_of
     from fermpilot.reactor.history import read_history
     from fermpilot.report.journal import journal_report, remarks
 
-    history = read_history(journal_of(run_file))
+    history = read_history(run_file)
     name = f"{run_file.stem}-{'batches' if add_to else 'batch'}.csv"
     table = history.write_batches(output / name, add_to)
     show_notes(remarks(history))
@@ -171,8 +165,6 @@ def certificate(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to keep the certificate and its key.")],
 ) -> None:
     """Make this computer's certificate, for an encrypted link."""
-    from fermpilot.errors import require_extra
-
     require_extra("opcua", "asyncua")
     from fermpilot.reactor.devices.certificates import make_certificate, thumbprint
 

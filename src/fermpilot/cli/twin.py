@@ -4,7 +4,11 @@ from typing import Annotated
 
 import typer
 
+from fermpilot._numbers import positive
 from fermpilot.cli.common import RESULTS, Output, Seed, progress, say
+from fermpilot.errors import require_extra
+
+_BATCH_S = 45
 
 
 def command(
@@ -25,18 +29,17 @@ def command(
     """
     import asyncio
 
-    from fermpilot.errors import require_extra
-
     require_extra("opcua", "asyncua")
     from fermpilot.reactor.example import plant_model, write_run_files
     from fermpilot.reactor.stopping import stop_requests
-    from fermpilot.reactor.twin.server import TwinServer, checked_speed
+    from fermpilot.reactor.twin.server import TwinServer
     from fermpilot.reactor.twin.vessel import SimulatedVessel, read_faults
     from fermpilot.simulation.plants import TRAINING_BATCHES, bundled_plant
     from fermpilot.tables.writer import write_table
 
     vessel = SimulatedVessel(bundled_plant(plant), seed)
-    pace, faults = checked_speed(speed, vessel), read_faults(fault or [])
+    pace = vessel.plant.hours * 3600 / _BATCH_S if speed is None else positive(speed, "The speed")
+    faults = read_faults(fault or [])
     with progress("Identifying a model from simulated past batches") as advance:
         model = plant_model(vessel.plant, advance)
 

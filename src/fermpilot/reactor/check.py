@@ -12,10 +12,10 @@ from fermpilot.errors import InputError
 from fermpilot.reactor.clock import RunClock
 from fermpilot.reactor.config.run import LiveRun
 from fermpilot.reactor.devices.base import Device, DeviceError, Reading
-from fermpilot.reactor.devices.screening import SignalValidator
 from fermpilot.reactor.loop import read_tags
 from fermpilot.reactor.notifier import notify
 from fermpilot.reactor.safety.supervisor import Supervisor
+from fermpilot.reactor.safety.validation import SignalValidator
 
 _WRITTEN = ("pump.setpoint", "tags.heartbeat", "tags.alarm")
 _BYTES_PER_TAG = 60
@@ -121,7 +121,7 @@ def _look(run: LiveRun, readings: dict[str, Reading], check: Check, resuming: bo
         check.notes.append(f"The inoculation, {when}, is {-time_h:.1f} h away. The pump is left alone until then.")
     else:
         check.notes.append(f"It is {time_h:.1f} h since the inoculation, {when}.")
-    if not resuming and (state.assumed_until_h or time_h > batch.feed_start_h + settings.control.interval_h):
+    if not resuming and (state.trend.assumed_until_h or time_h > batch.feed_start_h + settings.control.interval_h):
         pump_is, total = "already runs" if pump.running else "stands still", run.total_text(pump.total)
         check.notes.append(f"The pump {pump_is}. The feed so far was not seen, and is taken as {total}.")
     if settings.write and pump.manual:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from datetime import datetime
 
-from fermpilot.reactor.journal.store import Record
+from fermpilot.reactor.journal.records import Record
 
 _JUMP_S = 60.0
 

@@ -9,12 +9,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from datetime import time as time_of_day
-from typing import Any
 
 from fermpilot._numbers import non_negative, positive
 from fermpilot.errors import InputError
 from fermpilot.reactor.history import History, read_history
-from fermpilot.reactor.journal.store import Journal, Record
+from fermpilot.reactor.journal.records import Acknowledgement, Assay, Record, Retraction
+from fermpilot.reactor.journal.store import Journal
 from fermpilot.reactor.safety.adapter import ControllerAdapter
 from fermpilot.reactor.safety.alarms import OVERRIDE
 from fermpilot.tables.files import PathLike
@@ -56,7 +56,7 @@ def enter_assay(
     }
     moment = (history.run.settings.batch.inoculated + timedelta(hours=drawn_h)).astimezone()
     echo = f"{conversion}, drawn {moment:%Y-%m-%d %H:%M}, which is {drawn_h:.2f} h after inoculation."
-    if any(assay.data["drawn_h"] == drawn_h for assay in history.state.assays):
+    if any(assay.drawn_h == drawn_h for assay in history.state.assays):
         echo += " It replaces the earlier assay of that sample."
     if not history.running:
         echo += " No controller is running on this journal."
@@ -64,25 +64,26 @@ def enter_assay(
     receipt = ControllerAdapter.replayed(history.state).controller.observe(drawn_h, value, **others)
     if not (receipt.accepted or confirm):
         return EnteredAssay(None, drawn_h, value, echo, receipt.reason)
-    data = {"drawn_h": drawn_h, "biomass": value, "others": others, "od": od, "dilution": dilution}
-    record = _add(history, "assay", data | {"source": "user", "confirmed": confirm and not receipt.accepted})
-    with Journal(journal) as stored:
-        number = [assay.id for assay in stored.records("assay")].index(record.id) + 1
+    sample = {"drawn_h": drawn_h, "biomass": value, "others": others, "od": od, "dilution": dilution}
+    record = Assay.model_validate(sample | {"source": "user", "confirmed": confirm and not receipt.accepted})
+    _add(history, record)
+    with Journal(history.path) as stored:
+        number = [assay.id for assay in stored.records(Assay)].index(record.id) + 1
     return EnteredAssay(number, drawn_h, value, echo)
 
 
 def retract_assay(journal: PathLike, number: int) -> str:
     """Take back the assay with this number, and say which it was."""
     history = read_history(journal)
-    assays = history.of_kind("assay")
+    assays = history.of_kind(Assay)
     if not 1 <= number <= len(assays):
         raise InputError(f"There is no assay {number}. The journal has {len(assays)}, counted from 1.")
     assay = assays[number - 1]
     if assay not in history.state.assays:
         raise InputError(f"Assay {number} is retracted already.")
-    _add(history, "retraction", {"assay": assay.id})
-    value = history.run.biomass_text(assay.data["biomass"])
-    return f"Assay {number} ({value}, drawn at {assay.data['drawn_h']:.2f} h) is retracted."
+    _add(history, Retraction(assay=assay.id))
+    value = history.run.biomass_text(assay.biomass)
+    return f"Assay {number} ({value}, drawn at {assay.drawn_h:.2f} h) is retracted."
 
 
 def acknowledge(journal: PathLike, names: Sequence[str] = ()) -> list[str]:
@@ -94,15 +95,14 @@ def acknowledge(journal: PathLike, names: Sequence[str] = ()) -> list[str]:
             raise InputError(f"No alarm {name!r} stands. Standing: {', '.join(map(repr, standing)) or 'none'}.")
     chosen = list(names) or [name for name, alarm in standing.items() if name != OVERRIDE or not alarm.active]
     for name in chosen:
-        _add(history, "acknowledgement", {"name": name})
+        _add(history, Acknowledgement(name=name))
     return chosen
 
 
-def _add(history: History, kind: str, data: dict[str, Any]) -> Record:
-    record = Record(kind, history.now_h, data, time.time())
+def _add(history: History, record: Record) -> None:
+    record.time_h, record.clock = history.now_h, time.time()
     with Journal(history.path, "add") as journal:
         journal.append([record])
-    return record
 
 
 def _biomass(history: History, biomass: float | None, od: float | None, dilution: float) -> tuple[float, str]:

@@ -8,8 +8,9 @@ import pandas as pd
 
 from fermpilot.dynamics.batches import read_batches
 from fermpilot.errors import InputError
-from fermpilot.reactor.config.run import LiveRun
-from fermpilot.reactor.journal.store import Journal, Record, has_controller
+from fermpilot.reactor.config.run import LiveRun, journal_of
+from fermpilot.reactor.journal.records import Assay, Decision, Poll, Record, Start, Stop
+from fermpilot.reactor.journal.store import Journal, Kind, has_controller
 from fermpilot.reactor.safety.alarms import StandingAlarm
 from fermpilot.reactor.safety.state import BatchState
 from fermpilot.tables.columns import role_column
@@ -20,34 +21,28 @@ from fermpilot.tables.writer import extend_table, write_table
 
 def recorded_run(journal: Journal) -> LiveRun | None:
     """The run as it was last started."""
-    starts = [start.data["run"] for start in journal.records("start") if "run" in start.data]
+    starts = [start.run for start in journal.records(Start) if start.run]
     return LiveRun.from_dict(starts[-1], journal.path.name) if starts else None
-
-
-def last_record_id(path: PathLike) -> int:
-    """A cheap way to see whether the journal has grown."""
-    with Journal(path) as journal:
-        return last.id if (last := journal.last()) else 0
 
 
 class History:
     def __init__(self, path: Path, run: LiveRun) -> None:
         self.path, self.run, self.state = path, run, BatchState(run)
         self.records: list[Record] = []  # all but the readings, which the state sums up
-        self.last_poll = Record("start", 0.0, {})
+        self.last_poll: Start | Poll = Start()
         self.last_id = 0
         self.running = False  # a controller owns the journal
 
     def absorb(self, record: Record) -> None:
         self.state.absorb(record)
         self.last_id = record.id
-        if record.kind != "reading":
+        if not isinstance(record, Poll):
             self.records.append(record)
-        if record.kind in ("start", "reading"):
+        if isinstance(record, Start | Poll):
             self.last_poll = record
 
-    def of_kind(self, *kinds: str) -> list[Record]:
-        return [record for record in self.records if record.kind in kinds]
+    def of_kind(self, *kinds: type[Kind]) -> list[Kind]:
+        return [record for record in self.records if isinstance(record, kinds)]
 
     @property
     def now_h(self) -> float:
@@ -61,10 +56,10 @@ class History:
             if not self.run.settings.write:
                 return "advising"
             return "left to the operator" if self.state.ownership.with_operator else "controlling"
-        last = self.of_kind("start", "stop")[-1]
-        if last.kind == "start":
+        last = self.of_kind(Start, Stop)[-1]
+        if not isinstance(last, Stop):
             return "interrupted"
-        return "complete" if last.data["complete"] else "stopped"
+        return "complete" if last.complete else "stopped"
 
     @property
     def alarms(self) -> list[StandingAlarm]:
@@ -72,39 +67,40 @@ class History:
         return list(self.state.alarms.standing.values())
 
     @property
-    def estimates(self) -> list[Record]:
-        """The decisions that carry an estimate of the biomass."""
-        return [decision for decision in self.of_kind("decision") if decision.data.get("estimate")]
+    def estimates(self) -> list[tuple[float, dict[str, float]]]:
+        """The biomass, with its low and high, at the hour of each decision that has an estimate."""
+        return [(each.time_h, each.estimate) for each in self.of_kind(Decision) if each.estimate]
 
     def assays(self) -> pd.DataFrame:
         """`number` is the one to retract it by. `status` is used, queried, replaced or retracted."""
-        newest = {assay.data["drawn_h"]: assay.id for assay in self.state.assays}
+        newest = {assay.drawn_h: assay.id for assay in self.state.assays}
         standing, decision = {assay.id for assay in self.state.assays}, self.state.decision
         rows = []
-        for number, assay in enumerate(self.of_kind("assay"), 1):
-            hour, status = assay.data["drawn_h"], "used"
+        for number, assay in enumerate(self.of_kind(Assay), 1):
+            hour, status = assay.drawn_h, "used"
             if assay.id not in standing:
                 status = "retracted"
             elif assay.id != newest[hour]:
                 status = "replaced"
-            elif decision is not None and decision.id > assay.id and hour in decision.data["set_aside"]:
+            elif decision is not None and decision.id > assay.id and hour in decision.set_aside:
                 status = "queried"
-            rows.append((number, hour, assay.data["biomass"], assay.data["source"], status))
+            rows.append((number, hour, assay.biomass, assay.source, status))
         return pd.DataFrame(rows, columns=["number", "time_h", "biomass", "source", "status"])
 
     def batches(self) -> pd.DataFrame:
         """The batch as identify takes it: the actual feed, the assays that were used, and the usable signals."""
         state, columns = self.state, self.run.model.columns
         feed, rows = columns.inputs[0], dict[float, dict[str, Any]]()
-        for hour, rate in [*state.feeds, *([(state.pump.time_h, state.feeds[-1][1])] if state.feeds else [])]:
+        at_last_poll = [(state.pump.time_h, rate) for _, rate in state.trend.feeds[-1:]]
+        for hour, rate in [*state.trend.feeds, *at_last_poll]:
             rows.setdefault(hour or 0.0, {})[feed] = rate
-        for hour, signals in state.samples:
+        for hour, signals in state.trend.samples:
             if signals:
                 rows.setdefault(hour, {}).update(signals)
-        for assay, status in zip(self.of_kind("assay"), self.assays()["status"], strict=True):
+        for assay, status in zip(self.of_kind(Assay), self.assays()["status"], strict=True):
             if status == "used":
-                values = {columns.output: assay.data["biomass"], **assay.data["others"]}
-                rows.setdefault(assay.data["drawn_h"], {}).update(values)
+                values = {columns.output: assay.biomass, **assay.others}
+                rows.setdefault(assay.drawn_h, {}).update(values)
         names = dict.fromkeys([feed, columns.output, *(name for row in rows.values() for name in row)])
         table = pd.DataFrame([{"time_h": hour, **rows[hour]} for hour in sorted(rows)], columns=["time_h", *names])
         table.insert(0, "batch", self.run.settings.batch.name)
@@ -127,13 +123,13 @@ class History:
 
 def read_history(path: PathLike, earlier: History | None = None) -> History:
     """To follow a long run, pass the `earlier` result: it is brought up to date in place, from the new records only."""
+    path, history = journal_of(path), earlier
     with Journal(path) as journal:
-        history = earlier
-        if history is None or history.path != Path(path) or any(journal.records("start", after=history.last_id)):
+        if history is None or history.path != path or any(journal.records(Start, after=history.last_id)):
             if (run := recorded_run(journal)) is None:
                 raise InputError(f"{path} holds no run yet.")
-            history = History(Path(path), run)
-        for record in journal.records(after=history.last_id):
+            history = History(path, run)
+        for record in journal.records(Record, after=history.last_id):
             history.absorb(record)
     history.running = has_controller(path)
     return history

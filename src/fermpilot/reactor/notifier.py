@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
@@ -52,7 +53,7 @@ class Notifier:
         self._sending: dict[str, Future[str]] = {}
         self._retry_h: dict[str, float] = {}
 
-    def send(self, time_h: float, alarms: list[StandingAlarm]) -> None:
+    def send(self, time_h: float, alarms: Iterable[StandingAlarm]) -> None:
         for alarm in alarms if self._run.settings.notify else ():
             waiting = alarm.name in self._sending or time_h < self._retry_h.get(alarm.name, time_h)
             if alarm.needs_message(time_h) and not waiting:

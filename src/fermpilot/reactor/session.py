@@ -12,9 +12,11 @@ from fermpilot.reactor.config.run import LiveRun
 from fermpilot.reactor.devices.base import Device
 from fermpilot.reactor.exclusive import pump_lock, refuse_other_heartbeat
 from fermpilot.reactor.history import recorded_run
-from fermpilot.reactor.journal.store import Journal, Record, refuse_share
-from fermpilot.reactor.loop import LiveLoop, refuse_other_batch
+from fermpilot.reactor.journal.records import Poll, Record, Stop
+from fermpilot.reactor.journal.store import Journal, refuse_share
+from fermpilot.reactor.loop import LiveLoop
 from fermpilot.reactor.stopping import stop_requests
+from fermpilot.tables.units import same_unit
 
 
 def _opc_ua(run: LiveRun) -> Device:
@@ -39,7 +41,7 @@ async def check(run: LiveRun, new_model: bool = False) -> Check:
     if run.settings.journal.exists():
         with Journal(run.settings.journal) as journal:
             refuse_other_batch(run, journal, new_model)
-            resuming = journal.last("reading") is not None
+            resuming = journal.last(Poll) is not None
     async with aclosing(_device(run)) as device:
         return await check_before_start(run, device, resuming)
 
@@ -49,29 +51,49 @@ async def control(
 ) -> str:
     """Start or resume the run, and see it to its end. Returns what could not be done at the exit, or ""."""
     device = _device(run)
-    with (
-        pump_lock(run.settings),
-        Journal(run.settings.journal, "own") as journal,
-        ThreadPoolExecutor(max_workers=1) as printer,
-    ):
+    with pump_lock(run.settings), Journal(run.settings.journal, "own") as journal, ThreadPoolExecutor(1) as printer:
         refuse_other_batch(run, journal, new_model)
-        last, before = journal.last("reading", "stop"), recorded_run(journal)
-        if last and last.data.get("complete") and last.time_h >= run.settings.batch.end_h:
+        last, before = journal.last(Poll, Stop), recorded_run(journal)
+        if isinstance(last, Stop) and last.complete and last.time_h >= run.settings.batch.end_h:
             raise InputError(f"The run in {journal.path} is complete. To go on with it, raise batch.end_h.")
         async with aclosing(device):
             result = await check_before_start(run, device, resuming=last is not None)
             if before is not None and _wiring(before) == _wiring(run):
                 # A run that has passed its check must get back to its guards, even if a sensor or the link is down.
-                result = Check(
-                    result.tags, result.notes + [f"{each} It resumes all the same." for each in result.problems]
-                )
+                result.notes += [f"{each} It resumes all the same." for each in result.problems]
+                result.problems = []
             show_check(result)
             result.refuse_problems()
             await refuse_other_heartbeat(run.settings, device)
             # A terminal that is paused or closed must not hold up the loop.
-            loop = LiveLoop(run, device, journal, show=lambda record: printer.submit(show, record), new_model=new_model)
+            loop = LiveLoop(run, device, journal, show=lambda record: printer.submit(show, record))
             with stop_requests() as stop:
                 return await loop.run_until(stop)
+
+
+def refuse_other_batch(run: LiveRun, journal: Journal, new_model: bool = False) -> None:
+    """`new_model` is the user's word that the batch may go on with another model."""
+    if (before := recorded_run(journal)) is None:
+        return
+    old, new = before.settings, run.settings
+    if old.batch.inoculated != new.batch.inoculated or (old.twin is None) != (new.twin is None):
+        raise InputError(
+            f"{journal.path} belongs to the {'simulated ' if old.twin else ''}batch inoculated at "
+            f"{old.batch.inoculated:%Y-%m-%d %H:%M %z}. Another batch needs another journal: "
+            "copy the run file to another name, or change its key journal."
+        )
+    # The records are bare numbers, which would be misread in other units.
+    units = [("feed", before.feed_unit, run.feed_unit), ("biomass", before.biomass_unit, run.biomass_unit)]
+    if old.pump.actual != new.pump.actual:
+        units.append(("pump", old.pump.unit, new.pump.unit))
+    for name, was, now in units:
+        if not same_unit(was, now):
+            raise InputError(f"{journal.path} has the {name} in {was}, which can't change to {now} within a batch.")
+    if not (new_model or run.has_model_of(before)):
+        raise InputError(
+            f"{new.model} is not the model with which the run in {journal.path} was last started. Put that one back "
+            "(a replaced model is kept in the folder earlier), or repeat the command with --new-model."
+        )
 
 
 def _wiring(run: LiveRun) -> object:

@@ -5,8 +5,9 @@ import pandas as pd
 
 from fermpilot.reactor.history import History
 from fermpilot.reactor.journal.narration import feed_sentence, narrate
+from fermpilot.reactor.journal.records import Assay, Decision, Raised
 from fermpilot.report.charts import COLOURS, GREY, Figure, Trace, axis_title, band, figure, line, points
-from fermpilot.report.page import Block, Chart, Facts, Notes, Report, Section, Table
+from fermpilot.report.page import Chart, Facts, Notes, Report, Section, Table
 from fermpilot.tables.schedule import Schedule
 from fermpilot.tables.units import join_unit
 
@@ -23,17 +24,17 @@ _STATUS_DETAIL = {
 
 
 def journal_report(history: History) -> Report:
-    run, batch = history.run, history.run.settings.batch
+    run, batch, notes = history.run, history.run.settings.batch, remarks(history)
     charts = [
         Chart(biomass_figure(history), "The estimate is the one made at each decision, with its 95% band.", wide=True),
         Chart(feed_figure(history), "Red lines mark alarms.", wide=True),
         *(Chart(_signal_figure(history, name), wide=len(run.settings.signals) == 1) for name in run.settings.signals),
     ]
     assays = history.assays().rename(columns={"biomass": join_unit(run.model.columns.output, run.biomass_unit)})
-    events = history.of_kind("start", "alarm", "cleared", "acknowledgement", "notification", "retraction", "stop")
+    events = [record for record in history.records if not isinstance(record, Decision | Assay)]
     log = [(round(event.time_h, 2), text) for event in events if (text := narrate(run, event))]
     sections = [
-        Section("Now", _now(history)),
+        Section("Now", [Facts(headline(history)), *([Notes(notes)] if notes else [])]),
         Section("The batch", charts),
         Section("Alarms and events", [Table(pd.DataFrame(log, columns=["time_h", "event"]))]),
         Section("Assays", [Table(assays) if len(assays) else "There is no assay yet."]),
@@ -48,17 +49,17 @@ def headline(history: History) -> list[tuple[str, str, str]]:
     age = f"at {history.last_poll.time_h:.1f} of {run.settings.batch.end_h:g} h"
     facts = [("Controller", history.status.capitalize(), f"{age}; {_STATUS_DETAIL[history.status]}")]
     if estimates := history.estimates:
-        time_h, estimate = estimates[-1].time_h, estimates[-1].data["estimate"]
+        time_h, estimate = estimates[-1]
         detail = f"{estimate['low']:.4g} to {estimate['high']:.4g} at {time_h:.1f} h"
         if run.control.setpoint and time_h >= run.settings.batch.control_start_h:
             detail += f"; set point {run.control.setpoint(time_h):.4g}"
         facts.append(("Biomass", run.biomass_text(estimate["biomass"]), detail))
     if (decision := history.state.decision) is not None:
-        feed, _, in_pump_unit = run.feed_text(decision.data["feed"]).partition(" = ")
+        feed, _, in_pump_unit = run.feed_text(decision.feed).partition(" = ")
         total = f"{run.total_text(pump.total)} fed" + (f" of at most {run.total_text(cap)}" if cap else "")
-        label = "Feed" if decision.data["acting"] else "Advised feed"
+        label = "Feed" if decision.acting else "Advised feed"
         facts.append((label, feed, f"{in_pump_unit} on the pump; {total}" if in_pump_unit else total))
-    raised = len(history.of_kind("alarm"))
+    raised = len(history.of_kind(Raised))
     return [*facts, ("Standing alarms", str(len(history.alarms)), f"{raised} raised in all")]
 
 
@@ -69,11 +70,13 @@ def remarks(history: History) -> list[str]:
         state = ("acknowledged" if alarm.acknowledged else "active") if alarm.active else "over, not acknowledged"
         sentences.append(f"Alarm '{alarm.name}' at {alarm.time_h:.1f} h ({state}): {alarm.message}")
     if (decision := history.state.decision) is not None:
-        why = f"{feed_sentence(history.run, decision)} {decision.data['reason']}"
+        why = f"{feed_sentence(history.run, decision)} {decision.reason}"
         sentences.append(f"Last decision, at {decision.time_h:.1f} h: {why}")
-    if history.state.assumed_until_h:
-        sentences.append(f"The feed before {history.state.assumed_until_h:.1f} h was assumed, not read from the pump.")
-    for from_h, to_h in history.state.unseen:
+    if history.state.trend.assumed_until_h:
+        sentences.append(
+            f"The feed before {history.state.trend.assumed_until_h:.1f} h was assumed, not read from the pump."
+        )
+    for from_h, to_h in history.state.trend.unseen:
         sentences.append(
             f"The pump's rate changed unseen between {from_h:.1f} and {to_h:.1f} h, and is taken to have held until "
             "the end of that gap. If the vessel's own log says otherwise, correct the batches table."
@@ -81,17 +84,12 @@ def remarks(history: History) -> list[str]:
     return sentences
 
 
-def _now(history: History) -> list[Block]:
-    sentences = remarks(history)
-    return [Facts(headline(history)), *([Notes(sentences)] if sentences else [])]
-
-
 def _forecast(history: History) -> pd.DataFrame | None:
     """The latest plan, as far as the end of the run, unless something else has been decided since."""
     decision = history.state.decision
-    if decision is None or "forecast" not in decision.data:
+    if decision is None or decision.forecast is None:
         return None
-    forecast = pd.DataFrame(decision.data["forecast"])
+    forecast = pd.DataFrame(decision.forecast)
     return forecast[forecast["time_h"] <= history.run.settings.batch.end_h]
 
 
@@ -99,8 +97,8 @@ def biomass_figure(history: History) -> Figure:
     run, traces = history.run, []
     if run.control.setpoint:
         traces.append(_schedule(run.control.setpoint, run.settings.batch.control_start_h, history, "Set point"))
-    if decisions := history.estimates:
-        hours, estimate = [each.time_h for each in decisions], pd.DataFrame(each.data["estimate"] for each in decisions)
+    if estimates := history.estimates:
+        hours, estimate = [hour for hour, _ in estimates], pd.DataFrame(each for _, each in estimates)
         traces += [band(hours, estimate["low"], estimate["high"], ""), line(hours, estimate["biomass"], "Estimate")]
     if (ahead := _forecast(history)) is not None:
         traces.append(band(ahead["time_h"], ahead["low"], ahead["high"], "", COLOURS[2]))
@@ -117,21 +115,21 @@ def feed_figure(history: History) -> Figure:
     run, state, traces = history.run, history.state, []
     if run.fallback:
         traces.append(_schedule(run.fallback, run.settings.batch.feed_start_h, history, "Fallback schedule"))
-    decided = [(each.time_h, each.data["feed"]) for each in history.of_kind("decision")]
+    decided = [(each.time_h, each.feed) for each in history.of_kind(Decision)]
     name = "Decided" if run.settings.write else "Advised"
-    for steps, label, colour, width in ((decided, name, COLOURS[4], 5), (state.feeds, "Actual", COLOURS[0], 2)):
+    for steps, label, colour, width in ((decided, name, COLOURS[4], 5), (state.trend.feeds, "Actual", COLOURS[0], 2)):
         if steps:
             hours, feeds = zip(*steps, (history.last_poll.time_h, steps[-1][1]), strict=True)
             traces.append(line(hours, feeds, label, colour, line={**_STEPS, "width": width}))
     if (ahead := _forecast(history)) is not None:
         traces.append(line(ahead["time_h"], ahead["feed"], "Plan", COLOURS[2], line=_STEPS))
     shapes = [_rule("y", limit, GREY) for limit in run.settings.feed.limits]
-    shapes += [_rule("x", alarm.time_h, COLOURS[1]) for alarm in history.of_kind("alarm")]
+    shapes += [_rule("x", alarm.time_h, COLOURS[1]) for alarm in history.of_kind(Raised)]
     return _over_time(history, traces, axis_title(run.model.columns.inputs[0], run.feed_unit), shapes)
 
 
 def _signal_figure(history: History, name: str) -> Figure:
-    run, samples = history.run, history.state.samples
+    run, samples = history.run, history.state.trend.samples
     trace = line([hour for hour, _ in samples], [signals.get(name, np.nan) for _, signals in samples], "")
     guards = [guard for guard in run.settings.guards if guard.signal == name]
     shapes = [_rule("y", guard.threshold, COLOURS[1]) for guard in guards]

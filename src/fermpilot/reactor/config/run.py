@@ -50,7 +50,8 @@ class LiveRun:
     @cached_property
     def control(self) -> ControlSettings:
         control, feed = self.settings.control, self.settings.feed
-        given = control.model_dump(exclude={"blind_h"}) | {"reference": control.reference or feed.fallback}
+        given = control.model_dump(exclude={"blind_h"})
+        given["reference"] = control.reference or feed.fallback
         start_h = self.settings.batch.control_start_h
         return ControlSettings(feed_limits=feed.limits, max_move=feed.max_move, control_start_h=start_h, **given)
 
@@ -62,17 +63,17 @@ class LiveRun:
     def feed_text(self, feed: float) -> str:
         """A feed in the model's unit and in the pump's."""
         pump = self.settings.pump
-        text = f"{feed:.4g} {_after_number(self.feed_unit)}".strip()
+        text = _with_unit(f"{feed:.4g}", self.feed_unit)
         return f"{text} = {feed / pump.feed_per_unit:.4g} {pump.unit}" if pump.calibration else text
 
     def total_text(self, total: float) -> str:
         """A feed times hours."""
         unit = self.feed_unit
-        unit = unit.removesuffix("/h") if unit.endswith("/h") else unit and f"{unit} × h"
-        return f"{total:.5g} {_after_number(unit)}".strip()
+        amount = unit.removesuffix("/h") if unit.endswith("/h") or not unit else f"{unit} × h"
+        return _with_unit(f"{total:.5g}", amount)
 
     def biomass_text(self, biomass: float) -> str:
-        return f"{biomass:.4g} {_after_number(self.biomass_unit)}".strip()
+        return _with_unit(f"{biomass:.4g}", self.biomass_unit)
 
     def has_model_of(self, other: "LiveRun") -> bool:
         """Compared as loaded, so that neither a file's layout nor its format's version counts."""
@@ -86,9 +87,9 @@ class LiveRun:
         return cls(validated(RunFile, data["settings"], source), model_from_dict(data["model"], source))
 
 
-def _after_number(unit: str) -> str:
+def _with_unit(number: str, unit: str) -> str:
     """A unit that starts with a number would run into the value before it."""
-    return f"× {unit}" if unit[:1].isdigit() else unit
+    return f"{number} × {unit}" if unit[:1].isdigit() else f"{number} {unit}".strip()
 
 
 def read_run(path: PathLike) -> LiveRun:

@@ -1,45 +1,44 @@
 """A journal's records as sentences, for the terminal and the report."""
 
 from fermpilot.reactor.config.run import LiveRun
-from fermpilot.reactor.journal.store import Record
+from fermpilot.reactor.journal import records
 
 
-def narrate(run: LiveRun, record: Record) -> str:
+def narrate(run: LiveRun, record: records.Record) -> str:
     """Readings, and writes that went well, are not worth a sentence and give ""."""
-    data = record.data
-    match record.kind:
-        case "start" if data.get("new_model"):
+    match record:
+        case records.Start(new_model=True):
             return "Started with another model."
-        case "start":
-            return "Started." if "run" in data else "Resumed from the journal."
-        case "decision":
+        case records.Start():
+            return "Started." if record.run else "Resumed from the journal."
+        case records.Decision():
             return _decision(run, record)
-        case "assay":
-            return f"Assay: {run.biomass_text(data['biomass'])}, drawn at {data['drawn_h']:.2f} h."
-        case "retraction":
+        case records.Assay():
+            return f"Assay: {run.biomass_text(record.biomass)}, drawn at {record.drawn_h:.2f} h."
+        case records.Retraction():
             return "An assay is retracted."
-        case "alarm":
-            return f"ALARM '{data['name']}': {data['message']}"
-        case "cleared":
-            return f"The cause of the alarm '{data['name']}' has gone."
-        case "acknowledgement":
-            return f"The alarm '{data['name']}' is acknowledged."
-        case "notification" if data["error"]:
-            return f"The message for the alarm '{data['name']}' was not sent: {data['error']}."
-        case "stop":
-            return "The run is complete." if data["complete"] else "Stopped. The same command resumes the run."
+        case records.Raised():
+            return f"ALARM '{record.name}': {record.message}"
+        case records.Cleared():
+            return f"The cause of the alarm '{record.name}' has gone."
+        case records.Acknowledgement():
+            return f"The alarm '{record.name}' is acknowledged."
+        case records.Notification() if record.error:
+            return f"The message for the alarm '{record.name}' was not sent: {record.error}."
+        case records.Stop():
+            return "The run is complete." if record.complete else "Stopped. The same command resumes the run."
     return ""
 
 
-def feed_sentence(run: LiveRun, decision: Record) -> str:
-    return f"{'Feed' if decision.data['acting'] else 'Advice: feed'} {run.feed_text(decision.data['feed'])}."
+def feed_sentence(run: LiveRun, decision: records.Decision) -> str:
+    return f"{'Feed' if decision.acting else 'Advice: feed'} {run.feed_text(decision.feed)}."
 
 
-def _decision(run: LiveRun, decision: Record) -> str:
+def _decision(run: LiveRun, decision: records.Decision) -> str:
     """One line. The controller's full reason is left to the status and the report."""
-    data, feed = decision.data, feed_sentence(run, decision)
-    if "advice" not in data:
-        return f"{feed} {data['reason']}"
+    feed = feed_sentence(run, decision)
+    if decision.advice is None or decision.estimate is None:
+        return f"{feed} {decision.reason}"
     setpoint = f", set point {run.control.setpoint(decision.time_h):.4g}" if run.control.setpoint else ""
-    limit = f" Limit: {data['limit']}." if data["limit"] else ""
-    return f"{feed} Biomass {run.biomass_text(data['estimate']['biomass'])}{setpoint}.{limit}"
+    limit = f" Limit: {decision.limit}." if decision.limit else ""
+    return f"{feed} Biomass {run.biomass_text(decision.estimate['biomass'])}{setpoint}.{limit}"

@@ -3,14 +3,16 @@
 import json
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path, PurePath
-from typing import Any, Literal, Self
+from typing import Any, Literal, TypeVar
 
 from fermpilot.errors import InputError
+from fermpilot.reactor.journal.records import KINDS, Record
 from fermpilot.reactor.locks import is_locked, sqlite_uri, take_lock
 from fermpilot.tables.files import PathLike
+
+Kind = TypeVar("Kind", bound=Record)
 
 VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"FERM")
@@ -30,16 +32,7 @@ class JournalError(InputError):
     """The journal can't be read or written."""
 
 
-@dataclass
-class Record:
-    kind: str
-    time_h: float
-    data: dict[str, Any]
-    clock: float = 0.0  # seconds since 1970, by this computer
-    id: int = 0  # given once it is stored
-
-
-class Journal:
+class Journal(AbstractContextManager["Journal"]):
     """Opened to "read", to "add" entries beside a running controller, or to "own" it as that controller."""
 
     def __init__(self, path: PathLike, mode: Literal["read", "add", "own"] = "read") -> None:
@@ -84,25 +77,24 @@ class Journal:
         for record, number in zip(records, ids, strict=True):
             record.id = number or 0
 
-    def records(self, *kinds: str, after: int = 0) -> Iterator[Record]:
-        """In the order stored: those of the given kinds, or all."""
-        return self._select(kinds, after, "id")
-
-    def last(self, *kinds: str) -> Record | None:
-        return next(self._select(kinds, 0, "id DESC LIMIT 1"), None)
-
-    def _select(self, kinds: Sequence[str], after: int, order: str) -> Iterator[Record]:
-        among = f"AND kind IN ({', '.join('?' * len(kinds))})" if kinds else ""
-        query = f"SELECT kind, time_h, data, clock, id FROM records WHERE id > ? {among} ORDER BY {order}"
+    def records(self, *kinds: type[Kind], after: int = 0, order: Literal["ASC", "DESC"] = "ASC") -> Iterator[Kind]:
+        """Those of the given kinds, in the order stored. `Record` stands for all."""
+        classes = {name: each for name, each in KINDS.items() if issubclass(each, kinds)}
+        # Without a filter, SQLite need not sort.
+        among = f"AND kind IN ({', '.join(map(repr, classes))})" if classes != KINDS else ""
+        query = f"SELECT kind, time_h, data, clock, id FROM records WHERE id > ? {among} ORDER BY id {order}"
         with self._reporting("read"):
-            for kind, time_h, data, clock, number in self.database.execute(query, (after, *kinds)):
-                yield Record(kind, time_h, json.loads(data), clock, number)
+            for kind, time_h, data, clock, number in self.database.execute(query, (after,)):
+                yield classes[kind](time_h=time_h, clock=clock, id=number, **json.loads(data))
+
+    def last(self, *kinds: type[Kind]) -> Kind | None:
+        return next(self.records(*kinds, order="DESC"), None)
 
     @contextmanager
     def _reporting(self, action: str) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.Error, json.JSONDecodeError) as error:
+        except (sqlite3.Error, ValueError, KeyError) as error:
             raise JournalError(f"The journal {self.path} can't be {action}: {error}.") from None
 
     def close(self) -> None:
@@ -113,9 +105,6 @@ class Journal:
         for connection in (getattr(self, "database", None), self._lock):
             if connection is not None:
                 connection.close()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

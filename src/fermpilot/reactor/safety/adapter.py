@@ -8,7 +8,7 @@ from typing import Any
 from fermpilot.control.controller import Controller
 from fermpilot.control.move import Estimate
 from fermpilot.control.replay import replay
-from fermpilot.reactor.journal.store import Record
+from fermpilot.reactor.journal.records import Assay, Poll, Record, Retraction
 from fermpilot.reactor.safety.state import BatchState
 
 # The loop judges these for itself, at every poll.
@@ -22,7 +22,7 @@ class ControllerAdapter:
         self.failure = ""
         self._state = state
         self._feeds_told = self._samples_told = 0
-        self._assays_told: list[Record] = []
+        self._assays_told: list[Assay] = []
         self._stepped_h: float | None = None
 
     @classmethod
@@ -37,54 +37,54 @@ class ControllerAdapter:
 
     @property
     def last_good_assay_h(self) -> float:
-        drawn = (assay.data["drawn_h"] for assay in self._assays_told)
+        drawn = (assay.drawn_h for assay in self._assays_told)
         return max((hour for hour in drawn if hour not in self.set_aside), default=0.0)
 
     def absorb(self, record: Record) -> None:
         """Call it after the state has absorbed the same record."""
         with self._surviving():
-            if record.kind == "reading" and not self._state.link_problem:
+            if isinstance(record, Poll) and not record.error:
                 self._tell_readings()
-            elif record.kind == "assay":
-                self._tell_assay(record.data)
+            elif isinstance(record, Assay):
+                self._tell_assay(record)
                 self._assays_told.append(record)
-            elif record.kind == "retraction":
-                self._retract(record.data["assay"])
-            if record.kind in ("assay", "retraction"):
+            elif isinstance(record, Retraction):
+                self._retract(record.assay)
+            if isinstance(record, Assay | Retraction):
                 self.set_aside = self.controller.queries(max(record.time_h, self._state.pump.time_h or 0.0))
 
     def _tell_readings(self) -> None:
-        state, model = self._state, self._state.run.model
-        feeds, samples = state.feeds[self._feeds_told :], state.samples[self._samples_told :]
-        self._feeds_told, self._samples_told = len(state.feeds), len(state.samples)
+        run, trend = self._state.run, self._state.trend
+        feeds, samples = trend.feeds[self._feeds_told :], trend.samples[self._samples_told :]
+        self._feeds_told, self._samples_told = len(trend.feeds), len(trend.samples)
         if self._stepped_h is not None:
             # The controller assumed that its move was made, whether or not the pump changed.
-            self.controller.applied(self._stepped_h, state.feeds[-1 - len(feeds)][1])
+            self.controller.applied(self._stepped_h, trend.feeds[-1 - len(feeds)][1])
             self._stepped_h = None
         logged = [(time_h, name, value) for time_h, signals in samples for name, value in signals.items()]
-        (feed, *others), substrate = model.columns.inputs, state.run.substrate
+        (feed, *others), substrate = run.model.columns.inputs, run.substrate
         replay(
             self.controller,
             inputs=[(since_h, feed, rate) for since_h, rate in feeds] + [row for row in logged if row[1] in others],
-            signals=[row for row in logged if row[1] in model.measured and row[1] != substrate],
+            signals=[row for row in logged if row[1] in run.model.measured and row[1] != substrate],
             assays=[row for row in logged if row[1] == substrate],
         )
 
-    def _tell_assay(self, assay: dict[str, Any]) -> None:
-        hour, values = assay["drawn_h"], {"biomass": assay["biomass"], **assay["others"]}
+    def _tell_assay(self, assay: Assay) -> None:
+        hour, values = assay.drawn_h, {"biomass": assay.biomass, **assay.others}
         replay(self.controller, assays=[(hour, name, value) for name, value in values.items()])
-        if assay["confirmed"]:
+        if assay.confirmed:
             self.controller.confirm(hour)
 
     def _retract(self, number: int) -> None:
         """Another assay of the same sample, which this one had replaced, counts again."""
         for retracted in [assay for assay in self._assays_told if assay.id == number]:
             self._assays_told.remove(retracted)
-            hour = retracted.data["drawn_h"]
+            hour = retracted.drawn_h
             self.controller.retract(hour)
             for assay in self._assays_told:
-                if assay.data["drawn_h"] == hour:
-                    self._tell_assay(assay.data)
+                if assay.drawn_h == hour:
+                    self._tell_assay(assay)
 
     def step(self, time_h: float, baseline: float, cap: float | None, why: str) -> dict[str, Any] | None:
         """The move from the feed `baseline`, as part of a decision record. None if there is no usable one."""

@@ -2,9 +2,7 @@
 
 from dataclasses import dataclass
 
-from fermpilot.reactor.journal.store import Record
-
-KINDS = ("alarm", "cleared", "acknowledgement", "notification")
+from fermpilot.reactor.journal.records import Acknowledgement, Cleared, Notification, Raised, Record
 
 # Acknowledging this one hands the pump back, so it is never acknowledged along with the rest.
 OVERRIDE = "override"
@@ -37,21 +35,20 @@ class Alarms:
         return name in self.standing and self.standing[name].active
 
     def absorb(self, record: Record) -> None:
-        if record.kind not in KINDS:
+        if not isinstance(record, Raised | Cleared | Acknowledgement | Notification):
             return
-        name = record.data["name"]
-        alarm = self.standing.get(name)
-        if record.kind == "alarm":
-            told_h = alarm.notified_h if alarm else None
-            lately = told_h is not None and record.time_h - told_h < _QUIET_H
-            self.standing[name] = StandingAlarm(
-                name, record.time_h, record.data["message"], notified_h=told_h if lately else None
-            )
+        name, alarm = record.name, self.standing.get(record.name)
+        if isinstance(record, Raised):
+            self.standing[name] = StandingAlarm(name, record.time_h, record.message)
+            if alarm and alarm.notified_h is not None and record.time_h - alarm.notified_h < _QUIET_H:
+                self.standing[name].notified_h = alarm.notified_h
         elif alarm is not None:
-            handed_back = record.kind == "acknowledgement" and name == OVERRIDE
-            alarm.active &= record.kind != "cleared" and not handed_back
-            alarm.acknowledged |= record.kind == "acknowledgement"
-            if record.kind == "notification" and not record.data["error"]:
-                alarm.notified_h = record.time_h
+            match record:
+                case Cleared():
+                    alarm.active = False
+                case Acknowledgement():
+                    alarm.acknowledged, alarm.active = True, alarm.active and name != OVERRIDE
+                case Notification(error=""):
+                    alarm.notified_h = record.time_h
             if alarm.acknowledged and not alarm.active:
                 del self.standing[name]

@@ -114,4 +114,4 @@ def _control_conditions(state: BatchState, adapter: ControllerAdapter, time_h: f
     if (hour := max(adapter.set_aside, default=-1.0)) >= adapter.last_good_assay_h:
         yield Condition("assay", f"The assay drawn at {hour:.2f} h is not acted on. {adapter.set_aside[hour]}".strip())
     if state.decision is not None:
-        yield from (Condition(*alarm) for alarm in state.decision.data["alarms"].items())
+        yield from (Condition(*alarm) for alarm in state.decision.alarms.items())

@@ -10,7 +10,7 @@ from typing import Any
 
 from fermpilot.reactor.config.run import LiveRun
 from fermpilot.reactor.devices.base import Reading
-from fermpilot.reactor.journal.store import Record
+from fermpilot.reactor.journal.records import Assay, Cleared, Decision, Phase, Poll, Raised, Record, Start, Write
 from fermpilot.reactor.safety.adapter import ControllerAdapter
 from fermpilot.reactor.safety.conditions import PATIENCE_POLLS, Condition, ceiling, conditions, is_blind
 from fermpilot.reactor.safety.state import BatchState
@@ -36,27 +36,27 @@ class Supervisor:
         self.stopping = False
         self._faults: dict[str, Condition] = {}  # those that the loop reports
         self._polls_with: Counter[str] = Counter()
-        self._planned: Record | None = None  # the last decision that was not just a cut
+        self._planned: Decision | None = None  # the last decision that was not just a cut
         self._allowed: float | None = None  # the last feed whose decision is on the disk
 
     def replay(self, record: Record) -> None:
         """The controller is asked again, to bring it to the same state, but the stored decision is what counts."""
-        if record.kind == "decision" and (asked := record.data.get("asked")):
-            self.adapter.step(record.time_h, **asked)
+        if isinstance(record, Decision) and record.asked:
+            self.adapter.step(record.time_h, **record.asked)
         self.absorb(record)
 
     def absorb(self, record: Record) -> None:
         self.state.absorb(record)
         self.adapter.absorb(record)
-        if record.kind in ("start", "reading"):
+        if isinstance(record, Start | Poll):
             self.time_h = record.time_h
-        if record.kind == "decision" and not record.data["cut"]:
+        if isinstance(record, Decision) and not record.cut:
             self._planned = record
-        elif record.kind == "start" and "run" in record.data:
+        elif isinstance(record, Start) and record.run:
             self._planned = None
 
-    def note(self, kind: str, data: dict[str, Any], time_h: float | None = None) -> None:
-        record = Record(kind, self.time_h if time_h is None else time_h, data)
+    def note(self, record: Record, time_h: float | None = None) -> None:
+        record.time_h = self.time_h if time_h is None else time_h
         self.unsaved.append(record)
         self.absorb(record)
 
@@ -65,7 +65,7 @@ class Supervisor:
         self.unsaved = []
         self.fault("journal", "")
         decision = self.state.decision
-        self._allowed = decision.data["feed"] if decision is not None and decision.data["acting"] else None
+        self._allowed = decision.feed if decision is not None and decision.acting else None
 
     def fault(self, name: str, message: str, polls: int = 1) -> None:
         """Report a fault that only the loop can see, or with no message its end."""
@@ -76,13 +76,13 @@ class Supervisor:
 
     def wrote(self, key: str, value: float, error: str, **details: Any) -> None:
         if key != "tags.heartbeat" or error:
-            self.note("write", {"tag": key, "value": value, "error": error, **details})
+            self.note(Write(tag=key, value=value, error=error, **details))
         if error:
             self.fault(f"write {key}", f"{key} could not be set: {error}.", PATIENCE_POLLS - 1)
 
     def write_arrived(self, key: str, value: float) -> None:
         if self._faults.pop(f"write {key}", None) and key == "tags.heartbeat":
-            self.note("write", {"tag": key, "value": value, "error": ""})
+            self.note(Write(tag=key, value=value, error=""))
 
     @property
     def acting(self) -> bool:
@@ -99,7 +99,7 @@ class Supervisor:
         return self.acting and (overfed or unguarded or unwritable)
 
     @property
-    def phase(self) -> str:
+    def phase(self) -> Phase:
         batch, time_h = self.settings.batch, self.time_h
         if self.stopping or time_h >= batch.end_h:
             return "exit"
@@ -113,15 +113,13 @@ class Supervisor:
         if self.phase != "exit" or not self.acting or self.time_h < 0:
             return self.phase == "exit"
         state, decision = self.state, self.state.decision
-        if decision is None or decision.data["phase"] != "exit":
+        if decision is None or decision.phase != "exit":
             return False
-        return state.ownership.is_set_to(state.pump.to_tag(decision.data["feed"]))
+        return state.ownership.is_set_to(state.pump.to_tag(decision.feed))
 
     def poll(self, time_h: float, readings: Mapping[str, Reading], link_problem: str = "") -> None:
         state = self.state
-        self.note(
-            "reading", {"error": link_problem} if link_problem else state.validator.judge(time_h, readings), time_h
-        )
+        self.note(Poll(error=link_problem) if link_problem else state.validator.judge(time_h, readings), time_h)
         if state.tag_assay:
             self._take_assay(*state.tag_assay)
         self.watch()
@@ -134,35 +132,34 @@ class Supervisor:
             self._plan()
             self.watch(counting=False)
         elif state.decision is not None:
-            self._cut(state.decision.data)
+            self._cut(state.decision)
 
     def _take_assay(self, drawn_h: float, biomass: float) -> None:
         plausible = biomass > 0 and 0 <= drawn_h <= self.time_h + _ASSAY_LEAD_H
         message = f"The assay tag gives {biomass:g} for {drawn_h:.2f} h, which can't be, and is not used."
         self.fault("assay tag", "" if plausible or self.time_h < 0 else message)
         if plausible:
-            assay = {"drawn_h": min(drawn_h, self.time_h), "biomass": biomass, "others": {}}
-            self.note("assay", {**assay, "source": "tag", "confirmed": False})
+            drawn_h = min(drawn_h, self.time_h)
+            self.note(Assay(drawn_h=drawn_h, biomass=biomass, others={}, source="tag", confirmed=False))
 
     def watch(self, counting: bool = True) -> None:
         """Raise and clear alarms. `counting` is for the one call of each poll."""
         alarms = self.state.alarms
-        present = {
-            each.name: each for each in (*conditions(self.state, self.adapter, self.time_h), *self._faults.values())
-        }
+        found = [*conditions(self.state, self.adapter, self.time_h), *self._faults.values()]
+        present = {condition.name: condition for condition in found}
         step = 1 if counting else 0
         self._polls_with = Counter({name: max(self._polls_with[name] + step, 1) for name in present})
         for name, condition in present.items():
             if not alarms.active(name) and self._polls_with[name] >= condition.polls:
-                self.note("alarm", {"name": name, "message": condition.message})
+                self.note(Raised(name=name, message=condition.message))
         for name in [name for name in alarms.standing if alarms.active(name) and name not in present]:
-            self.note("cleared", {"name": name})
+            self.note(Cleared(name=name))
 
     def _due(self) -> bool:
         last, interval_h = self._planned, self.settings.control.interval_h
         if "journal" in self._faults and self.phase != "exit":
             return False
-        if last is None or (last.data["phase"], last.data["acting"]) != (self.phase, self.acting):
+        if last is None or (last.phase, last.acting) != (self.phase, self.acting):
             return True
         start_h = self.settings.batch.control_start_h
         slot, last_slot = ((hour - start_h + 1e-9) // interval_h for hour in (self.time_h, last.time_h))
@@ -176,7 +173,7 @@ class Supervisor:
         if self.acting and held and self.time_h - held[0] < self.settings.control.interval_h:
             # A short stop or the watchdog may have reset the pump, but the cells have not noticed.
             present = held[1] * pump.settings.feed_per_unit
-        starting = decision is None or decision.data["phase"] == "batch"
+        starting = decision is None or decision.phase == "batch"
         if starting and present == 0 and self.run.fallback:
             return float(self.run.fallback(self.settings.batch.feed_start_h))
         return max(present, 0.0)
@@ -192,7 +189,7 @@ class Supervisor:
         if phase == "exit":
             wanted = limits.at_exit or 0.0
             if self.state.decision is not None:  # leaving cures nothing that the controller has found
-                data["alarms"] = self.state.decision.data["alarms"]
+                data["alarms"] = self.state.decision.alarms
         else:
             scheduled = float(self.run.fallback(self.time_h)) if self.run.fallback else baseline
             wanted = self.run.control.allowed(data.get("advice", scheduled), baseline)
@@ -200,15 +197,15 @@ class Supervisor:
         if "advice" not in data:
             data["reason"] = _REASONS[phase] + (f" It is capped: {why}." if phase != "batch" and cap < wanted else "")
             data["estimate"] = self.adapter.estimate(self.time_h)
-        self.note("decision", data | {"total": pump.total, "set_aside": sorted(self.adapter.set_aside)})
+        self.note(Decision(**data, total=pump.total, set_aside=sorted(self.adapter.set_aside)))
 
-    def _cut(self, last: dict[str, Any]) -> None:
+    def _cut(self, last: Decision) -> None:
         """Between decisions the feed only falls, so a flickering guard can't make it swing."""
-        cap, why = ceiling(self.state, self.time_h, last["feed"])
-        if cap < last["feed"] and (feed := self.state.pump.settable(cap, cap)) < last["feed"]:
-            kept = {key: last[key] for key in ("phase", "acting", "alarms", "set_aside")}
+        cap, why = ceiling(self.state, self.time_h, last.feed)
+        if cap < last.feed and (feed := self.state.pump.settable(cap, cap)) < last.feed:
+            kept = last.model_dump(include={"phase", "acting", "alarms", "set_aside"})
             reason = f"The feed is cut: {why}."
-            self.note("decision", kept | {"cut": True, "feed": feed, "reason": reason, "total": self.state.pump.total})
+            self.note(Decision(**kept, cut=True, feed=feed, reason=reason, total=self.state.pump.total))
 
     def order(self) -> float | None:
         """The feed to set now, if any. Only a cut goes ahead of its record, and only while the disk fails."""
@@ -218,7 +215,7 @@ class Supervisor:
         wanted = (pump.setpoint or 0.0) if self._allowed is None else self._allowed
         cap = ceiling(state, self.time_h, wanted).feed
         if self.phase == "exit" and state.decision is not None:
-            cap = min(cap, state.decision.data["feed"])
+            cap = min(cap, state.decision.feed)
         if self._allowed is None and wanted <= cap:
             return None
         feed = self._allowed = pump.settable(wanted, min(cap, wanted))

@@ -10,7 +10,6 @@ from typing import Any
 from asyncua import Node, Server, ua
 from asyncua.common.callback import CallbackType
 
-from fermpilot._numbers import positive
 from fermpilot.errors import InputError
 from fermpilot.reactor.devices.opcua import silence_library
 from fermpilot.reactor.twin.vessel import ALARM, CLOCK, DRAWN, HEARTBEAT, MODE, WRITABLE, SimulatedVessel
@@ -23,16 +22,11 @@ _TYPES = {
     CLOCK: ua.VariantType.Double,
     DRAWN: ua.VariantType.Double,
 }
-_BATCH_S = 45
 _TICK_S = 0.02
 _STEPS_PER_INTERVAL = 20
 # A check reads the clock once, and must not start the batch.
 _READS_TO_START = 3
 _READS_WITHIN_S = 5
-
-
-def checked_speed(speed: float | None, vessel: SimulatedVessel) -> float:
-    return vessel.plant.hours * 3600 / _BATCH_S if speed is None else positive(speed, "The speed")
 
 
 class TwinServer:

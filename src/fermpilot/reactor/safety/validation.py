@@ -6,6 +6,7 @@ from typing import Any
 
 from fermpilot.reactor.config.run_file import RunFile
 from fermpilot.reactor.devices.base import Reading, Value
+from fermpilot.reactor.journal.records import Poll
 
 # A sensor reads a little beyond its range, as with -0.3% oxygen.
 _MARGIN = 0.02
@@ -24,8 +25,8 @@ class SignalValidator:
         self._since_h: dict[str, float] = {}
         self._seen_changing: set[str] = set()
 
-    def judge(self, time_h: float, readings: Mapping[str, Reading]) -> dict[str, Any]:
-        """The data of a reading record: every value, and the problem of each that is not to be used."""
+    def judge(self, time_h: float, readings: Mapping[str, Reading]) -> Poll:
+        """Every value, and the problem of each that is not to be used."""
         values, problems = {}, {}
         for key, reading in readings.items():
             finite = not isinstance(reading.value, float) or math.isfinite(reading.value)
@@ -34,7 +35,7 @@ class SignalValidator:
                 continue
             if problem := reading.problem or self._problem(key, time_h, reading):
                 problems[key] = problem
-        return {"values": values, "problems": problems}
+        return Poll(values=values, problems=problems)
 
     def looks_stale(self, key: str, reading: Reading) -> bool:
         """By its time stamp. That counts only against a value never seen to change: the sensor's clock may be wrong."""
@@ -80,14 +81,14 @@ class SignalValidator:
                 return f"{frozen}, or else the clock that stamps it is {reading.age_h:.1f} h behind the server's"
         return ""
 
-    def absorb(self, time_h: float, data: Mapping[str, Any]) -> dict[str, Any]:
-        """Remember a reading record, and return its usable values."""
+    def absorb(self, time_h: float, poll: Poll) -> dict[str, Any]:
+        """Remember a poll, and return its usable values."""
         usable = {}
-        for key, value in data["values"].items():
+        for key, value in poll.values.items():
             if value is not None and value != self._last.get(key):
                 if key in self._last:
                     self._seen_changing.add(key)
                 self._last[key], self._since_h[key] = value, time_h
-            if key not in data["problems"]:
+            if key not in poll.problems:
                 usable[key] = self._within_range(key, value) if key in self._ranges else value
         return usable
