@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from fermpilot.tables.importing.join import import_batches
-from fermpilot.tables.importing.starter import starter_map
+from fermpilot.tables.importing.starter.draft import starter_map
 
 F3_MAP = """
 day_first = true

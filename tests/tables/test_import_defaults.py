@@ -77,9 +77,9 @@ def test_an_offset_in_a_timestamp_counts_once(follow, form):
 )
 def test_each_vessel_is_a_batch(through_starter, follow, text):
     assert through_starter({"log.csv": text}).groupby("batch").OD.max().tolist() == [13, 52, 117]
-    with pytest.raises(fp.InputError, match=r"mixes rows.*only = .*one_vessel = true"):
+    with pytest.raises(fp.InputError, match=r"mixes rows.*only = .*batch = false"):
         follow(text, "od = 'OD'", "Time")
-    assert len(follow(text, "od = 'OD'", "Time", extra="one_vessel = true").batches) == 12
+    assert len(follow(text, "od = 'OD'", "Time", extra="batch = false").batches) == 12
 
 
 @pytest.mark.parametrize(

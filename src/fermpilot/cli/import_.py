@@ -1,17 +1,20 @@
 """`fermpilot import`."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from fermpilot._wording import series
 from fermpilot.cli.common import RESULTS, Json, Output, print_json, say, show_notes, show_table
 from fermpilot.errors import InputError
+from fermpilot.notes import Note
 
 
 def command(
     files: Annotated[
-        list[Path], typer.Argument(help="An import map (.toml). Or the exports alone, to get a starter map.")
+        list[Path], typer.Argument(help="An import map (.toml). Or the exports, or their folder, to get a starter map.")
     ],
     output: Output = RESULTS,
     as_json: Json = False,
@@ -27,21 +30,26 @@ def command(
 
 
 def _write_starter(files: list[Path], output: Path, as_json: bool) -> None:
-    from fermpilot.tables.importing.starter import starter_map
+    from fermpilot.tables.importing.starter.draft import starter_map
     from fermpilot.tables.outputs import save
 
     starter = starter_map(files, output)
     path = save(output / "import.toml", starter.text)
     if as_json:
-        print_json({"map": path, "columns": starter.columns, "notes": starter.notes})
+        questions = [{"place": place} | asdict(question) for place, question in starter.questions.items()]
+        found = {"batches": starter.batches, "columns": starter.columns, "questions": questions}
+        print_json({"map": path, **found, "notes": starter.notes})
         return
     for file, columns in starter.columns.groupby("file", sort=False):
         say(str(file))
         show_table(columns.drop(columns="file"))
         say()
+    say(f"Batches: {series(starter.batches, 12)}")
     show_notes(starter.notes)
+    show_notes(Note(question.code, f"{place}: {question}", "check") for place, question in starter.questions.items())
     say(f"Starter map: {path}")
-    say(f"Check its inoculation time, name and calibrate its signals, then run: fermpilot import {path}")
+    first = 'Answer each "?" in it' if starter.questions else "Look it over"
+    say(f"{first}, name and calibrate its signals, then run: fermpilot import {path}")
 
 
 def _follow_map(map_path: Path, output: Path, as_json: bool) -> None:
@@ -55,7 +63,7 @@ def _follow_map(map_path: Path, output: Path, as_json: bool) -> None:
     if as_json:
         print_json({"batches": table, "report": report, "signals": imported.understood, "notes": imported.notes})
         return
-    show_table(imported.understood)
+    show_table(imported.overview)
     say()
     show_notes(imported.notes)
     say(f"Batches table: {table}\nPlots: {report}")

@@ -4,13 +4,14 @@ import datetime
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
 
 from fermpilot.errors import InputError
 from fermpilot.notes import Note
-from fermpilot.tables.columns import name_key, where
+from fermpilot.tables.columns import name_key
 from fermpilot.tables.importing.exports import Export
 from fermpilot.tables.importing.map import TimeUnit
 from fermpilot.tables.reading.clock import has_time_zone, parse_times, possible_times
@@ -91,6 +92,7 @@ def stated_unit(export: Export, column: str) -> TimeUnit | None:
     return next((unit for unit in HOURS_IN if stated and same_unit(stated, unit)), None)
 
 
+@lru_cache(maxsize=2)
 def proven_day_first(export: Export, column: str) -> bool | None:
     """The order of day and month, where only one gives real dates or only one agrees with the elapsed time."""
     possible = possible_times(export.text(column), column)
@@ -104,9 +106,10 @@ def proven_day_first(export: Export, column: str) -> bool | None:
 
 
 def timestamps(export: Export, column: str, day_first: bool | None) -> pd.Series:
-    return parse_times(
-        export.text(column), column, proven_day_first(export, column) if day_first is None else day_first
-    )
+    for table in (export.whole, export):
+        if day_first is None and table is not None:
+            day_first = proven_day_first(table, column)
+    return parse_times(export.text(column), column, day_first)
 
 
 def rough_hours(export: Export, column: str) -> np.ndarray:
@@ -144,7 +147,7 @@ def compare_clocks(export: Export, times: pd.Series, column: str, unit: TimeUnit
     away = np.abs(drift[stated or true_unit] - drift[stated or true_unit][0])
     first = int(np.argmax(away > min(tolerance, away.max() / 2)))
     problem = (
-        f"{where(export.cells, export.cells.index[both[first]], column)}: {elapsed[both[first]]:g} is "
+        f"{export.place(column, both[first])}: {elapsed[both[first]]:g} is "
         f"{away[first]:.3g} h away from what the timestamps give."
     )
     return Elapsed(column, None, problem, bool(np.all(np.abs(away[first:] - 1) < TOLERANCE_H)))

@@ -1,151 +1,237 @@
 """Following an import map to a batches table."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import lru_cache
+from collections import defaultdict
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from fermpilot._wording import listed
+from fermpilot._wording import listed, series
 from fermpilot.errors import InputError
 from fermpilot.notes import Note
-from fermpilot.tables.columns import name_key
 from fermpilot.tables.files import PathLike
-from fermpilot.tables.importing import clocks
-from fermpilot.tables.importing.exports import Export, read_exports
-from fermpilot.tables.importing.map import BatchMap, FileMap, ImportMap
+from fermpilot.tables.importing.exports import NotInFile
+from fermpilot.tables.importing.map import EVERY_BATCH, Event, FileMap, ImportMap
+from fermpilot.tables.importing.parts import Files, FilePart
+from fermpilot.tables.importing.runs import Roster
 from fermpilot.tables.importing.signals import Converted, convert
-from fermpilot.tables.importing.vessels import find_vessels
+from fermpilot.tables.importing.times import Times, unlogged
 from fermpilot.tables.settings import read_settings
 from fermpilot.tables.units import same_unit
 
 _TIME_DECIMALS = 5
-# A log that starts further than this from the inoculation belongs to another run, or has day and month swapped.
-_FURTHEST_START_H = 14 * 24
 
 
 @dataclass(frozen=True)
 class Imported:
-    """`understood` has a row for each signal of each batch."""
+    """`understood` has a row for each signal of each batch. `runs` has what the run sheet gave, a row for each."""
 
     batches: pd.DataFrame
     units: dict[str, str]
+    events: dict[str, Event]
     understood: pd.DataFrame
+    runs: pd.DataFrame
     notes: list[Note]
 
-
-@dataclass(frozen=True)
-class _Log:
-    source: str
-    hours: np.ndarray
-    signals: dict[str, Converted]
-    notes: list[Note]
+    @property
+    def overview(self) -> pd.DataFrame:
+        """`understood` for all batches together, with a row for each signal."""
+        return (
+            self.understood.groupby(["signal", "unit"], sort=False)
+            .agg(
+                batches=("batch", "nunique"),
+                values=("values", "sum"),
+                first_h=("first_h", "min"),
+                last_h=("last_h", "max"),
+                lowest=("lowest", "min"),
+                highest=("highest", "max"),
+                **{"from": ("from", lambda sources: sources.iloc[0] + ", ..." * (sources.nunique() > 1))},
+            )
+            .reset_index()
+        )
 
 
 def import_batches(map_path: PathLike) -> Imported:
-    plan, folder = read_settings(map_path, ImportMap), Path(map_path).parent
-    # One file often holds several batches in a row.
-    read = lru_cache(maxsize=4)(lambda path: read_exports(folder / path))
-    logs = {batch.name: [_read_log(read, file, batch, plan) for file in batch.file] for batch in plan.batch}
-    units = _common_units(logs)
-    batches = pd.concat([_join(name, batch) for name, batch in logs.items()], ignore_index=True)
-    batches.attrs["units"] = units
-    notes = [
-        Note(note.code, f"{name}: {note}", note.severity)
-        for name, batch in logs.items()
-        for log in batch
-        for note in log.notes
-    ]
-    understood = [
-        _summary(name, log, signal) for name, batch in logs.items() for log in batch for signal in log.signals
-    ]
-    return Imported(batches, units, pd.DataFrame(understood), notes)
+    return follow_map(read_settings(map_path, ImportMap), Path(map_path).parent)
 
 
-def _read_log(read: Callable[[str], list[Export]], file: FileMap, batch: BatchMap, plan: ImportMap) -> _Log:
-    export = _section(read(file.path), file.section).only(file.only)
-    column = export.column(file.time)
-    vessels = find_vessels(export, clocks.rough_hours(export, column), [column])
-    for mixed in () if file.one_vessel else vessels.columns + vessels.rivals:
-        values = sorted(set(export.labels(mixed)))
-        raise InputError(
-            f"{export.source} mixes rows with {mixed} = {listed(values)}. Say which belong to batch {batch.name}, "
-            f"as in only = {{ {mixed!r} = {values[0]!r} }}, or set one_vessel = true if all do."
-        )
-    day_first = plan.day_first if file.day_first is None else file.day_first
-    clock = clocks.Clock(column, file.time_unit, day_first, plan.time_zone, file.check_clock)
-    notes: list[Note] = []
-    if not export.is_timestamps(column):
-        hours = clocks.hours_from_elapsed(export, clock, file.inoculated_at)
-    elif batch.inoculated is None:
-        raise InputError(f"{export.source} has timestamps, so its batch needs 'inoculated', as in 2024-03-28 14:05:00.")
-    else:
-        hours, notes = clocks.hours_from_timestamps(export, clock, batch.inoculated)
-    if np.isnan(hours).all():
-        raise InputError(f"{export.source}, column {file.time}: it holds no times.")
-    if np.nanmin(np.abs(hours)) > _FURTHEST_START_H or np.nanmax(hours) < 0:
-        raise InputError(
-            f"{export.source} runs from {np.nanmin(hours):.1f} h to {np.nanmax(hours):.1f} h after the inoculation of "
-            f"batch {batch.name}. Check the inoculation time, the time's unit, and the order of day and month."
-        )
-    signals = {name: convert(export, hours, name, signal) for name, signal in file.signals.items()}
-    for name, signal in signals.items():
-        notes += signal.notes
-        if np.isnan(signal.values).all():
-            notes.append(Note("no-values", f"{name} from {export.source} has no values.", "check"))
-    return _Log(export.source, hours, signals, notes)
+def follow_map(plan: ImportMap, folder: Path) -> Imported:
+    """The map's paths start from `folder`."""
+    entries = [(file, None) for file in plan.file] + [(file, batch.name) for batch in plan.batch for file in batch.file]
+    reader = _Reader(plan, folder)
+    reader.read(entries)
+    batches = [name for name in reader.runs.names if reader.signals[name]]
+    if not batches:
+        found = f"The files name {listed(reader.runs.unlisted)}, but the run sheet {listed(reader.runs.names)}."
+        raise InputError(f"No batch has any readings. {found if reader.runs.unlisted else ''}".strip())
+    signals = {name: signal for file, _ in entries for name, signal in file.signals.items()}
+    events = {name: signal.event for name, signal in signals.items() if signal.event}
+    reader.note_gaps(batches, [name for name in signals if name not in events])
+    runs = pd.DataFrame([reader.add_run_values(batch) for batch in batches])
+    units = _common_units({batch: reader.signals[batch] for batch in batches})
+    names = list(dict.fromkeys([*signals, *runs.columns[1:]]))
+    table = pd.concat([_join(batch, reader.signals[batch], events) for batch in batches], ignore_index=True)
+    table = table.reindex(columns=["batch", "time_h", *names])
+    for name in runs.columns[1:].difference(list(units)):
+        table[name] = table.batch.map(runs.set_index("batch")[name])
+    table.attrs["units"] = units = {name: units[name] for name in names if name in units}
+    understood = [_summary(batch, name, signal) for batch in batches for name, signal in reader.signals[batch]]
+    return Imported(table, units, events, pd.DataFrame(understood), runs, reader.notes())
 
 
-def _section(exports: list[Export], section: str | None) -> Export:
-    chosen = [export for export in exports if section is None or name_key(export.section) == name_key(section)]
-    if len(chosen) != 1:
-        sections = listed(export.section for export in exports if export.section) or "none"
-        wrong = "needs a 'section'" if section is None else f"has no section {section!r}"
-        raise InputError(f"{exports[0].source} {wrong}. Its sections: {sections}.")
-    return chosen[0]
+class _Reader:
+    """Each file is converted as it is met and then let go, so that memory holds the signals alone."""
+
+    def __init__(self, plan: ImportMap, folder: Path) -> None:
+        self.runs = Roster(plan, folder)
+        self.signals: dict[str, list[tuple[str, Converted]]] = defaultdict(list)
+        self._plan, self._files, self._times = plan, Files(plan, folder), Times(plan, self.runs)
+        self._notes: dict[Note, list[str]] = defaultdict(list)
+        self._lacking: dict[tuple[int, str], NotInFile | None] = {}
+
+    def read(self, entries: list[tuple[FileMap, str | None]]) -> None:
+        shared = []
+        # Sample logs come before the assays that need them.
+        for file, owner in sorted(entries, key=lambda entry: not entry[0].time):
+            for part in self._files.parts(file):
+                part = (
+                    part
+                    if file.belongs_to in (None, EVERY_BATCH)
+                    else replace(part, label="").named(f"{file.belongs_to} {part.label}".strip())
+                )
+                batch = self.runs.find(part.label, file.known_as) if part.label else owner
+                if file.is_sample_log and (batch or not part.label):
+                    self._times.add_sample_log(part, batch)
+                if batch in self.runs.names and batch is not None:
+                    self._add(part, batch)
+                elif not (part.label or owner):
+                    shared.append(part)
+        if not self.runs.names:
+            self.runs.find(self._plan.name)
+        for part in shared:
+            self._share(part)
+        for error in filter(None, self._lacking.values()):
+            raise error
+
+    def _share(self, part: FilePart) -> None:
+        """A part that names no vessel is for every batch, unless its samples say whose each row is."""
+        by_sample = not part.file.time and part.file.belongs_to is None
+        owned = list(self._times.by_owner(part)) if by_sample else []
+        if any(batch for batch, _ in owned):
+            for batch, rows in owned:
+                if batch:
+                    self._add(rows, batch)
+                else:
+                    self._note("", unlogged(rows))
+            return
+        if len(self.runs.names) > 1 and part.signals and part.file.belongs_to is None:
+            raise InputError(
+                f"{part.export.source}: nothing says which of {listed(self.runs.names, 6)} it is of. Set batch to the "
+                f"column that names the run, or belongs_to to one run's name or to {EVERY_BATCH!r}."
+            )
+        for batch in self.runs.names:
+            self._add(part, batch)
+
+    def _add(self, part: FilePart, batch: str) -> None:
+        try:
+            export, hours, notes = self._times.of(part, batch)
+            for name, signal in part.signals.items():
+                calibration = self.runs.calibration(batch, signal)
+                try:
+                    converted = convert(export, hours, name, signal, *calibration)
+                except NotInFile as error:
+                    self._lacking.setdefault((id(part.file), name), error)
+                    continue
+                self._lacking[id(part.file), name] = None
+                notes += converted.notes
+                if len(converted.values):
+                    self.signals[batch].append((name, converted))
+        except InputError as error:
+            raise InputError(f"{batch}: {error}") from None
+        self._note(batch, notes)
+
+    def add_run_values(self, batch: str) -> dict[str, object]:
+        """A number of the run sheet is a reading at time 0."""
+        values: dict[str, object] = {"batch": batch}
+        sheet, row = self.runs.sheet, self.runs.row(batch)
+        if self._plan.runs is None or sheet is None or row is None:
+            return values
+        for name, value in self._plan.runs.signals.items():
+            column = sheet.column(value.column)
+            values[name] = row.labels(column)[0] or None
+            if values[name] is None:
+                self._note(batch, [Note("no-values", f"{name} is blank in {sheet.source}.", "check")])
+            elif sheet.is_numeric(column):
+                scale, offset = self.runs.calibration(batch, value)
+                number = row.numbers(column) * scale + offset
+                unit = value.unit or ("" if value.scale else sheet.unit(column))
+                self.signals[batch].append(
+                    (name, Converted(np.zeros(1), number, unit, f"{sheet.source}: {column}", []))
+                )
+                values[name] = number[0]
+        return values
+
+    def note_gaps(self, batches: list[str], expected: list[str]) -> None:
+        for batch in self.runs.names:
+            found = {name for name, _ in self.signals[batch]}
+            if batch not in batches:
+                self._note(batch, [Note("no-readings", "no file has any readings. Left out.", "check")])
+            elif lacking := [name for name in expected if name not in found]:
+                self._note(batch, [Note("no-values", f"no values of {series(lacking)} were found.", "check")])
+        for label in self.runs.unlisted:
+            text = "in the files, but not in the run sheet. Left out: add a row, or list the name under skip."
+            self._note(label, [Note("unlisted-run", text, "check")])
+
+    def notes(self) -> list[Note]:
+        """What holds for many batches is said once."""
+        return [
+            Note(note.code, f"{series(dict.fromkeys(batches))}: {note}".removeprefix(": "), note.severity)
+            for note, batches in self._notes.items()
+        ]
+
+    def _note(self, batch: str, notes: list[Note]) -> None:
+        for note in notes:
+            self._notes[note].append(batch)
 
 
-def _common_units(logs: dict[str, list[_Log]]) -> dict[str, str]:
+def _common_units(batches: dict[str, list[tuple[str, Converted]]]) -> dict[str, str]:
     units: dict[str, str] = {}
-    for batch, log in ((batch, log) for batch, batch_logs in logs.items() for log in batch_logs):
-        for name, signal in log.signals.items():
+    for batch, signals in batches.items():
+        for name, signal in signals:
             first = units.setdefault(name, signal.unit)
             if bool(first) != bool(signal.unit) or not same_unit(first, signal.unit):
                 raise InputError(
-                    f"{name} is in {signal.unit or 'an unstated unit'} in batch {batch} ({log.source}), but in "
-                    f"{units[name] or 'an unstated unit'} before it. Convert it with scale, and state the unit in both."
+                    f"{name} is in {signal.unit or 'an unstated unit'} in batch {batch} ({signal.how}), but in "
+                    f"{first or 'an unstated unit'} before it. Convert it with scale, and state the unit in both."
                 )
     return units
 
 
-def _join(batch: str, logs: list[_Log]) -> pd.DataFrame:
+def _join(batch: str, signals: list[tuple[str, Converted]], events: dict[str, Event]) -> pd.DataFrame:
     """Readings of one time share a row. A second reading of a signal at that time gets the next row."""
-    readings = pd.concat(
-        pd.DataFrame({"time_h": log.hours.round(_TIME_DECIMALS), "signal": name, "value": signal.values}).dropna()
-        for log in logs
-        for name, signal in log.signals.items()
-    )
-    readings["repeat"] = readings.groupby(["time_h", "signal"]).cumcount()
+    pieces = [(name, signal.hours, signal.values) for name, signal in signals]
+    for name in (name for name, event in events.items() if event == "switch"):
+        if all(signal.hours.min() > 0 for other, signal in signals if other == name):
+            pieces.append((name, np.zeros(1), np.zeros(1)))
+    names, hours, values = zip(*pieces, strict=True)
+    readings = pd.DataFrame({"time_h": np.concatenate(hours).round(_TIME_DECIMALS), "value": np.concatenate(values)})
+    readings["signal"] = pd.Categorical(names).repeat([len(times) for times in hours])
+    readings["repeat"] = readings.groupby(["time_h", "signal"], observed=True).cumcount()
     table = readings.pivot(index=["time_h", "repeat"], columns="signal", values="value")
-    names = list(dict.fromkeys(name for log in logs for name in log.signals))
-    table = table.reindex(columns=names).rename_axis(columns=None).droplevel("repeat").reset_index()
-    table.insert(0, "batch", batch)
-    return table
+    table.columns = list(table.columns)
+    return table.droplevel("repeat").reset_index().assign(batch=batch)
 
 
-def _summary(batch: str, log: _Log, name: str) -> dict[str, object]:
-    signal = log.signals[name]
-    values, hours = pd.Series(signal.values), pd.Series(log.hours[~np.isnan(signal.values)])
+def _summary(batch: str, name: str, signal: Converted) -> dict[str, object]:
     return {
         "batch": batch,
         "signal": name,
         "unit": signal.unit,
-        "from": f"{log.source}: {signal.how}",
-        "values": int(values.count()),
-        "first_h": round(hours.min(), 2),
-        "last_h": round(hours.max(), 2),
-        "lowest": values.min(),
-        "highest": values.max(),
+        "from": signal.how,
+        "values": len(signal.values),
+        "first_h": round(signal.hours.min(), 2),
+        "last_h": round(signal.hours.max(), 2),
+        "lowest": signal.values.min(),
+        "highest": signal.values.max(),
     }

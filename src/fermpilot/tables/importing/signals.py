@@ -1,10 +1,11 @@
-"""From a file's column to a signal in the user's units: calibrations, and running totals as rates."""
+"""From a file's column to a signal in the user's units: calibrations, events, and running totals as rates."""
 
 import re
 from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from fermpilot._wording import counted, series
 from fermpilot.errors import InputError
@@ -13,57 +14,87 @@ from fermpilot.tables.columns import name_key
 from fermpilot.tables.importing import totals
 from fermpilot.tables.importing.exports import Export
 from fermpilot.tables.importing.map import SignalMap
+from fermpilot.tables.importing.readings import read_signal, require_cells
 from fermpilot.tables.units import amount_of, conversion, is_amount, is_percent, is_rate
 
 _TOTALS_AGREE_WITHIN = 0.05
-_PROBE = re.compile(r"(?i)(^|[^a-z])(ph|po2|do)([^a-z]|$)")
 TOTAL_NAME = re.compile(r"(?i)total|cum|pumped|counter|balance|bottle|scale|weight")
 
 
 @dataclass(frozen=True)
 class Converted:
+    """The values that there are, each with its time. `how` says where they came from."""
+
+    hours: np.ndarray
     values: np.ndarray
     unit: str
     how: str
     notes: list[Note]
 
 
-def convert(export: Export, hours: np.ndarray, name: str, signal: SignalMap) -> Converted:
-    column = export.column(signal.column)
-    values, notes = export.numbers(column), []
-    values[np.isin(values, signal.missing)] = np.nan
-    # Infors logs -1 for a probe with no reading. A probe that really drifts below zero gives other values too.
-    if _PROBE.search(column) and (no_reading := values == -1).any() and (no_reading == (values < 0)).all():
-        values[no_reading] = np.nan
-        text = f"{export.source}, column {column}: {no_reading.sum()} values of -1 were taken as no reading."
-        notes.append(Note("no-reading", text))
-    how = column
-    if signal.multiplied_by:
-        factor = export.column(signal.multiplied_by)
-        _require(export, export.numbers(factor), ~np.isnan(values), factor)
-        values, how = values * export.numbers(factor), f"{how} × {factor}"
-    _require(export, hours, ~np.isnan(values), None)
-    values = values * signal.scale + signal.offset
-    how += (f" × {signal.scale:g}" if signal.scale != 1 else "") + (f" {signal.offset:+g}" if signal.offset else "")
-    unit = export.unit(column) if abs(signal.scale) == 1 else ""
+def convert(
+    export: Export, hours: np.ndarray, name: str, signal: SignalMap, scale: float = 1.0, offset: float = 0.0
+) -> Converted:
+    if signal.only:
+        rows = export.require_rows(signal.only)
+        export, hours = export.take(rows), hours[rows]
+    if not signal.column:
+        times = np.unique(hours[~np.isnan(hours)])
+        if signal.only:
+            require_cells(export, hours, np.ones((len(hours), 1)), None)
+        return Converted(times, np.full(len(times), scale + offset), signal.unit or "", f"{export.source}: switch", [])
+    read, column = read_signal(export, signal), export.column(signal.column[0])
+    require_cells(export, hours, read.values, None)
+    values, notes = read.values * scale + offset, read.notes
+    how = read.how + (f" × {scale:g}" if scale != 1 else "") + (f" {offset:+g}" if offset else "")
+    # A calibration that happens to be 1 in one run leaves no more of the file's unit than in the others.
+    unit = read.unit if signal.scale in ((), (1,), (-1,)) else ""
     if signal.running_total:
-        values, total_notes = _from_total(export, column, hours, values, signal, weighed=signal.scale < 0)
-        how, unit, notes = f"rate of {how}", unit and f"{unit}/h", notes + total_notes
-    elif name_key(name) == "feed" and not is_rate(signal.unit):
-        _refuse_amounts(export, column, hours, signal.unit or export.unit(column))
+        rate, total_notes = _from_total(export, column, hours, values[:, 0], signal, weighed=scale < 0)
+        values, how, unit, notes = rate[:, None], f"rate of {how}", unit and f"{unit}/h", notes + total_notes
+    elif name_key(name) == "feed" and not (signal.event or is_rate(signal.unit)):
+        _refuse_amounts(export, column, hours, signal.unit or read.unit)
     unit = unit if signal.unit is None else signal.unit
     if "feed" in name.casefold() and is_percent(unit):
         text = f"{name} from {export.source} is in pump %. Give this run's calibration as scale, and the unit."
         notes.append(Note("uncalibrated-feed", text, "check"))
-    elif not signal.running_total:
-        notes += _check_against_total(export, hours, name, values, unit, signal.total)
-    return Converted(values, unit, how, notes)
+    elif not (signal.running_total or signal.event):
+        notes += _check_against_total(export, hours, name, values[:, 0], unit, signal.total)
+    hours, values = np.repeat(hours, values.shape[1])[~np.isnan(values.ravel())], values[~np.isnan(values)]
+    if signal.event in ("bolus", "withdrawal"):
+        hours, values, event_notes = _amounts(f"{export.source}, column {column}", hours, values, signal, unit)
+        how, notes = f"{signal.event} of {how}", notes + event_notes
+    elif name_key(name) == "feed":
+        _refuse_two_feeds(f"{export.source}, column {column}", hours, values)
+    return Converted(hours, values, unit, f"{export.source}: {how}", notes)
 
 
-def _require(export: Export, values: np.ndarray, needed: np.ndarray, column: str | None) -> None:
-    if (blank := needed & np.isnan(values)).any():
-        place = export.place(column, int(blank.argmax()))
-        raise InputError(f"{place}: the row has a reading, but {'this cell is blank' if column else 'no time'}.")
+def _amounts(
+    place: str, hours: np.ndarray, values: np.ndarray, signal: SignalMap, unit: str
+) -> tuple[np.ndarray, np.ndarray, list[Note]]:
+    """One amount for each time."""
+    if is_rate(unit):
+        raise InputError(f"{place}: a {signal.event} is an amount, but this is in {unit}. Remove 'event' for a rate.")
+    if (values < 0).any():
+        raise InputError(f"{place}: a {signal.event} can't be {values.min():g}. If all are negative, set scale = -1.")
+    events, notes = pd.DataFrame({"hours": hours, "amount": values}).query("amount > 0"), []
+    # Rows of replicate readings each repeat their sample's volume, whereas a list of events has a row for each.
+    if signal.event == "withdrawal" and not signal.only and events.duplicated().any():
+        text = f"{place}: rows with the same time and amount were taken as one withdrawal."
+        events, notes = events.drop_duplicates(), [Note("repeated-withdrawal", text)]
+    summed = events.groupby("hours").amount.sum()
+    return summed.index.to_numpy(), summed.to_numpy(), notes
+
+
+def _refuse_two_feeds(place: str, hours: np.ndarray, feed: np.ndarray) -> None:
+    """A vessel has one feed at a time. Neighbouring rows may still share a timestamp that was cut to the minute."""
+    again = pd.DataFrame({"hours": hours, "feed": feed})[np.diff(hours, prepend=np.nan) != 0]
+    rivals = again.groupby("hours").feed.nunique() > 1
+    if rivals.mean() > 0.25:
+        raise InputError(
+            f"{place}: it has two feeds at {rivals.idxmax():g} h, and at {counted(rivals.sum() - 1, 'other time')}. "
+            "If these are several vessels, give the file a column that names them, and set batch to that column."
+        )
 
 
 def _refuse_amounts(export: Export, column: str, hours: np.ndarray, unit: str) -> None:
@@ -71,7 +102,7 @@ def _refuse_amounts(export: Export, column: str, hours: np.ndarray, unit: str) -
     if is_amount(unit) or is_total:
         raise InputError(
             f"{export.source}, column {column}: feed is a rate, but this holds {unit or 'a running total'}. Set "
-            "running_total = true for a total, or state the unit of a rate, as in unit = 'mL/h'."
+            "running_total = true for a total, event = 'bolus' for additions, or a rate's unit, as in unit = 'mL/h'."
         )
 
 

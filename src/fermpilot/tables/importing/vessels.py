@@ -16,7 +16,7 @@ _NUMBERED = r"(id|no|nr|number|name|label|#)?$"
 _VESSEL = re.compile(rf"(rea[ck]tor|vessel|ferment[eo]r|batch|unit|tank|channel){_NUMBERED}")
 # These also name what holds a sample, or a run of the analyser.
 _CONTAINER = re.compile(rf"(run|well|flask|culture|plate|experiment|position|tube){_NUMBERED}")
-_WITHIN_A_VESSEL = re.compile(r"^rep(l|\d*$)|dilut|sample|inject|operator|analyst|comment|note|remark|exclu")
+_WITHIN_A_VESSEL = re.compile(r"^rep(l|\d*$)|dilut|inject|operator|analyst|comment|note|remark|exclu")
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,10 @@ class Vessels:
 
 def names_a_vessel(column: str) -> bool:
     return bool(_VESSEL.search(name_key(column)) or _CONTAINER.search(name_key(column)))
+
+
+def names_a_sample(column: str) -> bool:
+    return bool(re.fullmatch(rf"(sample|probe|vial|tube){_NUMBERED}", name_key(column)))
 
 
 def find_vessels(export: Export, hours: np.ndarray, ignored: Collection[str] = ()) -> Vessels:

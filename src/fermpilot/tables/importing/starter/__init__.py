@@ -1,0 +1,1 @@
+"""A first import map, written from the files alone, with a question wherever they leave a doubt."""

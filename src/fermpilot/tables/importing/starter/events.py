@@ -1,0 +1,83 @@
+"""Tables in which a column says what each row is: a list of events, or readings in long form."""
+
+import re
+from collections import defaultdict
+
+from fermpilot._wording import listed
+from fermpilot.notes import Note
+from fermpilot.tables.columns import name_key
+from fermpilot.tables.importing.exports import Export, label_key
+from fermpilot.tables.importing.readings import amounts_in, unit_column
+from fermpilot.tables.importing.starter.text import Entry, Question, one_or_list, slug
+from fermpilot.tables.units import is_rate
+
+INOCULATION = re.compile(r"(?i)ino[ck]")
+INDUCTION = re.compile(r"(?i)indu[ck]|iptg")
+WITHDRAWAL = re.compile(r"(?i)sampl|withdr|harvest|remov|drain|probe")
+BOLUS = re.compile(r"(?i)bolus|shot|pulse|add(ed|ition|\b)|spike")
+
+_EVENTS = re.compile(r"(events?|action|operation|activity|ereignis|what)(type|name)?$")
+_VARIABLES = re.compile(r"(parameter|variable|analyte|signal|tag|channel|measurement|compound|component|assay)(name)?")
+_AMOUNT = re.compile(r"(?i)amount|vol|value|quantity|menge|dose|mass")
+
+
+def event_column(export: Export) -> str | None:
+    named = (column for column in export.cells.columns if _EVENTS.search(name_key(column)))
+    return next((column for column in named if not export.is_numeric(column)), None)
+
+
+def variable_column(export: Export) -> str | None:
+    named = (column for column in export.cells.columns if _VARIABLES.fullmatch(name_key(column)))
+    return next((column for column in named if len(export.rows_by_label(column)) > 1), None)
+
+
+def amount_column(export: Export, events: str, readings: list[str]) -> str | None:
+    """The numbers that go with the events, unlike those of a log that has an event now and then."""
+    has_event = export.labels(events) != ""
+    within = [column for column in readings if has_event[export.labels(column) != ""].all()]
+    return next(filter(_AMOUNT.search, within), within[0] if len(readings) == len(within) == 1 else None)
+
+
+def event_signals(
+    export: Export, events: str, written: str, amounts: str | None
+) -> tuple[dict[str, Entry], list[Note]]:
+    """`written` is how the map names the column `events`."""
+    kinds: dict[str, list[str]] = defaultdict(list)
+    spellings: dict[str, str] = {}
+    for label in filter(None, dict.fromkeys(export.labels(events))):
+        # Whatever follows the first amount is detail, as in "Sample 2 mL to freezer 4".
+        kind = re.sub(r"(?<=\D)\s*\b\d.*", "*", label)
+        kinds[spellings.setdefault(label_key(kind), kind)].append(label)
+    chosen: dict[str, list[str]] = defaultdict(list)
+    signals, passed = {}, []
+    for kind, labels in kinds.items():
+        rows = export.take(export.rows_with({events: [kind]}))
+        has_amounts = any(rows.labels(amounts)) if amounts else all(map(amounts_in, labels))
+        name, entry = slug(kind), Entry(column=amounts or written)
+        if INDUCTION.search(kind):
+            name, entry = "induced", {"event": "switch"}
+        elif INOCULATION.search(kind):
+            continue
+        elif not has_amounts:
+            passed.append(labels[0])
+            continue
+        elif WITHDRAWAL.search(kind):
+            name, entry["event"] = "withdrawn", "withdrawal"
+        elif is_rate(_unit(rows, amounts, labels[0])):
+            name = "feed" if "feed" in kind.casefold() else name
+        elif BOLUS.search(kind) or "feed" in kind.casefold():
+            entry["event"] = "bolus"
+        else:
+            text = f"Is {labels[0]!r} in {export.source} something added, something taken out, or a new level?"
+            entry["event"] = Question("which-event", text, ("bolus", "withdrawal", "switch"))
+        chosen[name].append(kind)
+        signals[name] = entry | {"only": {written: one_or_list(chosen[name])}}
+    text = f"{export.source}: the events {listed(passed)} have no amount, and were left out of the map."
+    return signals, [Note("events-left-out", text, "caution")] if passed else []
+
+
+def _unit(rows: Export, amounts: str | None, label: str) -> str:
+    if amounts is None:
+        return amounts_in(label)[0][1]
+    units = unit_column(rows)
+    return rows.unit(amounts) or (rows.labels(units)[0] if units else "")
