@@ -187,8 +187,6 @@ class MixturePosterior:
         after._weights = np.matvec(after._whitener, after._white)
         return after
 
-    imagine = fantasise
-
     def _latent(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The latent mean and SD, and each point's whitened covariance with the data."""
         features = self.particles.features(self.data.coding(X))
@@ -215,6 +213,3 @@ class MixturePosterior:
     def _in_pieces(self, compute: Callable[[np.ndarray], np.ndarray], X: np.ndarray) -> np.ndarray:
         size = max(16, CACHED_NUMBERS // self._white.size)
         return np.concatenate([compute(X[start : start + size]) for start in range(0, max(len(X), 1), size)], axis=-1)
-
-
-Posterior = MixturePosterior

@@ -19,9 +19,6 @@ class ProfileKnots:
     fixed: Mapping[float, float]
 
 
-Chain = ProfileKnots
-
-
 class Exposure:
     """A product builds up at a rate that depends on the profile's level, and more slowly on the time:
 

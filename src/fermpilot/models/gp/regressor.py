@@ -34,14 +34,12 @@ class GaussianProcess(Regressor):
         profiles: Sequence[ProfileKnots] = (),
         dome: float = 1,
         seed: int = 0,
-        chains: Sequence[ProfileKnots] = (),
     ) -> None:
         self.bounds = bounds
         self.categorical = categorical
         self.profiles = profiles
         self.dome = dome
         self.seed = seed
-        self.chains = chains
 
     def fit(
         self,
@@ -60,7 +58,7 @@ class GaussianProcess(Regressor):
         rows = Samples.of(X, y, sample_weight, blocks, replicate_sd)
         if len(rows.recipe_weights) > MAX_RECIPES:
             raise InputError(f"There are {len(rows.recipe_weights)} different runs, and the limit is {MAX_RECIPES}.")
-        coding = FactorCoding(self._bounds(rows.X), self.categorical, self.profiles or self.chains)
+        coding = FactorCoding(self._bounds(rows.X), self.categorical, self.profiles)
 
         def posterior_of(rows: Samples) -> MixturePosterior:
             return infer(PooledRuns(rows, coding), self.dome, np.random.default_rng(self.seed))
