@@ -8,7 +8,7 @@ import fermpilot as fp
 from fermpilot.data import ITURIN
 from fermpilot.tables.files import unused_path, write_atomically
 from fermpilot.tables.settings import Settings, read_settings
-from fermpilot.tables.writer import extend_table, write_table
+from fermpilot.tables.writer import extend_table, write_table, write_workbook
 
 RISKY = pd.DataFrame({"=1+1": [-1.5, 0.1 + 0.2], "strain": ["@home", "+plus"], "T": [30.0, 37.0]})
 
@@ -20,6 +20,15 @@ def test_a_written_table_reads_back_and_is_the_same_each_time(tmp_path, name):
     pd.testing.assert_frame_equal(table, RISKY)
     assert table.attrs["units"] == {"T": "°C"}
     assert write_table(RISKY, path, {"T": "°C"}).read_bytes() == first
+
+
+def test_a_workbook_has_a_sheet_for_each_table_whatever_its_name(tmp_path):
+    names = ["rates", "Rates", "'titer [g/L]?", "x" * 40, "x" * 41, ""]
+    workbook = load_workbook(write_workbook(dict.fromkeys(names, RISKY), tmp_path / "all.xlsx", {"T": "°C"}))
+    assert workbook.sheetnames == ["rates", "Rates 2", "titer g L", "x" * 31, "x" * 29 + " 2", "table"]
+    for sheet in workbook:
+        assert list(sheet.values)[:2] == [("=1+1", "strain", "T (°C)"), (-1.5, "@home", 30)]
+        assert sheet["A1"].data_type == "s"
 
 
 def test_text_never_becomes_a_formula(tmp_path):

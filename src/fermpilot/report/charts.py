@@ -19,7 +19,8 @@ GREY = "#7a848e"
 FONT = 'system-ui, -apple-system, "Segoe UI", Roboto, sans-serif'
 
 # Without showSendToCloud, every chart would offer to upload the user's data.
-CONFIG = {"showSendToCloud": False, "displaylogo": False, "responsive": True}
+CONFIG: dict[str, Any] = {"showSendToCloud": False, "displaylogo": False, "responsive": True}
+CONFIG |= {"modeBarButtonsToRemove": ["select2d", "lasso2d"], "toImageButtonOptions": {"format": "svg"}}
 
 _AXIS = {"gridcolor": "#e9edf1", "zeroline": False, "showline": True, "linecolor": "#b9c2cb", "automargin": True}
 _AXIS |= {"exponentformat": "power", "minexponent": 6}

@@ -52,8 +52,12 @@ Block = str | Facts | Notes | Table | Chart
 
 @dataclass(frozen=True)
 class Section:
+    """A `folded` one shows only its title and `summary` until it is clicked."""
+
     title: str
     blocks: Sequence[Block]
+    folded: bool = False
+    summary: str = ""
 
 
 @dataclass(frozen=True)

@@ -62,11 +62,6 @@ def _edit(path: PathLike, cells: pd.DataFrame) -> None:
     write_atomically(path, table_bytes(cells))
 
 
-def export(path: PathLike, destination: PathLike) -> Path:
-    """A copy in which numbers are numbers, as a workbook needs them."""
-    return write_table(typed_cells(path).map(number_or_text), destination)
-
-
 def with_decimal_point(text: str) -> str:
     """2,5 becomes 2.5. Text that is no number stays as it is."""
     text = text.strip()

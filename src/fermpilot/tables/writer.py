@@ -27,9 +27,14 @@ def write_table(table: pd.DataFrame, path: PathLike, units: Mapping[str, str] | 
 
 
 def table_bytes(table: pd.DataFrame, suffix: str = ".csv", units: Mapping[str, str] | None = None) -> bytes:
-    header = [join_unit(str(name), (units or {}).get(name)) for name in table.columns]
-    rows = [[_cell(value) for value in row] for row in table.itertuples(index=False)]
-    return _encoded([header, *rows], suffix)
+    return _encoded(_rows(table, units), suffix)
+
+
+def write_workbook(tables: Mapping[str, pd.DataFrame], path: PathLike, units: Mapping[str, str] | None = None) -> Path:
+    """One xlsx file with a sheet for each named table. A name is changed only as far as Excel demands."""
+    from fermpilot.tables.xlsx.saving import new_workbook
+
+    return save(path, new_workbook({name: _rows(table, units) for name, table in tables.items()}))
 
 
 def extend_table(
@@ -83,6 +88,11 @@ def extended_bytes(
     return _encoded(rows, suffix, delimiter, max(marks), layout.header)
 
 
+def _rows(table: pd.DataFrame, units: Mapping[str, str] | None) -> Rows:
+    header = [join_unit(str(name), (units or {}).get(name)) for name in table.columns]
+    return [header, *([_cell(value) for value in row] for row in table.itertuples(index=False))]
+
+
 def _cell(value: object) -> Cell:
     if pd.isna(value):
         return ""
@@ -94,7 +104,7 @@ def _encoded(rows: Rows, suffix: str, delimiter: str | None = None, decimal_mark
     if suffix == ".xlsx":
         from fermpilot.tables.xlsx.saving import new_workbook
 
-        return new_workbook(rows, header)
+        return new_workbook({"runs": rows}, header)
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter or ("\t" if suffix == ".tsv" else ",")).writerows(
         [_csv_cell(cell, decimal_mark) for cell in row] for row in rows

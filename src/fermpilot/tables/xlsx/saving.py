@@ -20,18 +20,28 @@ _FORMULA_CELL = re.compile(r'<c r="(?P<place>\w+)"(?P<formula>[^>]*><f[^>]*>(?:[
 _NO_PROPERTIES = b'<coreProperties xmlns="http://schemas.openxmlformats.org/package/2006/metadata/core-properties"/>'
 
 
-def new_workbook(rows: Sequence[Sequence[Cell]], header: int) -> bytes:
+def new_workbook(sheets: Mapping[str, Sequence[Sequence[Cell]]], header: int = 0) -> bytes:
+    """A sheet for each name. The row at position `header` is bold, and stays in view."""
     workbook = Workbook()
-    sheet = workbook.worksheets[0]
-    sheet.title = "runs"
-    for number, row in enumerate(rows, 1):
-        for column, value in enumerate(row, 1):
-            put(sheet.cell(number, column), value)
-    for cell in sheet[header + 1]:
-        cell.font = Font(bold=True)
-        sheet.column_dimensions[cell.column_letter].width = min(max(len(str(cell.value)) + 3, 10), 40)  # type: ignore[union-attr]
-    sheet.freeze_panes = f"A{header + 2}"
+    workbook.remove(workbook.worksheets[0])
+    for name, rows in sheets.items():
+        sheet = workbook.create_sheet(_sheet_title(name, workbook.sheetnames))
+        for number, row in enumerate(rows, 1):
+            for column, value in enumerate(row, 1):
+                put(sheet.cell(number, column), value)
+        for head, *cells in sheet.iter_cols(min_row=header + 1):
+            head.font = Font(bold=True)
+            longest = max(len(cell.value) if cell.data_type == "s" else 0 for cell in (head, *cells))
+            sheet.column_dimensions[head.column_letter].width = min(max(longest + 3, 12), 60)
+        sheet.freeze_panes = f"A{header + 2}"
     return workbook_bytes(workbook, {})
+
+
+def _sheet_title(name: str, taken: Sequence[str]) -> str:
+    """Excel takes 31 characters, none of a few signs, and no two titles that differ only in case."""
+    title = " ".join(re.sub(r"[\[\]:*?/\\'\x00-\x1f]", " ", name).split()) or "table"
+    titles = (title[: 31 - len(end)] + end for end in ["", *(f" {number + 2}" for number in range(len(taken)))])
+    return next(each for each in titles if each.casefold() not in map(str.casefold, taken))
 
 
 def put(cell: Any, value: Cell) -> None:
