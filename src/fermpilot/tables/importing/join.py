@@ -13,7 +13,7 @@ from fermpilot.notes import Note
 from fermpilot.tables.files import PathLike
 from fermpilot.tables.importing.exports import NotInFile
 from fermpilot.tables.importing.map import EVERY_BATCH, Event, FileMap, ImportMap
-from fermpilot.tables.importing.parts import Files, FilePart
+from fermpilot.tables.importing.parts import FilePart, Files
 from fermpilot.tables.importing.runs import Roster
 from fermpilot.tables.importing.signals import Converted, convert
 from fermpilot.tables.importing.times import Times, unlogged
