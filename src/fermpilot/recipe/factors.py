@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from fermpilot._numbers import LARGEST_NUMBER, finite, positive
+from fermpilot._numbers import LARGEST_NUMBER, finite, non_negative, positive
 from fermpilot.errors import InputError
 from fermpilot.tables.columns import category_name
 
@@ -38,9 +38,12 @@ def _check_bounds(low: float | None, high: float | None, owner: str) -> None:
 class Factor:
     """A setting of a run: a number from `low` to `high`, or one of `categories`.
 
-    With a `step`, the values are low, low + step, and so on. `log` spreads the runs by ratio rather than by
-    difference. A `shared` factor has one value for a whole round. `stock` is the concentration of the stock
-    solution, in the factor's own unit.
+    With a `step`, the values are low, low + step, and so on; `values` lists uneven ones in place of a range. `log`
+    spreads the runs by ratio rather than by difference. A `shared` factor has one value for a whole round. One that is
+    `held` at a value, or whose `low` is its `high`, has it in every new recipe, and is still learned from earlier runs.
+
+    `stock` is the concentration of the stock solution, in the factor's own unit. `price` is that of one unit, or maps
+    the categories of this factor or of another to their prices.
     """
 
     name: str
@@ -52,6 +55,9 @@ class Factor:
     categories: Sequence[str] = ()
     shared: bool = False
     stock: float | None = None
+    values: Sequence[float] = ()
+    held: float | str | None = None
+    price: float | Mapping[str, float] | None = field(default=None, hash=False)
 
     def __post_init__(self) -> None:
         check_name(self.name, "factor")
@@ -62,10 +68,17 @@ class Factor:
         names = [category_name(each) for each in self.categories]
         # A set's order changes from one start of Python to the next.
         object.__setattr__(self, "categories", tuple(sorted(names) if isinstance(self.categories, Set) else names))
+        if isinstance(self.values, str | Mapping) or not isinstance(self.values, Iterable):
+            raise InputError(f"The values of {self.name} must be a list of numbers, not {self.values!r}.")
+        values = sorted(finite(each, f"A value of {self.name}") for each in self.values)
+        object.__setattr__(self, "values", tuple(values))
         if self.is_categorical:
             self._check_categories()
         else:
-            self._check_range()
+            self._check_numbers()
+        if self.held is not None:
+            self.position(self.held, f"The held value of {self.name}")
+        self._check_price()
 
     @property
     def is_categorical(self) -> bool:
@@ -74,28 +87,83 @@ class Factor:
     @property
     def bounds(self) -> tuple[float, float]:
         """The range as numbers; categories count from 0."""
-        if self.low is None or self.high is None:
+        if self.is_categorical:
             return 0.0, len(self.categories) - 1.0
-        return float(self.low), float(self.high)
+        if self.values:
+            return self.values[0], self.values[-1]
+        if self.held is not None and self.low is None and self.high is None:
+            return (finite(self.held, f"The held value of {self.name}"),) * 2
+        return finite(self.low, f"The low end of {self.name}"), finite(self.high, f"The high end of {self.name}")
+
+    @property
+    def held_at(self) -> float | None:
+        """The one position that new recipes have, if there is only one."""
+        if self.held is not None:
+            return self.position(self.held, self.name)
+        low, high = self.bounds
+        return low if low == high else None
+
+    def position(self, value: object, what: str) -> float:
+        """A value as it stands in a point: the number, or the category's index."""
+        if not self.is_categorical:
+            return finite(value, what)
+        known = [name.casefold() for name in self.categories]
+        if category_name(value).casefold() not in known:
+            raise InputError(f"{what} must be one of {', '.join(self.categories)}, not {value!r}.")
+        return float(known.index(category_name(value).casefold()))
 
     def _check_categories(self) -> None:
-        if self.log or any(each is not None for each in (self.low, self.high, self.step, self.stock)):
-            raise InputError(f"{self.name} has categories, so it takes no low, high, step, log or stock.")
+        if self.log or self.values or any(each is not None for each in (self.low, self.high, self.step, self.stock)):
+            raise InputError(f"{self.name} has categories, so it takes no low, high, step, values, log or stock.")
         distinct = {each.casefold() for each in self.categories if each}
         if len(distinct) < max(2, len(self.categories)):
             raise InputError(f"{self.name} needs two or more different categories, not {list(self.categories)!r}.")
 
-    def _check_range(self) -> None:
-        low = finite(self.low, f"The low end of {self.name}")
-        high = finite(self.high, f"The high end of {self.name}")
-        if high - low <= max(1e-7 * abs(high), 1 / LARGEST_NUMBER):
+    def _check_numbers(self) -> None:
+        if self.values and any(each is not None for each in (self.low, self.high, self.step)):
+            raise InputError(f"{self.name} lists its values, so it takes no low, high or step.")
+        if len(set(self.values)) < len(self.values):
+            raise InputError(f"A value of {self.name} stands twice in {list(self.values)}.")
+        low, high = self.bounds
+        if low != high and high - low <= max(1e-7 * abs(high), 1 / LARGEST_NUMBER):
             raise InputError(f"The low end of {self.name}, {self.low!r}, must be below its high end, {self.high!r}.")
         if self.log:
-            positive(self.low, f"The low end of the log-scaled factor {self.name}")
-        if self.step is not None and positive(self.step, f"The step of {self.name}") > (high - low) * (1 + 1e-9):
+            positive(low, f"The low end of the log-scaled factor {self.name}")
+        if self.step is not None and positive(self.step, f"The step of {self.name}") > (high - low) * (1 + 1e-9) > 0:
             raise InputError(f"The step of {self.name}, {self.step!r}, is wider than its range, {low:g} to {high:g}.")
         if self.stock is not None:
             positive(self.stock, f"The stock concentration of {self.name}")
+
+    def _check_price(self) -> None:
+        what = f"The price of {self.name}"
+        if isinstance(self.price, Mapping):
+            prices = {category_name(name): non_negative(price, what) for name, price in self.price.items()}
+            object.__setattr__(self, "price", prices or None)
+        elif self.price is not None:
+            if self.is_categorical:
+                raise InputError(f"{self.name} has categories, so it needs a price for each, not {self.price!r}.")
+            non_negative(self.price, what)
+
+
+@dataclass(frozen=True)
+class Component:
+    """An ingredient that every run has at the same `amount`. `stock` and `price` are as for a factor."""
+
+    name: str
+    amount: float
+    unit: str = ""
+    stock: float | None = None
+    price: float | None = None
+
+    def __post_init__(self) -> None:
+        check_name(self.name, "fixed component")
+        finite(self.amount, f"The amount of {self.name}")
+        if self.price is not None:
+            finite(self.price, f"The price of {self.name}")
+        self.as_factor()
+
+    def as_factor(self) -> Factor:
+        return Factor(self.name, unit=self.unit, stock=self.stock, held=self.amount, price=self.price)
 
 
 @dataclass(frozen=True)
@@ -196,4 +264,4 @@ class FlaskLimit(Limit):
     """The stocks must fit the flask. A weight is the mL of stock for one unit of its factor."""
 
     def __str__(self) -> str:
-        return f"stocks ≤ the flask's {self.high:g} mL"
+        return f"stocks ≤ {self.high:g} mL"

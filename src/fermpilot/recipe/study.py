@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from fermpilot.recipe.fit import Fit
-from fermpilot.recipe.runs.table import read_runs
+from fermpilot.recipe.runs.table import read_runs, with_varied_components
 from fermpilot.recipe.spec import StudySpec
 
 
@@ -17,6 +17,10 @@ class Study(StudySpec):
     factors' stock concentrations, lets a run sheet say what to pipette, and only recipes that fit are proposed.
     `blocks` names the columns, besides the round, between whose values results may shift. By default they are those
     of plates, days, operators and the like.
+
+    The `fixed` components are in every run, and `base_medium` names what fills it up. No recipe has a combination that
+    is `ruled_out`, or takes less of a stock than `smallest_volume_uL`. With a `plate`, runs get wells. Every round runs
+    each recipe `replicates` times.
     """
 
     def design(self, runs: int | None = None, **options: Any) -> pd.DataFrame:
@@ -27,4 +31,6 @@ class Study(StudySpec):
 
     def fit(self, results: pd.DataFrame | str | Path, model: str = "auto") -> Fit:
         """Learn from a runs table, with the model "auto", "quadratic", "network" or "lssvm"."""
-        return Fit(self, read_runs(self, results), model)
+        study = with_varied_components(self, results)
+        runs = read_runs(study, results)
+        return Fit(study.spanning(runs.points[runs.used]), runs, model)

@@ -7,8 +7,10 @@ from typing import Any
 import tomli_w
 
 from fermpilot.errors import InputError
-from fermpilot.recipe.factors import Factor, Limit, Response
+from fermpilot.recipe.factors import Component, Factor, Limit, Response
+from fermpilot.recipe.plate import Plate
 from fermpilot.recipe.profile import Profile
+from fermpilot.recipe.ruled_out import RuledOut
 from fermpilot.recipe.spec import StudySpec
 from fermpilot.recipe.study import Study
 from fermpilot.tables.outputs import save
@@ -21,6 +23,9 @@ class _Sections(Settings, extra="allow"):
     factors: dict[str, dict[str, Any]]
     responses: dict[str, dict[str, Any]]
     limits: tuple[dict[str, Any], ...] = ()
+    fixed: dict[str, dict[str, Any]] = {}  # noqa: RUF012 (pydantic copies it)
+    ruled_out: tuple[dict[str, Any], ...] = ()
+    plate: dict[str, Any] | None = None
 
 
 def read_study(path: str | Path) -> Study:
@@ -50,10 +55,16 @@ def study_to_dict(study: StudySpec) -> dict[str, Any]:
         data["factors"][profile.name]["knots"] = knots
     if study.limits:
         data["limits"] = [_given(limit) for limit in study.limits]
+    if study.fixed:
+        data["fixed"] = {each.name: _given(each) for each in study.fixed}
+    if study.ruled_out:
+        data["ruled_out"] = [dict(rule.when) for rule in study.ruled_out]
+    if study.plate is not None:
+        data["plate"] = {"wells": study.plate.wells} | _given(study.plate)
     return data
 
 
-def _given(item: StudySpec | Factor | Profile | Response | Limit) -> dict[str, Any]:
+def _given(item: StudySpec | Factor | Profile | Response | Limit | Component | Plate) -> dict[str, Any]:
     """The fields that differ from their defaults, as TOML's own types."""
     values = {each.name: getattr(item, each.name) for each in fields(item) if each.init and each.name != "name"}
     defaults = {each.name: each.default for each in fields(item)}
@@ -68,9 +79,15 @@ def _build(file: _Sections, source: str) -> Study:
     factors = [
         _make(Profile if "knots" in entry else Factor, entry, source, name) for name, entry in file.factors.items()
     ]
-    responses = [_make(Response, entry, source, name) for name, entry in file.responses.items()]
-    limits = [_make(Limit, entry, source) for entry in file.limits]
-    return _make(Study, dict(file) | {"factors": factors, "responses": responses, "limits": limits}, source)
+    parts = {
+        "factors": factors,
+        "responses": [_make(Response, entry, source, name) for name, entry in file.responses.items()],
+        "limits": [_make(Limit, entry, source) for entry in file.limits],
+        "fixed": [_make(Component, entry, source, name) for name, entry in file.fixed.items()],
+        "ruled_out": [_make(RuledOut, {"when": entry}, source) for entry in file.ruled_out],
+        "plate": None if file.plate is None else _make(Plate, file.plate, source),
+    }
+    return _make(Study, dict(file) | parts, source)
 
 
 def _make(kind: Any, entry: dict[str, Any], source: str, *name: str) -> Any:

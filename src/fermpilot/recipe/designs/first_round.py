@@ -7,7 +7,7 @@ from fermpilot._numbers import whole
 from fermpilot._threads import one_blas_thread
 from fermpilot.errors import InputError
 from fermpilot.recipe.designs import classical as classical_designs
-from fermpilot.recipe.designs.space_filling import has_joint_limits, level_counts, spread_recipes
+from fermpilot.recipe.designs.space_filling import level_counts, spread_recipes
 from fermpilot.recipe.space.feasible import Space
 from fermpilot.recipe.spec import StudySpec
 from fermpilot.recipe.uniform import MAX_LEVELS, MAX_RUNS
@@ -45,7 +45,7 @@ def first_round(
         raise InputError("The study has no control recipe. Give it one, with a value for each factor.")
     replicates = whole(replicates, "The number of replicates", 1, MAX_RUNS)
     levels = None if levels is None else whole(levels, "The number of levels", 2, MAX_LEVELS)
-    if kind == "uniform" and levels and has_joint_limits(study.space):
+    if kind == "uniform" and levels and not study.space.is_box:
         raise InputError(f"A design within limits on several factors can't keep to {levels} levels. Give them steps.")
     point = study.control_point if control is None or control else None
     controls = np.empty((0, len(study.space.names))) if point is None else point[None]
@@ -118,7 +118,7 @@ def _tabulated(space: Space, kind: str, count: int | None, levels: int | None) -
         centres = np.where(space.categorical, np.resize(unit, (min(spare, 2 * CENTRE_RUNS), unit.shape[1])), 0.5)
         unit = np.vstack([unit, centres])
     points = space.from_unit(unit)
-    if not has_joint_limits(space):
+    if space.is_box:
         return points, np.zeros(len(points), bool)
     ranges = [limit for limit in space.limits if len(limit.weights) == 1]
     box = Space(space.factors, ranges, {int(column): space.low[column] for column in np.flatnonzero(space.shared)})

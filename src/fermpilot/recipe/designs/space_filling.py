@@ -26,7 +26,7 @@ def spread_recipes(space: Space, count: int, levels: int | None, rng: np.random.
         return space.centre()[None]
     # In many factors the most uniform runs all lie far from the middle, which is the user's best guess.
     centred = count > 3 and np.sum(~space.categorical & (space.low < space.high)) >= FACTORS_FOR_A_CENTRE_RUN
-    in_box = not has_joint_limits(space) and (levels is not None or 2 * count <= space.size)
+    in_box = space.is_box and (levels is not None or 2 * count <= space.size)
     counts = level_counts(space, levels or count)
     layout = _Box(space, count, counts, int(centred)) if in_box else _Pool(space, count, pool, int(centred))
     terms = _Terms(space, pool, count)
@@ -49,19 +49,9 @@ def spread_recipes(space: Space, count: int, levels: int | None, rng: np.random.
     return layout.points(best)
 
 
-def has_joint_limits(space: Space) -> bool:
-    return any(np.count_nonzero(list(limit.weights.values())) > 1 for limit in space.limits)
-
-
 def level_counts(space: Space, wanted: int) -> np.ndarray:
     """The levels of each factor: all its categories, or as many as wanted if its steps allow."""
-    counts = []
-    for factor, low, high in zip(space.factors, space.low, space.high, strict=True):
-        if factor.is_categorical or low == high:
-            counts.append(round(high - low) + 1)
-        else:
-            counts.append(min(wanted, round((high - low) / factor.step) + 1) if factor.step else wanted)
-    return np.array(counts)
+    return np.where(space.categorical, space.levels, np.minimum(space.levels, wanted)).astype(int)
 
 
 def level_positions(space: Space, table: np.ndarray, counts: np.ndarray) -> np.ndarray:

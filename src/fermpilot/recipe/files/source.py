@@ -17,7 +17,10 @@ from fermpilot.tables.units import split_unit
 
 STUDY, STUDY_IN_REACH = "study.toml", "study-in-reach.toml"
 
-_FORMS = '"Asn (mg/L)=50:185", with a step "Asn=50:185:5", by ratio "IPTG=0.01:1:log", or "source=urea,peptone"'
+_FORMS = (
+    '"Asn (mg/L)=50:185", with a step "Asn=50:185:5", by ratio "IPTG=0.01:1:log", listed "rpm=100|150|220", '
+    'held "pH=7:7", or "source=urea,peptone"'
+)
 
 
 def study_for_design(
@@ -58,7 +61,7 @@ def neighbouring_study(runs: Path) -> tuple[Path | None, list[Note]]:
     notes = {}
     for path in filter(Path.is_file, places):
         try:
-            factors = read_study(path).space.names
+            factors = [each.name for each in read_study(path).space.factors if each.held_at is None]
         except InputError as error:
             raise InputError(f"{error}\nMend {path}, or add --guess to do without it.") from None
         table = read_table(runs)
@@ -70,7 +73,7 @@ def neighbouring_study(runs: Path) -> tuple[Path | None, list[Note]]:
 
 
 def parse_factor(text: str) -> Factor:
-    """`name=low:high`, then optionally `:step` and `:log`; or `name=one,two,three` for categories."""
+    """`name=low:high`, then optionally `:step` and `:log`; `name=1|2|5` for listed values; or `name=one,two,three`."""
     header, _, values = text.rpartition("=")
     name, unit = split_unit(header)
     if name and ":" not in values and "," in values:
@@ -78,12 +81,15 @@ def parse_factor(text: str) -> Factor:
     parts = [part.strip() for part in values.split(":")]
     log = parts[-1].casefold() == "log"
     try:
-        numbers = [float(part) for part in parts[: len(parts) - log]]
+        listed = [float(part) for part in parts[0].split("|")]
+        rest = [float(part) for part in parts[1 : len(parts) - log]]
     except ValueError:
-        numbers = []
-    if not name or len(numbers) not in (2, 3):
+        listed = rest = []
+    if not name or not listed or len(rest) not in ((0,) if listed[1:] else (1, 2)):
         raise InputError(f"Can't read the factor {text!r}. Write it like {_FORMS}.")
-    return Factor(name, numbers[0], numbers[1], unit, numbers[2] if len(numbers) == 3 else None, log)
+    if rest:
+        return Factor(name, listed[0], rest[0], unit, rest[1] if rest[1:] else None, log)
+    return Factor(name, unit=unit, log=log, values=listed)
 
 
 def _from_file(path: str | Path, response: str | None, minimise: bool, seed: int | None) -> Study:

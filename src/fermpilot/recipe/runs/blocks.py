@@ -5,8 +5,9 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pandas as pd
 
+from fermpilot.recipe.plate import Plate, smallest_plate, well_name
 from fermpilot.recipe.runs import clues, names
-from fermpilot.tables.columns import category_name, name_key, role_column, role_of, unit_of
+from fermpilot.tables.columns import category_name, find_column, name_key, role_column, role_of, unit_of
 
 SMALLEST_BLOCK = 3  # on average; smaller ones would take the factors' effects for shifts
 
@@ -26,6 +27,14 @@ def usual_blocks(table: pd.DataFrame, taken: Collection[str]) -> list[str]:
         if len(table[[*found, name]].dropna(how="all").drop_duplicates()) <= len(table) / SMALLEST_BLOCK:
             found.append(str(name))
     return found
+
+
+def edge_wells(table: pd.DataFrame, plate: Plate | None) -> np.ndarray:
+    """The rows whose well is an outer one of `plate`, or else of the smallest plate that has the table's wells."""
+    column = find_column(table, "well", "well id", "position")
+    wells = np.array([""] * len(table) if column is None else [well_name(cell) for cell in table[column]], str)
+    plate = plate or smallest_plate(wells[wells != ""])
+    return np.zeros(len(table), bool) if plate is None else (wells != "") & ~np.isin(wells, plate.inner)
 
 
 def number_blocks(table: pd.DataFrame, columns: Sequence[str], used: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from fermpilot._wording import listed, series
 from fermpilot.errors import InputError
+from fermpilot.recipe.cost import COST
 from fermpilot.recipe.factors import Factor, Response
 from fermpilot.recipe.notes.text import goal_text, setting
 from fermpilot.recipe.runs import clues
@@ -121,14 +122,18 @@ def with_roles(study: Study, source: pd.DataFrame | str | Path, roles: Mapping[s
     chosen = {name: "maximise" if role in ("target", "within") else role for name, role in roles.items()}
     if not _GOALS.keys() & chosen.values():
         raise InputError("Now choose the column to maximise or minimise.")
+    held = [each for each in study.space.factors if each.held_at is not None and each.name != changed]
+    chosen |= {name: "ignore" for name, role in roles.items() if role == "known" or name in [f.name for f in held]}
     guessed = guess_study(source, roles={name: role for name, role in chosen.items() if role in CHOICES})
     factors = {each.name: each for each in study.factors if each.name != changed}
     responses = {each.name: each for each in study.responses if each.name != changed}
-    same_factors = guessed.space.names == study.space.names
+    same_factors = {*guessed.space.names, *(each.name for each in held)} == set(study.space.names)
+    computed = [each for each in study.responses if study.is_computed(each)]
     return replace(
         study,
-        factors=[factors.get(each.name, each) for each in guessed.factors],
-        responses=[responses.get(each.name, each) for each in guessed.responses],
+        factors=[factors.get(each.name, each) for each in guessed.factors] + held,
+        responses=[responses.get(each.name, each) for each in guessed.responses] + computed,
+        ruled_out=[rule for rule in study.ruled_out if same_factors or changed not in rule.when],
         limits=[limit for limit in study.limits if same_factors or changed not in limit.weights],
         control=study.control if same_factors else guessed.control,
         blocks=guessed.blocks,
@@ -143,10 +148,15 @@ def column_roles(study: StudySpec, source: pd.DataFrame | str | Path) -> pd.Data
         if (column := role_column(table, label)) is not None:
             roles[column] = (label, detail)
     roles |= dict.fromkeys(block_columns(study, table), ("block", _SHIFTED))
+    known = {each.name: f"fixed at {each.amount:.12g} {each.unit}".strip() for each in study.fixed}
+    for name, detail in (known | ({} if study.cost is None else {COST: "computed from the prices"})).items():
+        if (column := find_column(table, name)) is not None:
+            roles[column] = ("known", detail)
     for factor in study.space.factors:
         kind = "category" if factor.is_categorical else "factor"
-        roles[require_column(table, factor.name)] = (kind, _factor_detail(study, factor))
-    for response in study.responses:
+        if factor.held_at is None or find_column(table, factor.name):
+            roles[require_column(table, factor.name)] = (kind, _factor_detail(study, factor))
+    for response in study.measured:
         columns = require_results(table, response.name)
         role = {goal: role for role, goal in _GOALS.items()}.get(response.goal, response.goal)
         detail = f"response{f' in {response.unit}' if response.unit else ''}, {goal_text(response)}"
@@ -199,12 +209,17 @@ def _factor(table: pd.DataFrame, name: str, kind: str) -> Factor:
 
 def _factor_detail(study: StudySpec, factor: Factor) -> str:
     low, high = factor.bounds
-    if factor.is_categorical:
+    if factor.held_at is not None:
+        parts = [f"held at {setting(factor, factor.held_at)}"]
+    elif factor.is_categorical:
         parts = [series(factor.categories, 12)]
+    elif factor.values:
+        parts = [f"{series([f'{value:.12g}' for value in factor.values], 12)} {factor.unit}".strip()]
     elif factor.step == high - low:
         parts = [f"{low:.12g} or {setting(factor, high)}"]
     else:
         parts = [f"{low:.12g} to {setting(factor, high)}", f"in steps of {factor.step:g}" if factor.step else ""]
     parts += ["on a log scale" if factor.log else "", "one value for a whole round" if factor.shared else ""]
     limits = [str(limit) for limit in study.space.limits if next(iter(limit.weights)) == factor.name]
+    limits += [str(rule) for rule in study.space.ruled_out if next(iter(rule.when)) == factor.name]
     return ", ".join(filter(None, parts + limits))

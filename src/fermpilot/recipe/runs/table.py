@@ -1,7 +1,8 @@
 """A runs table as arrays: what was made, what was measured, and which rows don't count."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from fermpilot._numbers import LARGEST_NUMBER
 from fermpilot._wording import counted
 from fermpilot.errors import InputError
 from fermpilot.models.gp.regressor import MAX_RECIPES
-from fermpilot.recipe.runs.blocks import number_blocks, usual_blocks
+from fermpilot.recipe.runs.blocks import edge_wells, number_blocks, usual_blocks
 from fermpilot.recipe.runs.clues import is_irregular
 from fermpilot.recipe.runs.replicates import require_results, result_columns
 from fermpilot.recipe.spec import StudySpec
@@ -34,6 +35,8 @@ from fermpilot.tables.units import same_unit
 MAX_ROWS, MAX_COLUMNS = 5000, 200
 USUAL_REPLICATES = 3
 
+AnyStudy = TypeVar("AnyStudy", bound=StudySpec)
+
 
 @dataclass(frozen=True)
 class Measurements:
@@ -56,6 +59,7 @@ class Runs:
 
     A round is a step of the study; a block is the runs of one round that also share their plate, day and so on.
     A run with no result is planned if its round has no results yet or none comes after it, and otherwise lost.
+    `edge` marks the rows whose well lies on its plate's edge.
     """
 
     table: pd.DataFrame
@@ -72,6 +76,7 @@ class Runs:
     lost: np.ndarray
     planned: np.ndarray
     outside: np.ndarray
+    edge: np.ndarray
 
     def complete(self, rows: np.ndarray) -> np.ndarray:
         """Those of `rows` that give every factor."""
@@ -107,11 +112,26 @@ def read_recipes(study: StudySpec, source: pd.DataFrame | str | Path) -> pd.Data
     return table
 
 
+def with_varied_components(study: AnyStudy, source: pd.DataFrame | str | Path) -> AnyStudy:
+    """A fixed component that some runs had at another amount is a held factor, so that its effect is allowed for."""
+    if not study.fixed:
+        return study
+    table = read_recipes(study, source)
+    table = table[~excluded_rows(table)]
+    varied = [
+        each
+        for each in study.fixed
+        if (column := find_column(table, each.name)) and (np.abs(numbers(table, column) - each.amount) > 0).any()
+    ]
+    factors = [*study.factors, *(each.as_factor() for each in varied)]
+    return replace(study, factors=factors, fixed=[each for each in study.fixed if each not in varied])
+
+
 def block_columns(study: StudySpec, table: pd.DataFrame) -> list[str]:
     """The columns that split a round into blocks."""
     if study.blocks is not None:
         return [require_column(table, name) for name in study.blocks]
-    named = [*study.space.names, *(response.name for response in study.responses)]
+    named = [*study.space.names, *(each.name for each in study.fixed), *(each.name for each in study.responses)]
     return usual_blocks(table, [column for name in named for column in result_columns(table, name)])
 
 
@@ -127,18 +147,28 @@ def check_size(table: pd.DataFrame) -> None:
             raise InputError(f"{source_of(table)} has {count} {what}; a study can have up to {limit}.")
 
 
+def recipe_cells(study: StudySpec, table: pd.DataFrame) -> np.ndarray:
+    """Which cells are filled, of the factors that a row must give. A held one may go without saying."""
+    names = [each.name for each in study.space.factors if each.held_at is None]
+    return table[[require_column(table, name) for name in names]].notna().to_numpy()
+
+
 def read_runs(study: StudySpec, source: pd.DataFrame | str | Path) -> Runs:
     table = read_recipes(study, source)
     check_size(table)
-    filled = table[[require_column(table, name) for name in study.space.names]].notna().to_numpy()
+    filled = recipe_cells(study, table)
     excluded = excluded_rows(table)
-    measured = {response.name: _measurements(table, response.name, ~excluded) for response in study.responses}
+    measured = {response.name: _measurements(table, response.name, ~excluded) for response in study.measured}
     used = np.unique(np.concatenate([each.rows for each in measured.values()]))
     waiting = np.setdiff1d(np.flatnonzero(filled.any(axis=1) & ~excluded), used)
 
-    points = np.full(filled.shape, np.nan)
+    points = np.full((len(table), len(study.space.names)), np.nan)
     known = np.union1d(used, waiting[filled[waiting].all(axis=1)])
     points[known] = study.space.to_points(table.iloc[known])
+    for response in study.responses:
+        if study.cost is not None and study.is_computed(response):
+            costs, ones = study.cost.predict(points[used]), np.ones(len(used))
+            measured[response.name] = Measurements(used, costs, ones, np.nan * ones, ones == 0, False)
     round_columns = _round_columns(table, used)
     rounds, _ = number_blocks(table, round_columns, used)
     blocks, block_names = number_blocks(table, round_columns + block_columns(study, table), used)
@@ -164,6 +194,7 @@ def read_runs(study: StudySpec, source: pd.DataFrame | str | Path) -> Runs:
         lost=waiting[~planned],
         planned=waiting[planned],
         outside=used[~study.space.contains(points[used])],
+        edge=edge_wells(table, study.plate),
     )
 
 

@@ -1,15 +1,20 @@
-"""The recipes that a study allows: ranges, steps, categories and linear limits."""
+"""The recipes that a study allows: ranges, steps, categories, linear limits and ruled-out combinations."""
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from fermpilot.errors import InputError
 from fermpilot.recipe.factors import Factor, Limit
-from fermpilot.recipe.space.region import Region, significant, tidy
-from fermpilot.tables.columns import category_name, numbers, require_column, where
+from fermpilot.recipe.ruled_out import RuledOut
+from fermpilot.recipe.space.holes import Hole, escape
+from fermpilot.recipe.space.region import Region, significant
+from fermpilot.tables.columns import category_name, find_column, numbers, require_column, where
+
+REDRAWS = 20
 
 
 class Space:
@@ -19,9 +24,14 @@ class Space:
     """
 
     def __init__(
-        self, factors: Sequence[Factor], limits: Sequence[Limit] = (), held: Mapping[int, float] | None = None
+        self,
+        factors: Sequence[Factor],
+        limits: Sequence[Limit] = (),
+        held: Mapping[int, float] | None = None,
+        ruled_out: Sequence[RuledOut] = (),
     ) -> None:
-        self.factors, self.limits, self._held = tuple(factors), tuple(limits), dict(held or {})
+        self.factors, self.limits, self.ruled_out = tuple(factors), tuple(limits), tuple(ruled_out)
+        self._held = dict(held or {})
         self.names = [factor.name for factor in factors]
         self.categorical = np.array([factor.is_categorical for factor in factors])
         self.shared = np.array([bool(factor.shared) for factor in factors])
@@ -29,41 +39,72 @@ class Space:
         self._declared = np.array([factor.bounds for factor in factors]).T
         self._region = self._build_region()
         self.low, self.high = self._region.low, self._region.high
-        self._anchor = self._region.repair(self._natural(np.full((1, len(factors)), 0.5)))[0]
-        if (self.low > self.high).any() or np.isnan(self._anchor).any():
-            raise InputError(
-                f"No recipe within the factors' ranges and steps meets these limits: {'; '.join(map(str, limits))}."
-            )
+        self._holes = [Hole.of(rule, factors, self._region) for rule in ruled_out]
+        if (self.low > self.high).any() or np.isnan(anchor := self._repaired(self._natural(self._middle()))).any():
+            raise InputError(f"No recipe within the factors' ranges and steps meets these limits: {self.rules_text}.")
+        self._anchor = anchor[0]
+
+    @property
+    def rules_text(self) -> str:
+        return "; ".join(map(str, (*self.limits, *self.ruled_out)))
+
+    @property
+    def is_box(self) -> bool:
+        """Whether every factor can be set without regard to the others."""
+        tied = [np.count_nonzero(list(limit.weights.values())) for limit in self.limits]
+        return max([*tied, *(len(rule.when) for rule in self.ruled_out)], default=1) == 1
+
+    @property
+    def levels(self) -> np.ndarray:
+        """How many values each factor can take; inf if it is continuous."""
+        levels = np.round((self.high - self.low) / self._region.step) + 1
+        for column, values in self._region.listed.items():
+            levels[column] = len(values)
+        return np.where(self._region.stepped | (self.low == self.high), levels, np.inf)
 
     @property
     def size(self) -> float:
         """How many recipes the steps and categories allow, limits on several factors aside."""
-        levels = np.round((self.high - self.low) / self._region.step) + 1
-        return math.prod(np.where(self._region.stepped | (self.low == self.high), levels, np.inf).tolist())
+        return math.prod(self.levels.tolist())
 
     @property
     def unit_steps(self) -> np.ndarray:
-        """Each factor's step as a share of its range; 0 if it is continuous."""
-        return self._region.stepped * self._region.step / self._region.span
+        """Each factor's step in the unit cube; 0 if it is continuous."""
+        return 1 / np.maximum(self.levels - 1, 1)
 
     def gaps(self, points: np.ndarray, others: np.ndarray) -> np.ndarray:
         """(points, others, factors): differences as shares of the ranges. Two different categories are 1 apart."""
         low, high = self.scaled(self._declared)
-        gaps = np.abs((self.scaled(points) / (high - low))[:, None] - self.scaled(others) / (high - low))
+        span = np.where(high > low, high - low, 1)
+        gaps = np.abs((self.scaled(points) / span)[:, None] - self.scaled(others) / span)
         gaps[:, :, self.categorical] = gaps[:, :, self.categorical] > 0
         return gaps
 
     def holding(self, values: Mapping[int, float]) -> "Space":
         """The same space with the factors in these columns fixed."""
-        return Space(self.factors, self.limits, {**self._held, **values})
+        return Space(self.factors, self.limits, {**self._held, **values}, self.ruled_out)
+
+    def keeping_to(self, levels: Mapping[int, Sequence[float]]) -> "Space":
+        """The same space with only these values in these columns. A category can only be kept alone."""
+        factors, held = list(self.factors), dict(self._held)
+        for column, values in levels.items():
+            if len(distinct := sorted(set(values))) == 1:
+                held[column] = distinct[0]
+            elif not self.categorical[column]:
+                factors[column] = replace(factors[column], low=None, high=None, step=None, values=distinct)
+        return Space(factors, self.limits, held, self.ruled_out)
 
     def scaled(self, points: np.ndarray) -> np.ndarray:
         """Log-scaled factors as their log10. None at all of one counts as a tenth of its low end."""
         return np.where(self._log, np.log10(np.where(self._log, np.maximum(points, self._declared[0] / 10), 1)), points)
 
     def to_unit(self, points: np.ndarray) -> np.ndarray:
+        """Listed values stand evenly apart in the unit cube."""
         low, high = self._unit_ends()
-        return np.where(high > low, (self.scaled(points) - low) / np.where(high > low, high - low, 1), 0.5)
+        unit = np.where(high > low, (self.scaled(points) - low) / np.where(high > low, high - low, 1), 0.5)
+        for column, values in self._region.listed.items():
+            unit[..., column] = np.interp(points[..., column], values, np.linspace(0, 1, len(values)))
+        return unit
 
     def from_unit(self, unit: np.ndarray) -> np.ndarray:
         """Feasible, rounded points for points of the unit cube."""
@@ -72,7 +113,7 @@ class Space:
     def repair(self, points: np.ndarray) -> np.ndarray:
         """The nearest points, near enough, that lie on the steps and meet every limit as they will be printed."""
         points = np.atleast_2d(np.asarray(points, float))
-        repaired = self._region.repair(points)
+        repaired = self._repaired(points)
         return np.where(np.isnan(repaired), self._anchor, repaired)
 
     def round(self, points: np.ndarray) -> np.ndarray:
@@ -85,7 +126,8 @@ class Space:
 
     def contains(self, points: np.ndarray) -> np.ndarray:
         """Whether each point is within the ranges and limits, on the steps or not."""
-        return self.in_range(points).all(axis=1) & self._region.meets_limits(points)
+        ruled_out = np.any([hole.holds(points) for hole in self._holes], axis=0)
+        return self.in_range(points).all(axis=1) & self._region.meets_limits(points) & ~ruled_out
 
     def centre(self) -> np.ndarray:
         return self._anchor.copy()
@@ -112,7 +154,7 @@ class Space:
         )
 
     def to_points(self, table: pd.DataFrame) -> np.ndarray:
-        """The recipes in a table, in or out of range. A blank is an error."""
+        """The recipes in a table, in or out of range. A blank is an error, unless the factor was always held."""
         return np.column_stack([_read_factor(table, factor) for factor in self.factors])
 
     def features(self, points: np.ndarray) -> np.ndarray:
@@ -140,6 +182,12 @@ class Space:
         widths = [max(1, len(factor.categories) - 1) for factor in self.factors]
         return np.flatnonzero(np.repeat(self.categorical, widths)).tolist()
 
+    def _middle(self) -> np.ndarray:
+        return np.full((1, len(self.factors)), 0.5)
+
+    def _repaired(self, points: np.ndarray) -> np.ndarray:
+        return escape(self._region.repair(points), self._region, self._holes, self.categorical)
+
     def _unit_ends(self) -> tuple[np.ndarray, np.ndarray]:
         return self.scaled(self.low) - self.categorical / 2, self.scaled(self.high) + self.categorical / 2
 
@@ -147,41 +195,61 @@ class Space:
         low, high = self._unit_ends()
         points = low + np.clip(np.atleast_2d(unit), 0, 1) * (high - low)
         points[:, self._log] = significant(10 ** points[:, self._log], 4)
+        for column, values in self._region.listed.items():
+            points[:, column] = np.interp(np.atleast_2d(unit)[:, column], np.linspace(0, 1, len(values)), values)
         return np.where(unit <= 0, self.low, np.where(unit >= 1, self.high, points))
 
     def _draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Points in the box. The first and last of a factor's steps are as likely as the others."""
-        unit = rng.random((count, len(self.factors)))
-        points = self._natural(unit)
-        step = self._region.step
-        on_steps = self.low + np.floor(unit * (np.round((self.high - self.low) / step) + 1)) * step
-        return np.where(self._region.stepped & ~self._log, on_steps, points)
+        """Points in the box, and mostly outside the holes.
+
+        A point in a hole keeps its categories if it has numbers to draw again, so that the additive "none" stays as
+        likely as the others, though only one dose goes with it.
+        """
+        points = self._draw_in_box(count, rng)
+        for hole in self._holes:
+            columns = [column for column in hole.intervals if not self.categorical[column]] or list(hole.intervals)
+            for _ in range(REDRAWS):
+                rows = np.flatnonzero(hole.holds(points))
+                points[np.ix_(rows, columns)] = self._draw_in_box(len(rows), rng)[:, columns]
+        return points
+
+    def _draw_in_box(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """The first and last of a factor's steps are as likely as the others."""
+        unit, stepped = rng.random((count, len(self.factors))), self._region.stepped
+        level = np.floor(unit * np.where(stepped, self.levels, 1))
+        points = np.where(stepped & ~self._log, self.low + level * self._region.step, self._natural(unit))
+        for column, values in self._region.listed.items():
+            points[:, column] = values[level[:, column].astype(int)]
+        return points
 
     def _build_region(self) -> Region:
         low, high = self._declared.copy()
-        stepped = self.categorical | [factor.step is not None for factor in self.factors]
+        listed = {column: np.array(each.values) for column, each in enumerate(self.factors) if each.values[1:]}
+        stepped = self.categorical | [bool(factor.step or factor.values) for factor in self.factors]
         # The other parts of a mixture take on the decimals of its smallest, so that one gets fewer.
         mixed = [any(name in each.weights for each in self.limits if each.low == each.high) for name in self.names]
         finest = np.where(self._log, np.minimum(np.where(mixed, 1000, 10) * low, high - low), high - low)
-        given = np.array([factor.step or 1.0 for factor in self.factors])
-        step = np.where(stepped, given, 10 ** (np.floor(np.log10(finest) + 1e-9) - 4))
+        given = np.array([each.step or min(np.diff(each.values), default=1.0) for each in self.factors])
+        step = np.where(stepped, given, 10 ** (np.floor(np.log10(np.where(finest > 0, finest, 1)) + 1e-9) - 4))
         origin = np.where(stepped, low, 0)
 
         weights = np.array([self._weights(limit) for limit in self.limits]).reshape(-1, len(low))
         lower = np.array([-np.inf if limit.low is None else limit.low for limit in self.limits], float)
         upper = np.array([np.inf if limit.high is None else limit.high for limit in self.limits], float)
-        scale = np.abs(weights) @ np.maximum(high - low, np.abs(high))
-        single = np.count_nonzero(weights, axis=1) == 1
-        for row, column in zip(*np.nonzero(weights * single[:, None]), strict=True):
-            ends = np.sort([lower[row] / weights[row, column], upper[row] / weights[row, column]])
-            low[column], high[column] = max(low[column], ends[0]), min(high[column], ends[1])
-        low = np.where(stepped, tidy(origin + np.ceil((low - origin) / step - 1e-9) * step), low)
-        high = np.where(stepped, tidy(origin + np.floor((high - origin) / step + 1e-9) * step), high)
+        scale = np.maximum(np.abs(weights) @ np.maximum(high - low, np.abs(high)), 1e-300)
+        joint = np.count_nonzero(weights, axis=1) > 1
+        rows = (weights / scale[:, None])[joint], (lower / scale)[joint], (upper / scale)[joint]
+        region = Region(low, high, origin, step, stepped, *rows, listed)
+        for column, factor in enumerate(self.factors):
+            if factor.held_at is None:
+                region = region.within(column, -np.inf, np.inf)
+            else:
+                region = region.holding(column, factor.held_at)
+        for row, column in np.argwhere(weights * ~joint[:, None]).tolist():
+            region = region.within(column, *sorted(np.array([lower[row], upper[row]]) / weights[row, column]))
         for column, value in self._held.items():
-            low[column] = high[column] = value
-        kept = ~single
-        weights, lower, upper = (weights / scale[:, None])[kept], (lower / scale)[kept], (upper / scale)[kept]
-        return Region(low, high, origin, step, stepped, weights, lower, upper)
+            region = region.holding(column, value)
+        return region
 
     def _weights(self, limit: Limit) -> list[float]:
         numeric = [factor.name for factor in self.factors if not factor.is_categorical]
@@ -192,6 +260,16 @@ class Space:
 
 
 def _read_factor(table: pd.DataFrame, factor: Factor) -> np.ndarray:
+    """A held factor that the table leaves out, or gives no other value, may be blank."""
+    column = find_column(table, factor.name)
+    if factor.held_at is not None:
+        given = [] if column is None else _read_cells(table[table[column].notna()], factor)
+        if np.all(np.equal(given, factor.held_at)):
+            return np.full(len(table), factor.held_at)
+    return _read_cells(table, factor)
+
+
+def _read_cells(table: pd.DataFrame, factor: Factor) -> np.ndarray:
     column = require_column(table, factor.name)
 
     def refuse(wrong: np.ndarray, problem: str) -> None:

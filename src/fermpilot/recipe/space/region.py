@@ -1,6 +1,7 @@
 """The geometry beneath the feasible space: a box cut by linear limits, with values on a grid."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -23,6 +24,7 @@ def significant(values: np.ndarray, digits: int) -> np.ndarray:
 class Region:
     """low ≤ x ≤ high and lower ≤ weights · x ≤ upper, with x = origin + k × step where `stepped`.
 
+    A column that is `listed` has only those values, and its `step` is the least between them.
     Elsewhere `step` is only the preferred rounding, and gives way to a limit that needs more digits.
     Each row of `weights` is scaled so that its sum is at most about 1 in size.
     """
@@ -35,10 +37,30 @@ class Region:
     weights: np.ndarray
     lower: np.ndarray
     upper: np.ndarray
+    listed: dict[int, np.ndarray]
 
     @property
     def span(self) -> np.ndarray:
         return np.where(self.high > self.low, self.high - self.low, 1.0)
+
+    def within(self, column: int, low: float, high: float) -> Self:
+        """With one column's range narrowed to its values from `low` to `high`. If it has none, its ends cross."""
+        low, high = max(low, self.low[column]), min(high, self.high[column])
+        listed, origin, step = self.listed, self.origin[column], self.step[column]
+        if column in listed:
+            values = listed[column][(listed[column] >= low - 1e-9 * step) & (listed[column] <= high + 1e-9 * step)]
+            listed, low, high = listed | {column: values}, values.min(initial=np.inf), values.max(initial=-np.inf)
+        elif self.stepped[column] and low <= high and self.low[column] < self.high[column]:
+            steps = np.array([np.ceil((low - origin) / step - 1e-9), np.floor((high - origin) / step + 1e-9)])
+            low, high = tidy(origin + steps * step)
+        here = np.arange(len(self.low)) == column
+        return replace(self, low=np.where(here, low, self.low), high=np.where(here, high, self.high), listed=listed)
+
+    def holding(self, column: int, value: float) -> Self:
+        """With one column at this value, on its steps or not."""
+        low, high = np.where(np.arange(len(self.low)) == column, value, [self.low, self.high])
+        listed = {each: values for each, values in self.listed.items() if each != column}
+        return replace(self, low=low, high=high, listed=listed)
 
     def meets_limits(self, points: np.ndarray) -> np.ndarray:
         return self._shortfall(points @ self.weights.T) <= TOLERANCE
@@ -47,6 +69,8 @@ class Region:
         on_grid = self.origin + np.round((points - self.origin) / self.step) * self.step
         on_grid[np.abs(on_grid) < 1e-6 * self.step] = 0
         inside = np.clip(tidy(on_grid), self.low, self.high)
+        for column, values in self.listed.items():
+            inside[..., column] = values[np.abs(points[..., [column]] - values).argmin(axis=-1)]
         return np.where(points <= self.low, self.low, np.where(points >= self.high, self.high, inside))
 
     def repair(self, points: np.ndarray) -> np.ndarray:
@@ -111,7 +135,7 @@ class Region:
             worst = np.abs(excess).argmax(axis=1)
             leverage = np.where(self.weights[worst] == 0, np.inf, self.weights[worst])
             cure = excess[np.arange(len(rows)), worst, None] / leverage
-            moved = self.round(np.stack([here - self.step, here + self.step, here - cure], axis=1))
+            moved = self.round(np.stack([self._next(here, -1), self._next(here, 1), here - cure], axis=1))
             left = self._shortfall(sums[:, None, None] + (moved - here[:, None])[..., None] * self.weights.T)
             distance = (np.abs(moved - targets[rows, None]) - np.abs(here - targets[rows])[:, None]) / self.span
             cost = np.where(left < self._shortfall(sums)[:, None, None] - TOLERANCE, left + 1e-6 * distance, np.inf)
@@ -121,6 +145,12 @@ class Region:
                 break
             points[rows[helps], factor[helps]] = moved[helps, side[helps], factor[helps]]
         return points
+
+    def _next(self, points: np.ndarray, direction: int) -> np.ndarray:
+        moved = points + direction * self.step
+        for column, values in self.listed.items():
+            moved[:, column] = values.take(np.searchsorted(values, points[:, column]) + direction, mode="clip")
+        return moved
 
     def _solve_remaining(self, points: np.ndarray, targets: np.ndarray) -> None:
         """Let the continuous factors take up the rest; failing that, solve for the steps exactly."""
@@ -141,23 +171,31 @@ class Region:
         return np.where(np.abs(exact - rounded) < 1e-13 * self.span, rounded, np.clip(tidy(exact), low, high))
 
     def _nearest_on_grid(self, target: np.ndarray) -> np.ndarray:
-        """Minimise Σ t with |x − target| ≤ t × span, over x = low + k × step with whole k where stepped."""
+        """Minimise Σ t with |x − target| ≤ t × span, over x = low + moves · k, with whole k where stepped.
+
+        A column has one k, which counts its steps; a listed one has a k of 0 or 1 for each value, and they add up to 1.
+        """
+        from scipy.linalg import block_diag
         from scipy.optimize import Bounds, LinearConstraint, milp
 
         d = len(target)
-        unit_step, offset = np.diag(self.step / self.span), (target - self.low) / self.span
+        lengths = [self.listed[i] - self.low[i] if i in self.listed else self.step[[i]] for i in range(d)]
+        moves, owner = block_diag(*lengths), np.repeat(np.arange(d), [len(each) for each in lengths])
+        most = np.where(np.isin(owner, list(self.listed)), 1, ((self.high - self.low) / self.step + 1e-9)[owner])
+        unit_moves, offset = moves / self.span[:, None], (target - self.low) / self.span
         sums, finest = self.weights @ self.low, 1e4  # the solver's tolerance is absolute, and coarser than ours
-        limits = np.hstack([self.weights * self.step, np.zeros_like(self.weights)])
+        rows = np.vstack([finest * self.weights @ moves, *(owner == column for column in self.listed)])
+        lower, upper = (np.r_[finest * (end - sums), np.ones(len(self.listed))] for end in (self.lower, self.upper))
         solution = milp(
-            np.r_[np.zeros(d), np.ones(d)],
-            integrality=np.r_[self.stepped, np.zeros(d)],
-            bounds=Bounds(0, np.r_[(self.high - self.low) / self.step + 1e-9, np.full(d, np.inf)]),
+            np.r_[np.zeros(len(owner)), np.ones(d)],
+            integrality=np.r_[self.stepped[owner], np.zeros(d)],
+            bounds=Bounds(0, np.r_[most, np.full(d, np.inf)]),
             constraints=[
-                LinearConstraint(finest * limits, finest * (self.lower - sums), finest * (self.upper - sums)),
-                LinearConstraint(np.block([[unit_step, np.eye(d)], [-unit_step, np.eye(d)]]), np.r_[offset, -offset]),
+                LinearConstraint(np.pad(rows, ((0, 0), (0, d))), lower, upper),
+                LinearConstraint(np.block([[unit_moves, np.eye(d)], [-unit_moves, np.eye(d)]]), np.r_[offset, -offset]),
             ],
             options={"node_limit": 2000, "mip_rel_gap": 0.2},
         )
         if solution.x is None:
             return np.full(d, np.nan)
-        return self._settle(self.round(self.low + solution.x[:d] * self.step))
+        return self._settle(self.round(self.low + moves @ solution.x[:-d]))

@@ -17,7 +17,7 @@ def axis(space: Space, column: int, count: int) -> np.ndarray:
 
 def stops(space: Space, column: int, count: int) -> np.ndarray:
     """The values of `axis`, each moved to the nearest that a recipe can have."""
-    values = axis(space, column, count)
+    values = np.union1d(axis(space, column, count), space.factors[column].values)
     points = np.tile(space.centre(), (len(values), 1))
     points[:, column] = values
     return np.unique(space.round(points)[:, column])
