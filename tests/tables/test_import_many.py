@@ -187,6 +187,36 @@ def test_a_log_saved_day_by_day_is_one_run(lab):
     assert (result.batches.batch.nunique(), result.batches.time_h.tolist()) == (1, list(range(72)))
 
 
+def test_strain_and_induction_in_the_readings_own_table(lab):
+    rows = (f"{run},{h},{h + 1},{'yes' if h > 1 else 'no'},s{run}" for run in "AB" for h in range(3))
+    result = lab.imported({"a.csv": lines("Batch,Time (h),OD,Induced,Strain", rows)})
+    assert result.batches.strain.tolist() == ["sA"] * 3 + ["sB"] * 3
+    assert readings(result, "B", "induced") == [(0, 0), (2, 1)]
+
+
+def test_a_shift_starts_from_the_level_that_the_user_gives(lab):
+    rows = ["R1,0,Feed rate,2,mL/h", "R2,0,Feed rate,3,mL/h", "R2,4,Cooling,25,°C"]
+    starter = lab.starter({"e.csv": lines("Reactor,Time (h),Event,Value,Unit", rows)})
+    result = lab.follow(starter.answered({"file[1].signals.Cooling.before": 37}).text)
+    assert [readings(result, run, "Cooling") for run in ("R1", "R2")] == [[(0, 37)], [(0, 37), (4, 25)]]
+    assert (readings(result, "R2", "feed"), result.units["feed"]) == ([(0, 3)], "mL/h")
+
+
+@pytest.mark.parametrize("in_workbook", [False, True])
+def test_a_pattern_passes_over_a_table_that_is_of_no_run(lab, in_workbook):
+    tables = {name: [("t (h)", "OD"), (0, 1), (5, 2)] for name in ("F1", "F2")}
+    tables["Prices"] = [("Item", "Euro"), ("glucose", 3), ("peptone", 9)]
+    files = {f"{name}.csv": "\n".join(f"{a},{b}" for a, b in rows) for name, rows in tables.items()}
+    starter = lab.starter({"all.xlsx": tables} if in_workbook else files)
+    assert [note.code for note in starter.notes] == ["no-clock"]
+    assert lab.follow(starter.text).batches.batch.unique().tolist() == ["F1", "F2"]
+
+
+def test_columns_that_run_alike_are_pointed_out(lab):
+    starter = lab.starter({"a.csv": "Time (h),WT,mutA,mutB\n0,0.1,0.1,0.1\n4,1,2,3\n8,3,5,6\n"})
+    assert [note.code for note in starter.notes] == ["columns-alike"]
+
+
 def test_amounts_and_the_inoculation_in_a_diary(lab):
     diary = [f"{at(1, 1)},Inoculated", f"{at(1, 3)},Sample 2 mL to freezer 4", f"{at(1, 5)},Added 0.5 L glucose"]
     log = lines("Time,DO", (f"{at(1, h)},{h}" for h in range(7)))

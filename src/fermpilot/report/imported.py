@@ -20,7 +20,7 @@ def import_report(imported: Imported) -> Report:
     sections.append(Section("Signals", [_chart(imported, batches, signal) for signal in drawn]))
     if len(imported.runs.columns) > 1:
         runs = imported.runs.rename(columns=lambda name: join_unit(name, imported.units.get(name)))
-        sections.append(Section("From the run sheet", [Table(runs)]))
+        sections.append(Section("The runs", [Table(runs)]))
     sections.append(Section("Where each came from", [Table(imported.understood)]))
     count = "1 batch" if len(batches) == 1 else f"{len(batches)} batches"
     return Report("Imported batches", sections, f"{count}, {len(imported.batches):,} rows")

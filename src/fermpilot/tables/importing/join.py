@@ -14,6 +14,7 @@ from fermpilot.tables.files import PathLike
 from fermpilot.tables.importing.exports import NotInFile
 from fermpilot.tables.importing.map import EVERY_BATCH, Event, FileMap, ImportMap
 from fermpilot.tables.importing.parts import FilePart, Files
+from fermpilot.tables.importing.readings import one_text
 from fermpilot.tables.importing.runs import Roster
 from fermpilot.tables.importing.signals import Converted, convert
 from fermpilot.tables.importing.times import Times, unlogged
@@ -25,7 +26,7 @@ _TIME_DECIMALS = 5
 
 @dataclass(frozen=True)
 class Imported:
-    """`understood` has a row for each signal of each batch. `runs` has what the run sheet gave, a row for each."""
+    """`understood` has a row for each signal of each batch. `runs` has what holds for a whole run, a row for each."""
 
     batches: pd.DataFrame
     units: dict[str, str]
@@ -71,7 +72,9 @@ def follow_map(plan: ImportMap, folder: Path) -> Imported:
     runs = pd.DataFrame([reader.add_run_values(batch) for batch in batches])
     units = _common_units({batch: reader.signals[batch] for batch in batches})
     names = list(dict.fromkeys([*signals, *runs.columns[1:]]))
-    table = pd.concat([_join(batch, reader.signals[batch], events) for batch in batches], ignore_index=True)
+    switches = {name: signal.before for name, signal in signals.items() if signal.event == "switch"}
+    before = {batch: {name: reader.runs.number(batch, value) for name, value in switches.items()} for batch in batches}
+    table = pd.concat([_join(batch, reader.signals[batch], before[batch]) for batch in batches], ignore_index=True)
     table = table.reindex(columns=["batch", "time_h", *names])
     for name in runs.columns[1:].difference(list(units)):
         table[name] = table.batch.map(runs.set_index("batch")[name])
@@ -87,6 +90,7 @@ class _Reader:
         self.runs = Roster(plan, folder)
         self.signals: dict[str, list[tuple[str, Converted]]] = defaultdict(list)
         self._plan, self._files, self._times = plan, Files(plan, folder), Times(plan, self.runs)
+        self.texts: dict[str, dict[str, str | None]] = defaultdict(dict)
         self._notes: dict[Note, list[str]] = defaultdict(list)
         self._lacking: dict[tuple[int, str], NotInFile | None] = {}
 
@@ -139,6 +143,10 @@ class _Reader:
             for name, signal in part.signals.items():
                 calibration = self.runs.calibration(batch, signal)
                 try:
+                    if signal.text:
+                        self.texts[batch][name] = one_text(export, signal) or self.texts[batch].get(name)
+                        self._lacking[id(part.file), name] = None
+                        continue
                     converted = convert(export, hours, name, signal, *calibration)
                 except NotInFile as error:
                     self._lacking.setdefault((id(part.file), name), error)
@@ -153,7 +161,7 @@ class _Reader:
 
     def add_run_values(self, batch: str) -> dict[str, object]:
         """A number of the run sheet is a reading at time 0."""
-        values: dict[str, object] = {"batch": batch}
+        values: dict[str, object] = {"batch": batch, **self.texts[batch]}
         sheet, row = self.runs.sheet, self.runs.row(batch)
         if self._plan.runs is None or sheet is None or row is None:
             return values
@@ -174,7 +182,9 @@ class _Reader:
 
     def note_gaps(self, batches: list[str], expected: list[str]) -> None:
         for batch in self.runs.names:
-            found = {name for name, _ in self.signals[batch]}
+            found = {name for name, _ in self.signals[batch]} | {
+                name for name, text in self.texts[batch].items() if text
+            }
             if batch not in batches:
                 self._note(batch, [Note("no-readings", "no file has any readings. Left out.", "check")])
             elif lacking := [name for name in expected if name not in found]:
@@ -208,12 +218,12 @@ def _common_units(batches: dict[str, list[tuple[str, Converted]]]) -> dict[str, 
     return units
 
 
-def _join(batch: str, signals: list[tuple[str, Converted]], events: dict[str, Event]) -> pd.DataFrame:
+def _join(batch: str, signals: list[tuple[str, Converted]], before: dict[str, float]) -> pd.DataFrame:
     """Readings of one time share a row. A second reading of a signal at that time gets the next row."""
     pieces = [(name, signal.hours, signal.values) for name, signal in signals]
-    for name in (name for name, event in events.items() if event == "switch"):
+    for name, level in before.items():
         if all(signal.hours.min() > 0 for other, signal in signals if other == name):
-            pieces.append((name, np.zeros(1), np.zeros(1)))
+            pieces.append((name, np.zeros(1), np.array([level])))
     names, hours, values = zip(*pieces, strict=True)
     readings = pd.DataFrame({"time_h": np.concatenate(hours).round(_TIME_DECIMALS), "value": np.concatenate(values)})
     readings["signal"] = pd.Categorical(names).repeat([len(times) for times in hours])

@@ -68,6 +68,8 @@ class SignalMap(Scaled):
     blank: float | Labels | Names = ()
     multiplied_by: Names = ()
     event: Event | None = None
+    before: PerRun = 0.0
+    text: bool = False
     running_total: bool = False
     excursion_h: float | None = Field(None, ge=0)
     total: str | None = None
@@ -77,8 +79,10 @@ class SignalMap(Scaled):
     def _consistent(self) -> Self:
         if not self.column and self.event != "switch":
             raise ValueError("'column' is missing.")
-        if self.event and self.running_total:
-            raise ValueError("an event is no running total.")
+        if sum([bool(self.event), self.running_total, self.text]) > 1:
+            raise ValueError("it can be only one of an event, a running total and text.")
+        if self.before and self.event != "switch":
+            raise ValueError("'before' is for a switch.")
         if len(self.column) > 1 and (self.event or self.running_total):
             raise ValueError("several columns are replicate readings. An event or a total takes one.")
         return self

@@ -34,6 +34,7 @@ class Files:
     def __init__(self, plan: ImportMap, folder: Path) -> None:
         self._folder = folder
         named = [*plan.file, *(file for batch in plan.batch for file in batch.file), *filter(None, [plan.runs])]
+        self._skipped = set(map(label_key, plan.skip))
         self._own_entry = {(Path(entry.path).as_posix(), entry.section) for entry in named}
         # One file often holds several batches in a row.
         self._read = lru_cache(maxsize=4)(lambda path: read_exports(folder / path))
@@ -48,9 +49,11 @@ class Files:
     def _tables(self, file: FileMap) -> Iterator[FilePart]:
         """A pattern passes over the files and sheets that have an entry of their own."""
         paths, sections = Pattern(Path(file.path).as_posix()), Pattern(file.section or "")
-        found = paths.files(self._folder)
+        taken = {path for path, section in self._own_entry if section is None or file.section is None}
         found = {
-            path: label for path, label in found.items() if paths.is_literal or (path, None) not in self._own_entry
+            path: label
+            for path, label in paths.files(self._folder).items()
+            if paths.is_literal or not (path in taken or label_key(label) in self._skipped)
         }
         if not found:
             raise InputError(
@@ -66,7 +69,7 @@ class Files:
             except InputError as error:
                 raise InputError(f"{label}: {error}" if label else str(error)) from None
             for section, name in fitting.items():
-                if (path, section) not in self._own_entry:
+                if (path, section) not in self._own_entry and label_key(section) not in self._skipped:
                     yield FilePart(label, tables[section], file, file.signals).named(name)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fermpilot._wording import listed
 from fermpilot.errors import InputError
 from fermpilot.notes import Note
 from fermpilot.tables.columns import find_column
@@ -47,6 +48,17 @@ def read_signal(export: Export, signal: SignalMap) -> Readings:
         require_cells(export, dilutions, values, column)
         values, how = values * dilutions[:, None], f"{how} × {column}"
     return Readings(values, unit, how, notes)
+
+
+def one_text(export: Export, signal: SignalMap) -> str | None:
+    """The text that a run's rows share, such as its strain, if they have any."""
+    column = export.column(signal.column[0])
+    labels = export.labels(column)[export.rows_with(signal.only)]
+    if len(texts := list(filter(None, dict.fromkeys(labels)))) > 1:
+        raise InputError(
+            f"{export.source}, column {column}: a text must hold for the whole run, but it has {listed(texts)}."
+        )
+    return next(iter(texts), None)
 
 
 def require_cells(export: Export, cells: np.ndarray, readings: np.ndarray, column: str | None) -> None:

@@ -17,7 +17,7 @@ from fermpilot.tables.importing import clocks
 from fermpilot.tables.importing.exports import Export, label_key
 from fermpilot.tables.importing.layouts import read_exports
 from fermpilot.tables.importing.map import EVERY_BATCH
-from fermpilot.tables.importing.patterns import is_users_file, natural_order
+from fermpilot.tables.importing.patterns import Pattern, is_users_file, natural_order
 from fermpilot.tables.importing.starter.clock import is_ambiguous
 from fermpilot.tables.importing.starter.entries import Group, gather, relative
 from fermpilot.tables.importing.starter.sheet import Sheet, as_sheet
@@ -69,18 +69,21 @@ def starter_map(paths: Sequence[Path], folder: Path) -> Starter:
     files = _files(paths)
     folders = {label_key(path.resolve().parent.name) for path in files}
     known = folders if len(folders) > 1 else set()
+    stems = {label_key(path.stem) for path in files}
     small = {
         path: list(_tables(path, path in paths, notes))
         for path in files
         if path.suffix.casefold() == ".xlsx" or not path.is_file() or path.stat().st_size <= _SMALL_BYTES
     }
-    sheets = ((table, as_sheet(table[2], known)) for tables in small.values() for table in tables)
+    sheets = ((table, as_sheet(table[2], known | stems)) for tables in small.values() for table in tables)
     of_sheet, sheet = next(((table, sheet) for table, sheet in sheets if sheet), (None, None))
     known = sheet.known if sheet else {name for name in known if "<" in name}
-    surveys = _surveys(files, small, of_sheet, known, paths, notes)
+    surveyed = _surveys(files, small, of_sheet, known, paths, notes)
+    surveys = _timed(surveyed, notes)
     known = (sheet.known if sheet else set()) | {label_key(label) for table in surveys for label in table.vessels}
     groups, found = gather(surveys, known, folder, [of_sheet[0]] if of_sheet else [])
-    groups = _with_signals(groups, notes)
+    if not groups:
+        raise InputError(" ".join(["None of the files has a table of readings.", *notes, *found]))
     batches = sheet.labels[sheet.name] if sheet else _names(groups)
     settings = _dates(surveys, sheet)
     if not batches:
@@ -88,7 +91,8 @@ def starter_map(paths: Sequence[Path], folder: Path) -> Starter:
         notes += _apart_in_time(surveys)
     if not (sheet and sheet.inoculated):
         settings |= _inoculations(groups, sheet, settings.get("day_first"), notes)
-    if skip := list(dict.fromkeys(label for table in surveys for label in table.skip)):
+    groups = [group for group in groups if group.signals() or "sample" in group.tables[0].settings]
+    if skip := _skipped(groups, surveyed):
         settings["skip"] = skip
     settings["file"] = _entries(groups, sheet, batches, settings.get("day_first"))
     if sheet and of_sheet:
@@ -156,28 +160,35 @@ def _surveys(
     return sorted(surveys, key=lambda survey: order[survey.path])
 
 
-def _with_signals(groups: list[Group], notes: list[Note]) -> list[Group]:
-    """Drops the groups that give nothing, and the sample column wherever no assay needs it."""
-    firsts = [group.tables[0].settings for group in groups]
-    needs_log = any("sample" in settings and "time" not in settings for settings in firsts)
-    has_log = any("sample" in settings and "time" in settings for settings in firsts)
-    kept = []
-    for group in groups:
-        table = group.tables[0]
+def _timed(surveys: list[Survey], notes: list[Note]) -> list[Survey]:
+    """Drops the sample column wherever no assay needs it, and tables with no time beside those that have one."""
+    needs_log = any("sample" in table.settings and "time" not in table.settings for table in surveys)
+    has_log = any(table.settings.keys() >= {"sample", "time"} for table in surveys)
+    has_times, kept = any("time" in table.settings for table in surveys), []
+    for table in surveys:
+        is_of_runs = bool(table.vessels or table.samples)
         if not (needs_log and has_log):
-            table.settings = {key: value for key, value in table.settings.items() if key != "sample"}
+            table.settings.pop("sample", None)
         if not table.settings.keys() & {"time", "sample"}:
+            if has_times and not is_of_runs:
+                notes.append(Note("no-clock", f"Left out of the map: {table.source} has no column of times.", "check"))
+                continue
             text = f"Which column of {table.source} has the time? No column looks like one, and no sample log gives it."
             table.settings["time"] = Question("which-clock", text, tuple(row["column"] for row in table.columns))
-        if group.signals() or table.settings.keys() >= {"sample", "time"}:
-            kept.append(group)
-        elif not table.states_starts:
-            notes.append(
-                Note("no-signals", f"Left out of the map: {_shown(group)} has no numbers that vary.", "caution")
-            )
-    if not kept:
-        raise InputError(" ".join(["None of the files has a table of readings.", *notes]))
+        kept.append(table)
     return kept
+
+
+def _skipped(groups: list[Group], surveyed: list[Survey]) -> list[str]:
+    """What a pattern would take for a run, though it is none."""
+    used = {(table.path, table.section) for group in groups for table in group.tables}
+    by_section = [group for group in groups if not Pattern(group.place.get("section", "")).is_literal]
+    workbooks = {table.path for group in by_section for table in group.tables}
+    sheets = [
+        table.section for table in surveyed if table.path in workbooks and (table.path, table.section) not in used
+    ]
+    labels = [label for group in groups for table in group.tables for label in table.skip]
+    return list(dict.fromkeys(filter(None, [*labels, *sheets])))
 
 
 def _names(groups: list[Group]) -> list[str]:

@@ -43,6 +43,12 @@ class Group:
         fixed = [{"column": column} for column, extremes in ranges.items() if len(extremes) == 1]
         return {name: entry for name, entry in signals.items() if entry not in fixed or _is_feed(name)}
 
+    @property
+    def is_useful(self) -> bool:
+        return (
+            bool(self.signals()) or self.tables[0].states_starts or self.tables[0].settings.keys() >= {"sample", "time"}
+        )
+
 
 def _is_feed(name: str) -> bool:
     return "feed" in name.casefold()
@@ -64,10 +70,15 @@ def gather(
         else:
             groups.append(Group([table]))
     groups = [part for group in groups for part in _by_file_name(group)]
+    idle, groups = [group for group in groups if not group.is_useful], [group for group in groups if group.is_useful]
     paths = [list(dict.fromkeys(relative(table.path, folder) for table in group.tables)) for group in groups]
     ways = [possible_names(found, known) if len(found) > 1 else [] for found in paths]
     alone = {relative(path, folder) for path in others} | {found[0] for found in paths if len(found) == 1}
-    placed, notes = [], []
+    text = "Left out of the map: {} has no numbers that vary."
+    placed, notes = (
+        [],
+        [Note("no-signals", text.format(table.source), "caution") for group in idle for table in group.tables],
+    )
     for group, found, own in zip(groups, paths, ways, strict=True):
         elsewhere = known.union(*(map(label_key, names) for way in ways if way is not own for names in way))
         names = max(own, key=lambda names: len(elsewhere.intersection(map(label_key, names))), default=[])
@@ -131,8 +142,10 @@ def _placed(group: Group, paths: list[str], names: list[str], folder: Path, alon
         for table in group.tables
     ]
     section = _section_pattern(group) if by_section else sections.pop()
-    fits = {path: name for path, name in found.items() if path not in alone or len(paths) == 1} == name_of
+    strays = [name for path, name in found.items() if path not in name_of and (section or path not in alone)]
+    fits = name_of.items() <= found.items() and all(name and name not in names for name in strays)
     if fits and (by_section or not sections):
+        group.tables[0].skip += strays
         group.place = {"path": pattern} | ({"section": section} if section else {})
         return [group]
     return [

@@ -9,7 +9,7 @@ from fermpilot.tables.columns import name_key
 from fermpilot.tables.importing.exports import Export, label_key
 from fermpilot.tables.importing.readings import amounts_in, unit_column
 from fermpilot.tables.importing.starter.text import Entry, Question, one_or_list, slug
-from fermpilot.tables.units import is_rate
+from fermpilot.tables.units import is_amount, is_rate
 
 INOCULATION = re.compile(r"(?i)ino[ck]")
 INDUCTION = re.compile(r"(?i)indu[ck]|iptg")
@@ -65,6 +65,9 @@ def event_signals(
             name, entry["event"] = "withdrawn", "withdrawal"
         elif is_rate(_unit(rows, amounts, labels[0])):
             name = "feed" if "feed" in kind.casefold() else name
+        elif (unit := _unit(rows, amounts, labels[0])) and not is_amount(unit):
+            text = f"What was the level, in {unit}, before the first {labels[0]!r} in {export.source}?"
+            entry |= {"event": "switch", "before": Question("level-before", text)}
         elif BOLUS.search(kind) or "feed" in kind.casefold():
             entry["event"] = "bolus"
         else:

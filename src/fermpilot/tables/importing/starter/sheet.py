@@ -88,7 +88,7 @@ class Sheet:
         return {"name": one_or_list(self.name), **inoculated, "signals": signals}
 
 
-def as_sheet(export: Export, folders: Collection[str]) -> Sheet | None:
+def as_sheet(export: Export, file_names: Collection[str]) -> Sheet | None:
     """A table with one row for each run, and no clock but the times at which a run's steps were taken."""
     columns = list(export.cells.columns)
     if len(export.cells) > _MOST_RUNS or any(map(names_a_sample, columns)) or event_column(export):
@@ -104,7 +104,7 @@ def as_sheet(export: Export, folders: Collection[str]) -> Sheet | None:
         and (
             names_a_vessel(column)
             or name_key(column) in ("name", "id")
-            or set(export.rows_by_label(column)) & {*folders}
+            or set(export.rows_by_label(column)) & {*file_names}
         )
     ]
     # The run's own name comes before that of the vessel it ran in.

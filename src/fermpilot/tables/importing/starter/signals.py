@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from fermpilot._wording import listed
 from fermpilot.tables.columns import name_key
@@ -66,6 +67,15 @@ def propose_signals(export: Export, columns: list[Numbers], blank_rows: Entry | 
     for name, factor in _takers(export, assays, dilutions, None, "dilution multiply").items():
         signals[name]["multiplied_by"] = factor
     return signals
+
+
+def look_like_vessels(columns: list[Numbers]) -> bool:
+    """Different quantities seldom share a unit, a starting value and a course."""
+    table = pd.DataFrame({column.written: column.values for column in columns}).dropna()
+    if min(table.shape) < 3 or len({column.unit for column in columns}) > 1 or len(_replicates(columns)) < len(columns):
+        return False
+    starts, ranges = table.iloc[0], table.max() - table.min()
+    return bool(starts.max() - starts.min() < 0.1 * ranges.min() and (table.corr() > 0.8).all(axis=None))
 
 
 def _replicates(readings: list[Numbers]) -> dict[str, list[Numbers]]:

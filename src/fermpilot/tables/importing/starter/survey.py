@@ -11,6 +11,7 @@ import pandas as pd
 from fermpilot._wording import listed
 from fermpilot.errors import InputError
 from fermpilot.notes import Note
+from fermpilot.tables.columns import name_key, role_of
 from fermpilot.tables.display import show_number
 from fermpilot.tables.importing import clocks
 from fermpilot.tables.importing.exports import Export, label_key
@@ -18,11 +19,12 @@ from fermpilot.tables.importing.patterns import BATCH, Pattern
 from fermpilot.tables.importing.readings import factors, unit_column
 from fermpilot.tables.importing.starter import events, wide
 from fermpilot.tables.importing.starter.clock import FoundClock, find_clock, is_ambiguous, time_zero
-from fermpilot.tables.importing.starter.signals import BLANK, DILUTION, Numbers, propose_signals
+from fermpilot.tables.importing.starter.signals import BLANK, DILUTION, Numbers, look_like_vessels, propose_signals
 from fermpilot.tables.importing.starter.text import Entry, Question, one_or_list, slug
 from fermpilot.tables.importing.vessels import Vessels, find_vessels, names_a_sample, names_a_vessel
 from fermpilot.tables.reading.clock import possible_times
 
+_YES = ("yes", "y", "true", "on", "x", "ja")
 _COUNTER = re.compile(r"(?i)rep(licate)?[ _.]*(no|nr|#)?\.?|no\.?|nr\.?|#|id|index|cycle")
 _RUN_AND_SAMPLE = re.compile(r"(?P<run>.+)(?P<rest>[-_ ][A-Za-z]*)\d+")
 
@@ -82,6 +84,13 @@ def survey_table(path: Path, section: str | None, export: Export, known: Collect
     survey.signals = propose_signals(export, columns, blanks, unnamed)
     if variable:
         survey.signals = _in_long_form(survey.signals, export, variable)
+    survey.signals |= _from_words(export, groups, roles)
+    if not survey.vessels and look_like_vessels(columns):
+        text = (
+            f"{export.source}: {listed(written)} start alike and run alike. If each is a vessel, replace their lines "
+            f'in the map with one such as signals.biomass = "{BATCH}".'
+        )
+        survey.notes.append(Note("columns-alike", text, "check"))
     if happening:
         found, notes = events.event_signals(export, happening, wide.without_vessel(happening), amounts)
         survey.signals, survey.notes = survey.signals | found, survey.notes + notes
@@ -210,6 +219,23 @@ def _blank_rows(export: Export, columns: list[str]) -> Entry | None:
         if column != BATCH and (blanks := list(filter(BLANK.match, dict.fromkeys(export.labels(column))))):
             return {column: one_or_list(blanks)}
     return None
+
+
+def _from_words(export: Export, groups: dict[str, Export], roles: dict[str | None, str]) -> Entry:
+    """A text that holds for each vessel, as a strain does, and an induction marked with yes and no."""
+    signals = Entry()
+    for column in export.cells.columns:
+        if column in roles or export.is_numeric(column) or role_of(column) or column == unit_column(export):
+            continue
+        marks = [label for label in dict.fromkeys(export.labels(column)) if label.casefold() in _YES]
+        tells_apart = len(groups) > 1 and len(export.rows_by_label(column)) > 1 and not names_a_sample(column)
+        if marks and events.INDUCTION.search(column):
+            signals["induced"] = {"event": "switch", "only": {column: one_or_list(marks)}}
+        elif (tells_apart or name_key(column) == "strain") and all(
+            len(set(rows.labels(column)) - {""}) == 1 for label, rows in groups.items() if label or len(groups) == 1
+        ):
+            signals["strain" if name_key(column) == "strain" else slug(column)] = {"column": column, "text": True}
+    return signals
 
 
 def _in_long_form(signals: Entry, export: Export, variable: str) -> Entry:
