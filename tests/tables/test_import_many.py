@@ -243,6 +243,10 @@ def test_amounts_and_the_inoculation_in_a_diary(lab):
             | {"runs.csv": "Run,Calibration (g/h/%)\nA,2\nB,3\n"},
             *("which-pump", "Pump B", "B", "feed", (1, 9)),
         ),
+        (
+            {"a.csv": "t (h),R1,R2\n0,1,2\n5,2,9\n", "runs.csv": "Run,Inoculated at (h)\nR1,1\nR2,3\n"},
+            *("clock-at-inoculation", "Inoculated at", "R2", "a", (2, 9)),
+        ),
     ],
     ids=lambda value: value if isinstance(value, str) and "-" in value else "",
 )

@@ -80,11 +80,12 @@ def _mfcs(grid: Grid) -> Export | None:
     if top is None or "Value" not in (*grid.rows[top + 1 :], ())[0]:
         return None
     clock = grid.rows[top].index("PDatTime")
+    fewest = min(clock + 3, len(grid.rows[top]) - 1)
     # A logged row has a time and readings. Rows of remarks and of side calculations lack one or the other.
     body = [
         position
         for position, row in enumerate(grid.rows)
-        if position > top and len(row) > clock + 3 and str(row[clock])[:1].isdigit()
+        if position > top and len(row) > fewest and str(row[clock])[:1].isdigit()
     ]
     if not body:
         raise InputError(f"{grid.source} has no logged rows.")

@@ -20,6 +20,7 @@ from fermpilot.tables.importing.map import EVERY_BATCH
 from fermpilot.tables.importing.patterns import Pattern, is_users_file, natural_order
 from fermpilot.tables.importing.starter.clock import is_ambiguous
 from fermpilot.tables.importing.starter.entries import Group, gather, relative
+from fermpilot.tables.importing.starter.events import INOCULATION
 from fermpilot.tables.importing.starter.sheet import Sheet, as_sheet
 from fermpilot.tables.importing.starter.survey import Survey, survey_table
 from fermpilot.tables.importing.starter.text import Entry, Question, map_text, one_or_list, questions_in, with_answers
@@ -305,6 +306,14 @@ def _add_sheet(settings: Entry, groups: list[Group], sheet: Sheet, place: Entry)
     settings["runs"]["signals"] = {f"{name}_0" if name_key(name) in taken else name: column for name, column in named}
     if sheet.calibration:
         _calibrate(settings["file"], groups, *sheet.calibration)
+    if reading := sheet.elapsed(INOCULATION):
+        for entry, group in zip(settings["file"], groups, strict=True):
+            if "time" in entry and not group.tables[0].starts:
+                text = (
+                    f"What did the clock of {_shown(group)} read at inoculation? "
+                    f"The run sheet's {reading} serves if it is on that clock and in its unit."
+                )
+                entry["inoculated_at"] = Question("clock-at-inoculation", text, (reading, 0))
     if sheet.induced and "induced" not in taken:
         entry = {"batch": one_or_list(sheet.name), "time": one_or_list(sheet.induced)}
         settings["file"].append(place | entry | {"signals": {"induced": {"event": "switch"}}})

@@ -53,7 +53,7 @@ def event_signals(
     for kind, labels in kinds.items():
         rows = export.take(export.rows_with({events: [kind]}))
         has_amounts = any(rows.labels(amounts)) if amounts else all(map(amounts_in, labels))
-        name, entry = slug(kind), Entry(column=amounts or written)
+        name, entry = slug(kind) or "event", Entry(column=amounts or written)
         if INDUCTION.search(kind):
             name, entry = "induced", {"event": "switch"}
         elif INOCULATION.search(kind):

@@ -77,7 +77,7 @@ class Sheet:
 
     def entry(self) -> Entry:
         export, signals = self.export, {}
-        spoken_for = {*self.name, *self.induced, *clocks.timestamp_columns(export)}
+        spoken_for = {*self.name, *self.induced, self.elapsed(INOCULATION), *clocks.timestamp_columns(export)}
         for column in export.cells.columns:
             is_aid = column in spoken_for or names_a_vessel(column) or role_of(column) or _CALIBRATION.search(column)
             if is_aid or export.is_h_mm(column) or not any(export.labels(column)):

@@ -88,7 +88,7 @@ def _children(value: Any, place: str) -> list[tuple[Any, str, Any]]:
 
 
 def _lines(entry: Entry) -> Iterator[str]:
-    for key, value in entry.items():
+    for key, value in sorted(entry.items(), key=lambda item: item[0] in _SPREAD_OVER_LINES):
         spread = (
             {f"{key}.{_key(name)}": item for name, item in value.items()} if key in _SPREAD_OVER_LINES else {key: value}
         )

@@ -7,7 +7,7 @@ from fermpilot.tables.importing.exports import label_key
 from fermpilot.tables.importing.patterns import BATCH
 
 _AFTER_A_WORD = re.compile(r"(?i:rea[ck]tor|vessel|ferment[eo]r|unit|flask|well|run|batch|tank)[ _#]?(\d+|[A-Z]\b)")
-_LETTER_AND_NUMBER = re.compile(r"(?<![^\W_])([A-Z]\d{1,2})(?![^\W_])")
+_LETTER_AND_NUMBER = re.compile(r"(?<![^\W_])([A-Za-z]\d{1,2})(?![^\W_])")
 # Fewer names such as T1 and T2 are as likely to be probes as wells.
 _FEWEST_WELLS = 6
 
@@ -26,7 +26,7 @@ def vessels_of_columns(columns: Sequence[str], known: Collection[str]) -> dict[s
         if (match := _LETTER_AND_NUMBER.search(column))
     }
     codes = {label for _, label in coded.values()}
-    is_plate = len(codes) >= _FEWEST_WELLS or all(code[0] in "RV" for code in codes)
+    is_plate = len(codes) >= _FEWEST_WELLS or all(code[0] in "RVrv" for code in codes)
     if _repeat(named):
         return {column: vessel for column, vessel in coded.items() if vessel[0] in dict(named.values())} | named
     if worded:
