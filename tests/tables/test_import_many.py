@@ -109,6 +109,21 @@ def test_a_folder_for_each_run_with_a_run_sheet_a_sample_log_and_events(lab):
     assert (result.units["feed"], result.units["Bolus"], result.units["volume"]) == ("mL/h", "mL", "L")
 
 
+def test_a_listed_bolus_needs_its_amount(lab):
+    files = five_runs()
+    files["events.csv"] = files["events.csv"].replace("0.03", "")
+    with pytest.raises(fp.InputError, match=r"events.csv, row 4, column Amount: the event has no amount"):
+        lab.imported(files)
+
+
+def test_five_runs_with_logs_assays_and_a_sheet_take_a_short_map(lab):
+    files = {name: text for name, text in five_runs().items() if name not in ("samples.csv", "events.csv")}
+    files["od.csv"] = lines("Run,Time,OD", (f"R{run},{at(run, h)},{h}" for run in RUNS for h in (1, 9)))
+    starter = lab.starter(files)
+    assert settings_lines(starter.text) == 18
+    assert readings(lab.follow(starter.text), "R5", "OD") == [(1, 1), (9, 9)]
+
+
 def test_a_column_for_each_of_32_wells(lab):
     plate = lines(
         ",".join(["Time,Temperature (°C),Blank", *WELLS]),

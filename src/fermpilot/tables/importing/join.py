@@ -1,6 +1,7 @@
 """Following an import map to a batches table."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -94,7 +95,7 @@ class _Reader:
         self._notes: dict[Note, list[str]] = defaultdict(list)
         self._lacking: dict[tuple[int, str], NotInFile | None] = {}
 
-    def read(self, entries: list[tuple[FileMap, str | None]]) -> None:
+    def read(self, entries: Sequence[tuple[FileMap, str | None]]) -> None:
         shared = []
         # Sample logs come before the assays that need them.
         for file, owner in sorted(entries, key=lambda entry: not entry[0].time):

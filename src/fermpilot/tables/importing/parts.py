@@ -11,7 +11,7 @@ from fermpilot._wording import listed
 from fermpilot.errors import InputError
 from fermpilot.tables.importing.exports import Export, label_key
 from fermpilot.tables.importing.layouts import choose_section, read_exports
-from fermpilot.tables.importing.map import FileMap, ImportMap, SignalMap
+from fermpilot.tables.importing.map import FileMap, ImportMap, RunsMap, SignalMap
 from fermpilot.tables.importing.patterns import BATCH, Pattern
 
 
@@ -33,7 +33,8 @@ class FilePart:
 class Files:
     def __init__(self, plan: ImportMap, folder: Path) -> None:
         self._folder = folder
-        named = [*plan.file, *(file for batch in plan.batch for file in batch.file), *filter(None, [plan.runs])]
+        named: list[FileMap | RunsMap] = [*plan.file, *(file for batch in plan.batch for file in batch.file)]
+        named += [plan.runs] if plan.runs else []
         self._skipped = set(map(label_key, plan.skip))
         self._own_entry = {(Path(entry.path).as_posix(), entry.section) for entry in named}
         # One file often holds several batches in a row.

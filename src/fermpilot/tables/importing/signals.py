@@ -45,6 +45,8 @@ def convert(
         return Converted(times, np.full(len(times), scale + offset), signal.unit or "", f"{export.source}: switch", [])
     read, column = read_signal(export, signal), export.column(signal.column[0])
     require_cells(export, hours, read.values, None)
+    if signal.event and signal.only and (blank := np.isnan(read.values[:, 0])).any():
+        raise InputError(f"{export.place(column, int(blank.argmax()))}: the event has no amount. Give one, or 0.")
     values, notes = read.values * scale + offset, read.notes
     how = read.how + (f" × {scale:g}" if scale != 1 else "") + (f" {offset:+g}" if offset else "")
     # A calibration that happens to be 1 in one run leaves no more of the file's unit than in the others.

@@ -38,7 +38,7 @@ class Times:
 
     def by_owner(self, part: FilePart) -> Iterator[tuple[str | None, FilePart]]:
         """Assays of many runs that name only their sample, sorted by the run whose log has it, if any."""
-        column, rows = _sample_column(part), defaultdict(list)
+        column, rows = _sample_column(part), defaultdict[str | None, list[int]](list)
         for sample, found in part.export.rows_by_label(column).items():
             owners = list(self._owners.get(sample, ())) if sample else []
             if len(owners) > 1:

@@ -43,7 +43,7 @@ def find_vessels(export: Export, hours: np.ndarray, ignored: Collection[str] = (
         for column in export.cells.columns
         if column not in ignored and _could_label(export, column, timed)
     }
-    hours, chosen, groups = hours[timed], [], np.zeros(timed.sum(), int)
+    hours, chosen, groups = hours[timed], list[str](), np.zeros(timed.sum(), int)
     # The finest comes first, so that a strain or a rack adds nothing to its vessels.
     finest_first = sorted(codes, key=lambda column: (-codes[column].max(), export.is_numeric(column)))
     for column in filter(names_a_vessel, finest_first):
@@ -105,8 +105,8 @@ def _side_by_side(export: Export, column: str, groups: np.ndarray, hours: np.nda
     # Whole numbers may be readings, which differ between replicates too, but not in a full grid.
     if _crossed(groups, times).max() + 1 >= (0.9 * count if is_numeric else 1.5) * (times.max() + 1):
         return True
-    changes = np.count_nonzero(np.diff(groups))
-    restarts = np.count_nonzero(np.diff(hours) < 0)
+    changes = int(np.count_nonzero(np.diff(groups)))
+    restarts = int(np.count_nonzero(np.diff(hours) < 0))
     if changes == count - 1 and restarts and not (pd.Series(hours).groupby(groups).diff() < 0).any():
         return 2 * restarts >= changes
     return not is_numeric and 2 * changes > len(groups) and _smoother_apart(export, groups, hours, rows)

@@ -76,7 +76,7 @@ def event_signals(
         chosen[name].append(kind)
         signals[name] = entry | {"only": {written: one_or_list(chosen[name])}}
     text = f"{export.source}: the events {listed(passed)} have no amount, and were left out of the map."
-    return signals, [Note("events-left-out", text, "caution")] if passed else []
+    return signals, [Note("events-left-out", text, "check")] if passed else []
 
 
 def _unit(rows: Export, amounts: str | None, label: str) -> str:

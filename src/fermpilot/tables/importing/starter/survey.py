@@ -171,7 +171,7 @@ def _run_in_sample(export: Export, sample: str) -> str | None:
 
 def _describe(survey: Survey, export: Export, roles: dict[str | None, str]) -> list[str]:
     """Lists the columns, and returns those of numbers."""
-    readings = []
+    readings: list[str] = []
     for column in export.cells.columns.drop(BATCH, errors="ignore"):
         role, holds = roles.get(column, ""), ""
         if not role and not export.is_numeric(column) and not DILUTION.search(column):
