@@ -81,9 +81,9 @@ def test_another_model_needs_the_users_word(direct, model, cli):
     saved.write_text(json.dumps(json.loads(saved.read_bytes()) | {"made_by": "another"}, indent=3), encoding="utf-8")
     direct.start().poll().kill()
     replace(model, widening=2 * model.widening).save(saved)
+    direct.vessel.tags[CLOCK] = 72.0  # so that a run that starts also ends
     for command in ("run", "check"):
         assert "--new-model" in cli("control", command, direct.path).err
-    direct.vessel.tags[CLOCK] = 72.0
     assert cli("control", direct.path, "--new-model").code == 0
     history = direct.history
     assert narrate(history.run, history.of_kind(Start)[-1]) == "Started with another model."
