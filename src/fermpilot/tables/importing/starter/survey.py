@@ -39,7 +39,7 @@ class Survey:
     size: int
     settings: Entry = field(default_factory=dict)
     signals: Entry = field(default_factory=dict)
-    columns: list[dict[str, str]] = field(default_factory=list)  # column, unit, role and holds
+    columns: list[dict[str, str]] = field(default_factory=list)  # column, unit and holds
     ranges: dict[str, set[float]] = field(default_factory=dict)  # the extremes of each column, as the map writes it
     units: dict[str, str] = field(default_factory=dict)
     vessels: list[str] = field(default_factory=list)
