@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.stats import qmc
 
 from fermpilot import Factor, InputError, Limit, Response, Study
-from fermpilot.recipe.designs.first_round import KINDS
+from fermpilot.recipe.designs.first_round import KINDS, OPTIMAL
 
 AMINO_ACIDS = [Factor("Asn", 50, 185), Factor("Glu", 200, 380), Factor("Pro", 50, 185)]
 CONTROL = {"Asn": 0, "Glu": 0, "Pro": 0}
@@ -77,7 +77,7 @@ def test_mixtures_sum_to_their_total(kind):
     study = study_of([Factor(name, 0, 100, step=1) for name in "abcd"], [Limit(dict.fromkeys("abcd", 1), 100, 100)])
     plan = study.design(kind=kind)
     assert (plan[list("abcd")].sum(axis=1) == 100).all()
-    assert quadratic_rank(plan) == 10 if kind == "uniform" else "moved to meet a limit" in set(plan.note)
+    assert quadratic_rank(plan) == 10 if kind in ("uniform", *OPTIMAL) else "moved to meet a limit" in set(plan.note)
 
 
 def test_levels_are_kept_or_refused():

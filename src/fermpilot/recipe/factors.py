@@ -175,6 +175,8 @@ class Response:
 
     `floor` and `ceiling` are what it can't pass by its nature, and nothing is predicted beyond them. By default they
     are 0, and 100 for a percentage, unless a result lies beyond. −inf and inf mean none.
+
+    `terms` reduces its quadratic: "auto", or a list such as ["glucose", "glucose^2", "glucose*yeast"].
     """
 
     name: str
@@ -186,12 +188,17 @@ class Response:
     weight: float = 1.0
     floor: float | None = None
     ceiling: float | None = None
+    terms: str | Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         check_name(self.name, "response")
         _check_unit(self.unit, self.name)
         if self.goal not in GOALS:
             raise InputError(f"The goal of {self.name} must be one of {', '.join(GOALS)}, not {self.goal!r}.")
+        if self.terms not in (None, "auto"):
+            if not isinstance(self.terms, list | tuple) or not all(isinstance(term, str) for term in self.terms):
+                raise InputError(f'The terms of {self.name} must be "auto" or a list of names, not {self.terms!r}.')
+            object.__setattr__(self, "terms", tuple(self.terms))
         _check_bounds(self.low, self.high, self.name)
         positive(self.weight, f"The weight of {self.name}")
         floor = -math.inf if self.floor in (None, -math.inf) else finite(self.floor, f"The floor of {self.name}")

@@ -1,30 +1,47 @@
 """Run sheets: the first round, and the rows that each later round adds."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fermpilot._numbers import whole
+from fermpilot.recipe.cost import COST
+from fermpilot.recipe.designs.blocking import assign_blocks
 from fermpilot.recipe.files.pipetting import volumes
+from fermpilot.recipe.files.plate_map import plates_needed, random_wells
 from fermpilot.recipe.fit import Fit
 from fermpilot.recipe.fitting.confirmation import BEST_NOTE, MAX_REPLICATES, REFERENCE_NOTES
-from fermpilot.recipe.runs.clues import is_numeric
-from fermpilot.recipe.runs.roles import CONSTANT, column_roles
+from fermpilot.recipe.runs.dropped import constant_settings, dropped_factors
+from fermpilot.recipe.runs.replicates import mean_results, result_columns
+from fermpilot.recipe.runs.table import read_recipes
+from fermpilot.recipe.space.region import significant
 from fermpilot.recipe.spec import CONTROL_NOTE, StudySpec
 from fermpilot.recipe.study import Study
-from fermpilot.tables.columns import role_column, role_words
+from fermpilot.tables.columns import category_name, excluded_rows, find_column, role_column, role_words
 
 
 def first_sheet(study: Study, runs: int | None = None, **options: Any) -> pd.DataFrame:
     """`study.design`, numbered, with the volumes to pipette and an empty column for each response."""
     plan = study.design(runs, **options)
-    sheet = _rows(study, study.space.to_points(plan), _notes(plan), 1, range(1, len(plan) + 1))
-    for response in study.responses:
+    sheet = _rows(study, plan, 1, list(range(1, len(plan) + 1)), {})
+    for response in study.measured:
         sheet.insert(len(sheet.columns) - 1, response.name, np.nan)
     return sheet
+
+
+def augmenting_rows(study: Study, source: pd.DataFrame | str | Path, runs: int | None, **options: Any) -> pd.DataFrame:
+    """`study.design` that augments the runs of this table, as rows to add to it."""
+    table, response = read_recipes(study, source), study.measured[0]
+    plan = study.design(runs, augment=table, **options)
+    dropped = {}
+    if columns := result_columns(table, response.name):
+        merit = np.where(excluded_rows(table), np.nan, (response.sign or 1) * mean_results(table, columns))
+        dropped = dropped_factors(study, table, int(np.nan_to_num(merit, nan=-np.inf).argmax()))
+    return _added_rows(study, table, plan, dropped)
 
 
 def next_rows(fit: Fit, suggestions: pd.DataFrame) -> pd.DataFrame:
@@ -41,7 +58,9 @@ def next_rows(fit: Fit, suggestions: pd.DataFrame) -> pd.DataFrame:
         point, note = _in_round(study, point, note, points[0])
         points.append(point)
         notes.append(note)
-    return _added_rows(fit, np.array(points), notes)
+    again = ["replicate" if note != CONTROL_NOTE else note for note in notes] * (study.replicates - 1)
+    plan = study.space.to_frame(np.tile(points, (study.replicates, 1))).assign(note=notes + again)
+    return _next_round(fit, plan.sample(frac=1, random_state=study.seed) if again else plan)
 
 
 def confirmation_rows(fit: Fit, replicates: int) -> pd.DataFrame:
@@ -54,31 +73,50 @@ def confirmation_rows(fit: Fit, replicates: int) -> pd.DataFrame:
     reference, note = _in_round(study, reference, REFERENCE_NOTES[control is None], best)
     recipes = [(best, BEST_NOTE)] + ([] if (reference == best).all() else [(reference, note)])
     order = np.random.default_rng(study.seed).permutation(replicates * len(recipes)) % len(recipes)
-    return _added_rows(fit, np.array([recipes[i][0] for i in order]), [recipes[i][1] for i in order])
+    plan = study.space.to_frame(np.array([recipes[i][0] for i in order])).assign(note=[recipes[i][1] for i in order])
+    return _next_round(fit, plan)
 
 
 def _notes(recipes: pd.DataFrame) -> list[str]:
     return recipes["note"].fillna("").tolist() if "note" in recipes else [""] * len(recipes)
 
 
-def _rows(
-    study: StudySpec, points: np.ndarray, notes: Sequence[str], round_name: int | str, names: Sequence[int | str] | None
-) -> pd.DataFrame:
-    labels = pd.DataFrame({"run": names, "round": [round_name] * len(points)}).dropna(axis=1)
-    return pd.concat([labels, study.space.to_frame(points), volumes(study, points)], axis=1).assign(note=list(notes))
+def _next_round(fit: Fit, plan: pd.DataFrame) -> pd.DataFrame:
+    study, table = fit.study, fit.runs.table
+    if study.plate is not None:
+        rng = np.random.default_rng([study.seed, len(table)])
+        plates = assign_blocks(study.space, study.space.to_points(plan), plates_needed(study.plate, len(plan)), rng)
+        plan = random_wells(study.plate, plates + 1, rng).join(plan.reset_index(drop=True))
+    dropped = dropped_factors(study, table, int(fit.evidence.ranked_rows[0]))
+    return _added_rows(study, table, plan.reset_index(drop=True), dropped)
 
 
-def _added_rows(fit: Fit, points: np.ndarray, notes: Sequence[str]) -> pd.DataFrame:
-    """Numbering goes on from the user's, and a setting that never changed is carried down."""
-    table = fit.runs.table
-    names = _continued(role_words(table, "run"), len(points)) if fit.runs.run_column else None
+def _added_rows(study: StudySpec, table: pd.DataFrame, plan: pd.DataFrame, dropped: Mapping[str, Any]) -> pd.DataFrame:
+    """Numbering goes on from the user's, and settings that the study doesn't name are carried down."""
+    is_numbered = role_column(table, "run") not in (None, *(find_column(table, each.name) for each in study.responses))
+    names = _continued(role_words(table, "run"), len(plan)) if is_numbered else None
     rounds = role_words(table, "round") if role_column(table, "round") else ["1"]
-    rows = _rows(fit.study, points, notes, _continued(rounds, 1, "round ")[0], names)
-    roles = column_roles(fit.study, table)
-    for name in roles["column"][roles["detail"] == CONSTANT]:
-        if is_numeric(table[name]) and table[name].notna().all():
-            rows.insert(len(rows.columns) - 1, name, table[name].iloc[0])
-    return rows
+    if "well" in plan and (column := find_column(table, "plate")):
+        plates = _continued([category_name(cell) for cell in table[column].dropna()], plan["plate"].max())
+        plan = plan.assign(plate=[plates[number - 1] for number in plan["plate"]])
+    return _rows(
+        study, plan, _continued(rounds, 1, "round ")[0], names, constant_settings(study, table) | dict(dropped)
+    )
+
+
+def _rows(
+    study: StudySpec, plan: pd.DataFrame, round_name: int | str, names: list[int | str] | None, others: dict[str, Any]
+) -> pd.DataFrame:
+    """A plan as it goes to the bench, with all that is in each run, its volumes and its cost."""
+    points = study.space.to_points(plan)
+    labels = pd.DataFrame({"run": names, "round": [round_name] * len(points)}).dropna(axis=1)
+    settings = {each.name: each.amount for each in study.fixed} | others
+    recipes = plan.drop(columns="note", errors="ignore").assign(**settings)
+    rows = pd.concat([labels, recipes, volumes(study, points)], axis=1)
+    if study.cost is not None:
+        name = next((each.name for each in study.responses if study.is_computed(each)), COST)
+        rows[name] = significant(study.cost.predict(points), 5)
+    return rows.assign(note=_notes(plan))
 
 
 def _continued(labels: list[str], count: int, prefix: str = "") -> list[int | str]:

@@ -64,7 +64,8 @@ class StudySpec:
         whole(len(self.fixed), "The number of fixed components", 0, MAX_FIXED)
         whole(len(self.ruled_out), "The number of ruled-out combinations", 0, MAX_RULED_OUT)
         ingredients = [*columns, *(each.as_factor() for each in self.fixed)]
-        _check_names([each.name for each in ingredients], [response.name for response in self.responses])
+        reserved = [] if self.plate is None else ["plate", "well"]
+        _check_names([each.name for each in ingredients], [response.name for response in self.responses], reserved)
         if all(response.goal == "within" for response in self.responses):
             raise InputError('At least one response needs the goal "max", "min" or "target".')
         self._check_vessel()
@@ -162,11 +163,13 @@ def _listed(items: Any, what: str, kinds: tuple[type, ...]) -> tuple:
     return tuple(items)
 
 
-def _check_names(factors: list[str], responses: list[str]) -> None:
+def _check_names(factors: list[str], responses: list[str], reserved: list[str]) -> None:
     """Every name must find its own column in a runs table or a table of predictions, and no other's."""
     taken = pd.DataFrame(columns=[f"{name}_{end}" for name in responses for end in ("low", "high", "sd", "n", "below")])
     for name in factors + responses:
-        if role_of(name) not in (None, "batch") and not (name in responses and name_key(name) == "exp"):
+        if name_key(name) in reserved or (
+            role_of(name) not in (None, "batch") and not (name in responses and name_key(name) == "exp")
+        ):
             raise InputError(f"{name!r} has its own meaning in a runs table. Give the factor or response another name.")
         if (other := find_column(taken, name)) is not None:
             raise InputError(f"The name {name!r} can't be told apart from the column {other!r}. Rename one of them.")

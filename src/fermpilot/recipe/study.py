@@ -29,6 +29,12 @@ class Study(StudySpec):
 
         return first_round(self, runs, **options)
 
+    def detectable_effects(self, plan: pd.DataFrame) -> pd.Series:
+        """For each factor, the effect across its range that these runs find 8 times in 10, in SDs of one run."""
+        from fermpilot.recipe.designs.power import detectable_effects
+
+        return detectable_effects(self, plan)
+
     def fit(self, results: pd.DataFrame | str | Path, model: str = "auto") -> Fit:
         """Learn from a runs table, with the model "auto", "quadratic", "network" or "lssvm"."""
         study = with_varied_components(self, results)

@@ -1,4 +1,6 @@
-"""The first round of a study."""
+"""The first round of a study, or runs that augment earlier ones."""
+
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -6,21 +8,32 @@ import pandas as pd
 from fermpilot._numbers import whole
 from fermpilot._threads import one_blas_thread
 from fermpilot.errors import InputError
-from fermpilot.recipe.designs import classical as classical_designs
-from fermpilot.recipe.designs.space_filling import level_counts, spread_recipes
+from fermpilot.recipe.designs import classical, optimal, space_filling
+from fermpilot.recipe.designs.basis import TERMS
+from fermpilot.recipe.designs.blocking import assign_blocks
+from fermpilot.recipe.designs.request import Design, Request
+from fermpilot.recipe.files.plate_map import plates_needed, random_wells
+from fermpilot.recipe.runs.blocks import SMALLEST_BLOCK
+from fermpilot.recipe.runs.table import blocked_points
 from fermpilot.recipe.space.feasible import Space
-from fermpilot.recipe.spec import StudySpec
+from fermpilot.recipe.spec import CONTROL_NOTE, StudySpec
 from fermpilot.recipe.uniform import MAX_LEVELS, MAX_RUNS
 
-TABLES = {
-    "lattice": classical_designs.lattice,
-    "factorial": classical_designs.factorial,
-    "plackett-burman": classical_designs.plackett_burman,
-    "box-behnken": classical_designs.box_behnken,
-    "central-composite": classical_designs.central_composite,
+OPTIMAL: dict[str, Design] = {"d-optimal": optimal.d_optimal, "i-optimal": optimal.i_optimal}
+KINDS: dict[str, Design] = {
+    "uniform": space_filling.uniform,
+    "lattice": classical.lattice,
+    "factorial": classical.factorial,
+    "plackett-burman": classical.plackett_burman,
+    "definitive-screening": classical.definitive_screening,
+    "box-behnken": classical.box_behnken,
+    "central-composite": classical.central_composite,
+    **OPTIMAL,
 }
-KINDS = ("uniform", *TABLES)
-CENTRE_RUNS = 3
+
+
+def usual_kind(terms: object, augment: object) -> str:
+    return "uniform" if terms is None and augment is None else "d-optimal"
 
 
 @one_blas_thread()
@@ -28,46 +41,85 @@ def first_round(
     study: StudySpec,
     runs: int | None = None,
     *,
-    kind: str = "uniform",
+    kind: str | None = None,
     levels: int | None = None,
-    replicates: int = 1,
+    replicates: int | None = None,
     control: bool | None = None,
+    blocks: int = 1,
+    terms: str | None = None,
+    augment: pd.DataFrame | str | Path | None = None,
 ) -> pd.DataFrame:
     """Exactly `runs` rows in random order, replicates and control included. Without `runs`, the design's usual size.
 
     `kind` is one of `KINDS`, and `levels` is the number of values of each numeric factor. Every recipe is run
-    `replicates` times. The study's control recipe is among them unless `control` is false. A `note` column is added
-    if any row is the control, a replicate, or a tabulated point that a limit moved.
+    `replicates` times. The study's control recipe is among them unless `control` is false. An optimal design is for
+    the `terms` "linear", "interactions" or "quadratic", and may `augment` the runs of a table.
+
+    Further columns appear where they are needed: `block` for several `blocks`, or `plate` and `well` on plates; and
+    `note` if any row is the control, a replicate, or a tabulated point that a limit moved.
     """
-    if kind not in KINDS:
-        raise InputError(f"There is no design {kind!r}. Choose from {', '.join(KINDS)}.")
+    kind = usual_kind(terms, augment) if kind is None else kind
+    _check_kind(kind, terms, augment)
     if control and study.control is None:
         raise InputError("The study has no control recipe. Give it one, with a value for each factor.")
-    replicates = whole(replicates, "The number of replicates", 1, MAX_RUNS)
+    replicates = study.replicates if replicates is None else whole(replicates, "The number of replicates", 1, MAX_RUNS)
     levels = None if levels is None else whole(levels, "The number of levels", 2, MAX_LEVELS)
-    if kind == "uniform" and levels and not study.space.is_box:
+    if levels and (kind == "uniform" or kind in OPTIMAL) and not study.space.is_box:
         raise InputError(f"A design within limits on several factors can't keep to {levels} levels. Give them steps.")
     point = study.control_point if control is None or control else None
     controls = np.empty((0, len(study.space.names))) if point is None else point[None]
     count = None if runs is None else _recipes_in(runs, replicates, len(controls))
     space, rng = _one_round(study.space, controls), np.random.default_rng(study.seed)
+    blocks = _block_count(study, whole(blocks, "The number of blocks", 1, MAX_RUNS // SMALLEST_BLOCK), runs)
+    # Replicates can show the shifts between blocks by themselves.
+    unreplicated = replicates % blocks > 0
+    earlier = () if augment is None else _earlier_blocks(study, augment)
+    request = Request(space, count, levels, rng, terms or "quadratic", blocks if unreplicated else 1, earlier)
+    recipes = KINDS[kind](request)
 
-    if kind == "uniform":
-        count = count or _usual_count(space)
-        points = spread_recipes(space, count, levels, rng)
-        moved = np.zeros(len(points), bool)
-    else:
-        points, moved = _tabulated(space, kind, count, levels)
-        count = count or len(points)
-    whole((count + len(controls)) * replicates, "The number of runs", 1, MAX_RUNS)
-    cycle = np.arange(count) % len(points)
-    notes = [*np.where(moved[cycle], "moved to meet a limit", ""), *["control"] * len(controls)]
-
-    order = rng.permutation(np.tile(np.arange(len(notes)), replicates))
-    plan = study.space.to_frame(np.vstack([points[cycle], controls])[order])
-    note = np.array(notes, object)[order]
-    note[plan.duplicated().to_numpy() & (note != "control")] = "replicate"
+    cycle = np.arange(count or len(recipes.points)) % len(recipes.points)
+    total = whole((len(cycle) + len(controls)) * replicates, "The number of runs", 1, MAX_RUNS)
+    moved = np.broadcast_to(recipes.moved, len(recipes.points))[cycle]
+    notes = [*np.where(moved, "moved to meet a limit", ""), *[CONTROL_NOTE] * len(controls)] * replicates
+    points = np.tile(np.vstack([recipes.points[cycle], controls]), (replicates, 1))
+    blocks = _block_count(study, blocks, total)
+    labels = assign_blocks(space, points, blocks, rng, request.terms if kind in OPTIMAL else None)
+    places = _places(study, labels, rng)
+    plan = study.space.to_frame(points[places.index])
+    note = np.array(notes, object)[places.index]
+    note[plan.duplicated().to_numpy() & (note != CONTROL_NOTE)] = "replicate"
+    plan = pd.concat([places.reset_index(drop=True), plan], axis=1)
     return plan.assign(note=note.tolist()) if any(note) else plan
+
+
+def _check_kind(kind: str, terms: str | None, augment: object) -> None:
+    if kind not in list(KINDS):
+        raise InputError(f"There is no design {kind!r}. Choose from {', '.join(KINDS)}.")
+    if terms not in (None, *TERMS):
+        raise InputError(f"The terms must be one of {', '.join(TERMS)}, not {terms!r}.")
+    if kind not in OPTIMAL and not (terms is None and augment is None):
+        raise InputError(f"A {kind} design can't augment runs or be made for given terms. Use {' or '.join(OPTIMAL)}.")
+
+
+def _block_count(study: StudySpec, blocks: int, runs: int | None) -> int:
+    """Each plate is a block."""
+    if runs is not None and blocks > 1 and runs < SMALLEST_BLOCK * blocks:
+        raise InputError(f"A block needs {SMALLEST_BLOCK} runs or more, so {runs} runs can't fill {blocks}.")
+    return blocks if study.plate is None or runs is None else max(blocks, plates_needed(study.plate, runs))
+
+
+def _places(study: StudySpec, blocks: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
+    """The runs' positions in the order of the sheet, with their blocks or wells."""
+    if study.plate is not None:
+        return random_wells(study.plate, blocks + 1, rng)
+    order = rng.permutation(len(blocks))
+    order = order[np.argsort(blocks[order], kind="stable")]
+    return pd.DataFrame({"block": blocks[order] + 1} if blocks.any() else {}, index=order)
+
+
+def _earlier_blocks(study: StudySpec, source: pd.DataFrame | str | Path) -> tuple[np.ndarray, ...]:
+    points, blocks = blocked_points(study, source)
+    return tuple(points[blocks == block] for block in np.unique(blocks))
 
 
 def _recipes_in(runs: int, replicates: int, controls: int) -> int:
@@ -81,12 +133,6 @@ def _recipes_in(runs: int, replicates: int, controls: int) -> int:
     return count - controls
 
 
-def _usual_count(space: Space) -> int:
-    """Enough for every category, slope and curvature, with one to spare; and at least ten."""
-    counts = level_counts(space, 3)
-    return max(10, int(np.sum(counts - 1)) + 2)
-
-
 def _one_round(space: Space, controls: np.ndarray) -> Space:
     """A shared factor has one value for the round: the control's if that is run too, or else the middle one."""
     shared = np.flatnonzero(space.shared)
@@ -97,29 +143,3 @@ def _one_round(space: Space, controls: np.ndarray) -> Space:
             "its range. Widen the range, or plan this round without the control."
         )
     return space.holding({int(column): values[column] for column in shared}) if shared.size else space
-
-
-def _tabulated(space: Space, kind: str, count: int | None, levels: int | None) -> tuple[np.ndarray, np.ndarray]:
-    """A table's recipes, then centre runs as room allows; and which of them a limit moved."""
-    varied = int(np.sum(space.low < space.high))
-    if not varied:
-        raise InputError(f"A {kind} design needs a factor that varies within a round.")
-    usual = {"lattice": _usual_count(space), "plackett-burman": max(12, (varied + 5) // 4 * 4)}.get(kind, MAX_RUNS)
-    unit = TABLES[kind](space, count or usual, levels)
-    if count is not None and len(unit) > count:
-        raise InputError(
-            f"This {kind} design has {len(unit)} recipes, and there is room for {count}. "
-            "Ask for more runs, or use the uniform design, which fits any number."
-        )
-    usual_spare = CENTRE_RUNS - 1 if kind in ("box-behnken", "central-composite") else 0
-    spare = usual_spare if count is None else count - len(unit)
-    if spare % len(unit):
-        # Whole repeats of the table keep its balance. Any other spare runs are best spent at the centre.
-        centres = np.where(space.categorical, np.resize(unit, (min(spare, 2 * CENTRE_RUNS), unit.shape[1])), 0.5)
-        unit = np.vstack([unit, centres])
-    points = space.from_unit(unit)
-    if space.is_box:
-        return points, np.zeros(len(points), bool)
-    ranges = [limit for limit in space.limits if len(limit.weights) == 1]
-    box = Space(space.factors, ranges, {int(column): space.low[column] for column in np.flatnonzero(space.shared)})
-    return points, (box.from_unit(unit) != points).any(axis=1)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fermpilot.models.quadratic.terms import Term, independent_columns, second_order_terms, term_columns
-from fermpilot.models.samples import Coding
+from fermpilot.recipe.designs.basis import Basis
+from fermpilot.recipe.designs.request import Recipes, Request
 from fermpilot.recipe.space.feasible import Space
 from fermpilot.recipe.uniform import annealed_design, discrepancy, kernel
 
@@ -17,7 +17,18 @@ LEAST_INFORMATION = 0.25
 UNIFORMITY_PER_E_FOLD = 0.1  # the share of discrepancy worth giving up for e times the information, below that
 
 
-def spread_recipes(space: Space, count: int, levels: int | None, rng: np.random.Generator) -> np.ndarray:
+def uniform(request: Request) -> Recipes:
+    count = request.count or usual_count(request.space)
+    points = _spread_recipes(request.space, count, request.levels, request.rng)
+    return Recipes(points[np.arange(count) % len(points)])
+
+
+def usual_count(space: Space) -> int:
+    """Enough for every category, slope and curvature, with one to spare; and at least ten."""
+    return max(10, int(np.sum(level_counts(space, 3) - 1)) + 2)
+
+
+def _spread_recipes(space: Space, count: int, levels: int | None, rng: np.random.Generator) -> np.ndarray:
     """`count` different recipes, or all there are if the space has fewer."""
     pool = rng.permutation(np.unique(space.sample(max(POOL, 12 * count), rng), axis=0))
     if len(pool) <= count:
@@ -29,13 +40,13 @@ def spread_recipes(space: Space, count: int, levels: int | None, rng: np.random.
     in_box = space.is_box and (levels is not None or 2 * count <= space.size)
     counts = level_counts(space, levels or count)
     layout = _Box(space, count, counts, int(centred)) if in_box else _Pool(space, count, pool, int(centred))
-    terms = _Terms(space, pool, count)
+    basis = Basis(space, pool, ("slopes", "squares", "pairs"), most=count)
 
     def cost(design: np.ndarray) -> tuple[float, bool]:
         """The discrepancy with its penalties, and whether there were none."""
         points = layout.points(design)
         repeats = 0 if levels else count - len(np.unique(points, axis=0))
-        penalty = repeats + UNIFORMITY_PER_E_FOLD * terms.shortfall(points)
+        penalty = repeats + UNIFORMITY_PER_E_FOLD * _shortfall(basis.columns(points))
         return layout.discrepancy(design) * (1 + penalty), not penalty
 
     best = min(layout.starts(rng), key=cost)
@@ -132,28 +143,7 @@ class _Pool:
         return design
 
 
-class _Terms:
-    """The most that `count` runs can estimate in a space: the full quadratic, else its squares, else a plane."""
-
-    def __init__(self, space: Space, pool: np.ndarray, count: int) -> None:
-        self.space, self.coding = space, Coding.of(space.features(pool))
-        coded = self._coded(pool)
-        columns = range(coded.shape[1])
-        linear: list[Term] = [(column,) for column in columns]
-        self.terms: list[Term] = [()]
-        for group in (linear, *second_order_terms(sorted(set(columns) - set(space.indicators)))):
-            kept = independent_columns(term_columns(coded, group), given=term_columns(coded, self.terms))
-            if len(self.terms) + len(kept) > count:
-                break
-            self.terms += [group[index] for index in kept]
-        self.whitening = np.linalg.inv(np.linalg.qr(term_columns(coded, self.terms), "r")) * np.sqrt(len(pool))
-
-    def shortfall(self, points: np.ndarray) -> float:
-        """By how many e-folds the eigenvalues of the information fall short, in all."""
-        matrix = term_columns(self._coded(points), self.terms) @ self.whitening
-        return float(
-            np.log(LEAST_INFORMATION / np.linalg.eigvalsh(matrix.T @ matrix).clip(1e-9, LEAST_INFORMATION)).sum()
-        )
-
-    def _coded(self, points: np.ndarray) -> np.ndarray:
-        return self.coding.encode(self.space.features(points))
+def _shortfall(columns: np.ndarray) -> float:
+    """By how many e-folds the eigenvalues of the information fall short, in all."""
+    eigenvalues = np.linalg.eigvalsh(columns.T @ columns)
+    return float(np.log(LEAST_INFORMATION / eigenvalues.clip(1e-9, LEAST_INFORMATION)).sum())

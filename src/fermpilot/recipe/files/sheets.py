@@ -5,13 +5,15 @@ from pathlib import Path
 import pandas as pd
 
 from fermpilot.recipe.files.pipetting import sheet_units
+from fermpilot.recipe.files.plate_map import plate_map
 from fermpilot.recipe.files.schedules import write_schedules_of
+from fermpilot.recipe.files.source import STUDY_FOCUSED, STUDY_IN_REACH
 from fermpilot.recipe.outcome import Outcome
 from fermpilot.recipe.sheet import label_number
 from fermpilot.recipe.spec import StudySpec
 from fermpilot.recipe.study_file import study_text
 from fermpilot.tables.files import PathLike
-from fermpilot.tables.outputs import save
+from fermpilot.tables.outputs import retire, save
 from fermpilot.tables.writer import extend_table, write_table
 
 Files = dict[str, Path | None]
@@ -21,6 +23,7 @@ EARLIER_RUNS = {"round": 1}
 _HOW_TO_EDIT = """\
 # Edit this file, then pass it with --study. Columns that it doesn't name are ignored.
 # A factor has low and high, or categories = ["a", "b"]. It may also have unit, step, log = true or shared = true.
+# In place of a range, values = [100, 150, 220] lists its levels. held = 3 keeps it at 3 in every new run.
 # A response has goal = "max", "min", "target" (with target = 7) or "within". low and high set bounds on it.
 # Its floor and ceiling are what it can't pass: by default 0, and 100 for a percentage. -inf and inf mean none.
 """
@@ -32,12 +35,22 @@ _HOW_TO_LIMIT = """\
 """
 
 
-def save_first_round(study: StudySpec, rows: pd.DataFrame, path: Path, study_name: str | None) -> Files:
-    """The sheet, and beside it any schedules, and the study if it is given a name."""
-    sheet = write_table(rows, path, sheet_units(study))
-    study_file = write_editable_study(study, sheet.with_name(study_name)) if study_name else None
-    schedules = write_schedules_of(study, rows, sheet.with_name(f"{sheet.stem}-schedules"))
-    return {"sheet": sheet, "study": study_file, "schedules": schedules}
+def write_first_sheet(study: StudySpec, rows: pd.DataFrame, path: Path, study_file: Path | None) -> Path:
+    """The studies that were derived from an earlier one are retired, or they would be taken for this sheet's."""
+    for name in (STUDY_FOCUSED, STUDY_IN_REACH):
+        if (derived := path.with_name(name)).is_file() and not (study_file and derived.samefile(study_file)):
+            retire(derived)
+    return write_table(rows, path, sheet_units(study))
+
+
+def save_design(study: StudySpec, rows: pd.DataFrame, sheet: Path, study_name: str | None) -> Files:
+    """Beside a sheet with these new rows: any schedules and plate map, and the study if it is given a name."""
+    return {
+        "sheet": sheet,
+        "study": write_editable_study(study, sheet.with_name(study_name)) if study_name else None,
+        "schedules": write_schedules_of(study, rows, sheet.with_name(f"{sheet.stem}-schedules")),
+        "plate_map": _write_plate_map(study, rows, sheet),
+    }
 
 
 def save_next_round(outcome: Outcome, runs: Path, folder: Path, guessed: bool) -> Files:
@@ -50,7 +63,13 @@ def save_next_round(outcome: Outcome, runs: Path, folder: Path, guessed: bool) -
         "sheet": sheet,
         "study": study_file,
         "schedules": write_schedules_of(study, rows, place, outcome.fit.best()),
+        "plate_map": None if sheet is None else _write_plate_map(study, rows, sheet),
     }
+
+
+def _write_plate_map(study: StudySpec, rows: pd.DataFrame, sheet: Path) -> Path | None:
+    wells = plate_map(study, rows)
+    return None if wells is None else write_table(wells, sheet.with_stem(f"{sheet.stem}-plate-map"))
 
 
 def write_next_sheet(study: StudySpec, source: PathLike, new_rows: pd.DataFrame, folder: PathLike) -> Path:

@@ -15,7 +15,7 @@ from fermpilot.tables.columns import find_column, name_key
 from fermpilot.tables.reading.reader import read_table
 from fermpilot.tables.units import split_unit
 
-STUDY, STUDY_IN_REACH = "study.toml", "study-in-reach.toml"
+STUDY, STUDY_IN_REACH, STUDY_FOCUSED = "study.toml", "study-in-reach.toml", "study-focused.toml"
 
 _FORMS = (
     '"Asn (mg/L)=50:185", with a step "Asn=50:185:5", by ratio "IPTG=0.01:1:log", listed "rpm=100|150|220", '
@@ -57,7 +57,7 @@ def study_for_runs(
 
 def neighbouring_study(runs: Path) -> tuple[Path | None, list[Note]]:
     """The study file beside the runs, or in the working folder, whose factors they all have; or else why not."""
-    places = [runs.with_name(STUDY_IN_REACH), runs.with_name(STUDY), Path(STUDY)]
+    places = [*map(runs.with_name, (STUDY_FOCUSED, STUDY_IN_REACH, STUDY)), Path(STUDY)]
     notes = {}
     for path in filter(Path.is_file, places):
         try:

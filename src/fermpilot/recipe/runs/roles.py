@@ -34,6 +34,7 @@ from fermpilot.tables.columns import (
 
 CHOICES = ("factor", "category", "maximise", "minimise", "block", "ignore")
 CONSTANT = "the same in every run"
+NOT_USED = "not used"
 
 _FACTORS = ("factor", "category")
 _GOALS = {"maximise": "max", "minimise": "min"}
@@ -169,7 +170,7 @@ def column_roles(study: StudySpec, source: pd.DataFrame | str | Path) -> pd.Data
 def _why_unused(cells: pd.Series) -> str:
     if cells.nunique() < 2:
         return CONSTANT if cells.count() else "empty"
-    return "numbers; not used" if clues.is_numeric(cells) else "text; not used"
+    return f"{'numbers' if clues.is_numeric(cells) else 'text'}; {NOT_USED}"
 
 
 def _study(table: pd.DataFrame, kinds: dict[str, str], responses: list[Response], seed: int) -> Study:

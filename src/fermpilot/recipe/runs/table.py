@@ -147,16 +147,30 @@ def check_size(table: pd.DataFrame) -> None:
             raise InputError(f"{source_of(table)} has {count} {what}; a study can have up to {limit}.")
 
 
-def recipe_cells(study: StudySpec, table: pd.DataFrame) -> np.ndarray:
+def _recipe_cells(study: StudySpec, table: pd.DataFrame) -> np.ndarray:
     """Which cells are filled, of the factors that a row must give. A held one may go without saying."""
     names = [each.name for each in study.space.factors if each.held_at is None]
     return table[[require_column(table, name) for name in names]].notna().to_numpy()
 
 
+def blocked_points(study: StudySpec, source: pd.DataFrame | str | Path) -> tuple[np.ndarray, np.ndarray]:
+    """The runs that have a result or await one, and their blocks from 0. The table may be a plan with no results."""
+    table = read_recipes(study, source)
+    check_size(table)
+    results = [column for response in study.measured for column in result_columns(table, response.name)]
+    if table[results].notna().any(axis=None):
+        runs = read_runs(study, table)
+        rows = np.union1d(runs.used, runs.complete(runs.planned))
+    elif not len(rows := np.flatnonzero(_recipe_cells(study, table).all(axis=1) & ~excluded_rows(table))):
+        raise InputError(f"{source_of(table)} has no runs.")
+    blocks, _ = number_blocks(table, _round_columns(table, rows) + block_columns(study, table), rows)
+    return study.space.to_points(table.iloc[rows]), blocks[rows]
+
+
 def read_runs(study: StudySpec, source: pd.DataFrame | str | Path) -> Runs:
     table = read_recipes(study, source)
     check_size(table)
-    filled = recipe_cells(study, table)
+    filled = _recipe_cells(study, table)
     excluded = excluded_rows(table)
     measured = {response.name: _measurements(table, response.name, ~excluded) for response in study.measured}
     used = np.unique(np.concatenate([each.rows for each in measured.values()]))
@@ -169,9 +183,9 @@ def read_runs(study: StudySpec, source: pd.DataFrame | str | Path) -> Runs:
         if study.cost is not None and study.is_computed(response):
             costs, ones = study.cost.predict(points[used]), np.ones(len(used))
             measured[response.name] = Measurements(used, costs, ones, np.nan * ones, ones == 0, False)
-    round_columns = _round_columns(table, used)
-    rounds, _ = number_blocks(table, round_columns, used)
-    blocks, block_names = number_blocks(table, round_columns + block_columns(study, table), used)
+    by_round = _round_columns(table, used)
+    rounds, _ = number_blocks(table, by_round, used)
+    blocks, block_names = number_blocks(table, by_round + block_columns(study, table), used)
     run_column = role_column(table, "run")
     if run_column in [find_column(table, response.name) for response in study.responses]:
         run_column = None
@@ -179,6 +193,7 @@ def read_runs(study: StudySpec, source: pd.DataFrame | str | Path) -> Runs:
     if recipes > MAX_RECIPES:
         raise InputError(f"The table has {recipes} different runs; a study can have up to {MAX_RECIPES}.")
     planned = (waiting > used[-1]) | ~np.isin(rounds[waiting], rounds[used])
+    is_held = [factor.held_at is not None for factor in study.space.factors]
     return Runs(
         table=table,
         path=None if isinstance(source, pd.DataFrame) else Path(source).absolute(),
@@ -193,7 +208,7 @@ def read_runs(study: StudySpec, source: pd.DataFrame | str | Path) -> Runs:
         excluded=np.flatnonzero(excluded),
         lost=waiting[~planned],
         planned=waiting[planned],
-        outside=used[~study.space.contains(points[used])],
+        outside=used[~study.space.contains(np.where(is_held, study.space.low, points[used]))],
         edge=edge_wells(table, study.plate),
     )
 

@@ -40,7 +40,7 @@ class Space:
         self._region = self._build_region()
         self.low, self.high = self._region.low, self._region.high
         self._holes = [Hole.of(rule, factors, self._region) for rule in ruled_out]
-        if (self.low > self.high).any() or np.isnan(anchor := self._repaired(self._natural(self._middle()))).any():
+        if (self.low > self.high).any() or np.isnan(anchor := self._repaired(self.natural(self._middle()))).any():
             raise InputError(f"No recipe within the factors' ranges and steps meets these limits: {self.rules_text}.")
         self._anchor = anchor[0]
 
@@ -108,7 +108,7 @@ class Space:
 
     def from_unit(self, unit: np.ndarray) -> np.ndarray:
         """Feasible, rounded points for points of the unit cube."""
-        return self.repair(self._natural(unit))
+        return self.repair(self.natural(unit))
 
     def repair(self, points: np.ndarray) -> np.ndarray:
         """The nearest points, near enough, that lie on the steps and meet every limit as they will be printed."""
@@ -191,7 +191,8 @@ class Space:
     def _unit_ends(self) -> tuple[np.ndarray, np.ndarray]:
         return self.scaled(self.low) - self.categorical / 2, self.scaled(self.high) + self.categorical / 2
 
-    def _natural(self, unit: np.ndarray) -> np.ndarray:
+    def natural(self, unit: np.ndarray) -> np.ndarray:
+        """Points of the unit cube in the user's units, neither rounded nor repaired."""
         low, high = self._unit_ends()
         points = low + np.clip(np.atleast_2d(unit), 0, 1) * (high - low)
         points[:, self._log] = significant(10 ** points[:, self._log], 4)
@@ -217,7 +218,7 @@ class Space:
         """The first and last of a factor's steps are as likely as the others."""
         unit, stepped = rng.random((count, len(self.factors))), self._region.stepped
         level = np.floor(unit * np.where(stepped, self.levels, 1))
-        points = np.where(stepped & ~self._log, self.low + level * self._region.step, self._natural(unit))
+        points = np.where(stepped & ~self._log, self.low + level * self._region.step, self.natural(unit))
         for column, values in self._region.listed.items():
             points[:, column] = values[level[:, column].astype(int)]
         return points
