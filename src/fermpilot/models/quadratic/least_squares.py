@@ -8,6 +8,8 @@ import pandas as pd
 
 from fermpilot.models.samples import Samples, SumOfSquares, divide_or_nan
 
+EXACT = 1e-9  # a share that is only rounding error
+
 
 @dataclass(frozen=True)
 class Statistics:
@@ -22,6 +24,10 @@ class Statistics:
     residual_df: int
     lack_of_fit_f: float
     lack_of_fit_p: float
+    mean: float
+    cv_percent: float
+    press: float
+    adequate_precision: float
 
 
 class LeastSquares:
@@ -40,6 +46,8 @@ class LeastSquares:
         self.coefficients = self.root_covariance @ self._effects
         errors = samples.weights * (y - matrix @ self.coefficients) ** 2 + samples.within_rows
         self.coefficients[0] += level
+        self.samples, self.matrix, self.basis = samples, matrix, q
+        self.fitted, self.leverage = matrix @ self.coefficients, (q**2).sum(axis=1)
 
         count, terms = round(samples.flasks.sum()), matrix.shape[1]
         self.residual = SumOfSquares(errors.sum(), count - terms)
@@ -47,22 +55,30 @@ class LeastSquares:
         self.lack_of_fit = SumOfSquares(max(self.residual.ss - pure.ss, 0.0), self.residual.df - pure.df)
         self.model = SumOfSquares(np.sum(self._effects[1:] ** 2), terms - 1)
         self.total = SumOfSquares(self.model.ss + self.residual.ss, count - 1)
-        unexplained = 1 - (q**2).sum(axis=1) / samples.flasks
-        self.press = float(np.sum(errors / unexplained**2)) if unexplained.min() > 1e-9 else np.nan
+        unexplained = 1 - self.leverage / samples.flasks
+        self.press = float(np.sum(errors / unexplained**2)) if unexplained.min() > EXACT else np.nan
+        self.has_error = self.residual.df > 0 and self.residual.ss > EXACT**2 * self.total.ss
 
     def statistics(self) -> Statistics:
         f, p = self.model.test_against(self.residual)
         lack_of_fit_f, lack_of_fit_p = self.lack_of_fit.test_against(self.pure_error)
+        s, weights = float(np.sqrt(self.residual.mean_square)), self.samples.weights
+        mean = float(np.average(self.samples.y, weights=weights))
         return Statistics(
             r2=divide_or_nan(self.model.ss, self.total.ss),
             adjusted_r2=1 - divide_or_nan(self.residual.mean_square, self.total.mean_square),
             predicted_r2=1 - divide_or_nan(self.press, self.total.ss),
-            s=float(np.sqrt(self.residual.mean_square)),
+            s=s,
             f=f,
             p=p,
             residual_df=self.residual.df,
             lack_of_fit_f=lack_of_fit_f,
             lack_of_fit_p=lack_of_fit_p,
+            mean=mean,
+            cv_percent=100 * divide_or_nan(s, mean),
+            press=self.press,
+            # The range of the fitted values over their typical standard error.
+            adequate_precision=divide_or_nan(np.ptp(self.fitted), s * np.sqrt(len(self.coefficients) / weights.sum())),
         )
 
     def estimates(self, combinations: np.ndarray) -> pd.DataFrame:
@@ -73,6 +89,12 @@ class LeastSquares:
         errors = np.sqrt(self.residual.mean_square) * np.linalg.norm(combinations @ self.root_covariance, axis=1)
         t = np.array([divide_or_nan(value, error) for value, error in zip(values, errors, strict=True)])
         return pd.DataFrame({"coefficient": values, "se": errors, "t": t, "p": 2 * stdtr(self.residual.df, -np.abs(t))})
+
+    def variance_inflation(self) -> np.ndarray:
+        """How many times larger each coefficient's variance is than it would be in an orthogonal design."""
+        weights = self.samples.weights
+        centred = self.matrix - np.average(self.matrix, axis=0, weights=weights)
+        return np.r_[np.nan, (weights @ centred**2 * np.sum(self.root_covariance**2, axis=1))[1:]]
 
     def anova(self, sources: list[tuple[str, list[int]]]) -> pd.DataFrame:
         """A row for each named group of columns.

@@ -6,6 +6,8 @@ from itertools import combinations
 
 import numpy as np
 
+from fermpilot._wording import series
+
 # A term lists the columns that it multiplies: () is the constant, (0,) is x₀ and (0, 2) is x₀x₂.
 Term = tuple[int, ...]
 
@@ -16,10 +18,21 @@ ALIAS_TOLERANCE = 0.02
 
 @dataclass(frozen=True)
 class Alias:
-    """A dropped term, and the kept terms whose coefficients include its effect, largest share first."""
+    """A dropped term, and the kept terms whose coefficients include its effect, largest share first.
+
+    `twins` are the terms, kept or not, that the runs can't tell from it at all.
+    """
 
     term: str
     partners: tuple[str, ...]
+    twins: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        if self.twins:
+            return f"{self.term} with {series(self.twins, 3)}"
+        if len(self.partners) > 1:
+            return f"{self.term} partly with {series(self.partners, 3)}"
+        return f"{self.term} with {self.partners[0] if self.partners else 'the residual'}"
 
 
 def second_order_terms(columns: Iterable[int]) -> tuple[list[Term], list[Term]]:
@@ -53,6 +66,13 @@ def independent_columns(columns: np.ndarray, given: np.ndarray | None = None) ->
             kept.append(index)
             basis = np.column_stack([basis, rest / size])
     return kept
+
+
+def twin_columns(columns: np.ndarray) -> np.ndarray:
+    """For each pair of coded columns, whether they vary, and one is the other but for scale and sign."""
+    centred = columns - columns.mean(axis=0)
+    unit = centred / np.maximum(np.linalg.norm(centred, axis=0), 10 * ALIAS_TOLERANCE)
+    return ((unit.T @ unit) ** 2 > 1 - ALIAS_TOLERANCE**2) & ~np.eye(columns.shape[1], dtype=bool)
 
 
 def natural_basis(terms: Sequence[Term], centre: np.ndarray, half_range: np.ndarray) -> np.ndarray:
