@@ -29,16 +29,8 @@ def fit():
 
 
 def test_the_answer_comes_first_and_users_text_stays_text(fit, tmp_path):
-    assert [section.title for section in recipe_report(fit).sections] == [
-        "Best recipe",
-        "Next runs",
-        "The trade-off",
-        "Maps of the response",
-        "Measured against fitted",
-        "How much each factor matters",
-        "Quadratic regression and ANOVA",
-        "The data",
-    ]
+    shown = [section.title for section in recipe_report(fit).sections if not section.folded]
+    assert shown == ["Best recipe", "Next runs"]
     body = fit.report(tmp_path / "report.html").read_text(encoding="utf-8").split("</main>")[0]
     for markup in ("<b>b", "<i>cap", r"\u003cb\u003eb", r"\u003ci\u003ecap"):
         assert markup not in body

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fermpilot.cli.common import RESULTS, Json, Output, print_json, progress, say, show_facts, show_notes, show_table
-from fermpilot.cli.options import campaign
+from fermpilot.cli.options import campaign, paper
 from fermpilot.cli.options.recipe import (
     Blocks,
     Factors,
@@ -37,6 +37,9 @@ def command(
         int, typer.Option(metavar="N", help="Plan the last round instead: N flasks each of the best and the control.")
     ] = 0,
     compare: Annotated[bool, typer.Option("--compare", help="Also try all four models on these runs.")] = False,
+    export: paper.Export = False,
+    reduce: paper.Reduce = False,
+    terms: paper.Terms = None,
     biomass_model: campaign.BiomassModel = None,
     feed_limits: campaign.FeedLimits = None,
     max_move: campaign.MaxMove = None,
@@ -61,14 +64,20 @@ def command(
     study_file, unused = (study_file, []) if study_file or guess else neighbouring_study(runs)
     roles = given_roles(factor=factors, block=blocks, ignore=ignored)
     refuse_overwrite(output / "report.html", runs, study_file)
-    study = study_for_runs(runs, study_file, response, minimise, seed, roles)
+    study = paper.reduced(study_for_runs(runs, study_file, response, minimise, seed, roles), reduce, terms)
     study, reach = campaign.within_reach(study, biomass_model, feed_limits, max_move, interval, max_total_feed)
     with progress("Fitting all four models" if compare else "Fitting") as advance:
         fit = study.fit(runs, model)
         outcome = analyse(fit, next_runs, confirm, compare, advance)
         outcome = replace(outcome, notes=[*unused, *outcome.notes, *reach])
-        report = outcome_report(outcome).write(output / "report.html")
-        saved = {"report": report} | save_next_round(outcome, runs, output, guessed=study_file is None)
+        report = outcome_report(outcome)
+        saved = {"report": report.write(output / "report.html")} | save_next_round(
+            outcome, runs, output, guessed=study_file is None
+        )
+        if export:
+            from fermpilot.report.export import export_report
+
+            saved["paper"] = export_report(report, output / "paper")
     if as_json:
         result = {"runs": len(fit.runs.used), "best": fit.best().to_dict("records")[0], "next": outcome.suggestions}
         result |= {"roles": column_roles(study, fit.runs.table), "study_used": study_file}
@@ -79,8 +88,9 @@ def command(
     _show(outcome)
     say()
     labels = {"report": "Report", "sheet": "Next sheet", "schedules": "Schedules", "study": "Study file to edit"}
+    labels["paper"] = "Tables, figures and methods"
     for name, label in labels.items():
-        if (path := saved[name]) is not None:
+        if (path := saved.get(name)) is not None:
             say(f"{label}: {path}")
     if saved["sheet"] is not None and not confirm:
         say("For the last round, add --confirm 3: it plans 3 flasks each of the best recipe and the one to beat.")

@@ -71,6 +71,18 @@ def band(x: ArrayLike, low: ArrayLike, high: ArrayLike, name: str, colour: str =
     return _merge(outline | fill, style)
 
 
+def guide(x: ArrayLike, y: ArrayLike) -> Trace:
+    """The line that the points would follow."""
+    return line(x, y, "", GREY, line={"dash": "dot", "width": 1}, hoverinfo="skip")
+
+
+def rule(axis: str, value: float) -> dict[str, Any]:
+    """A dashed line across the chart, at this value of "x" or "y". It goes in the layout's `shapes`."""
+    across = "y" if axis == "x" else "x"
+    ends = {f"{axis}0": value, f"{axis}1": value, f"{across}ref": "paper", f"{across}0": 0, f"{across}1": 1}
+    return {"type": "line", "line": {"color": GREY, "dash": "dash", "width": 1}} | ends
+
+
 def _scatter(x: ArrayLike, y: ArrayLike, name: str, mode: str) -> Trace:
     return {"type": "scatter", "mode": mode, "x": x, "y": y, "name": plain(name), "showlegend": bool(name)}
 

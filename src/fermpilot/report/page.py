@@ -17,6 +17,8 @@ from fermpilot.tables.display import numeric_columns, show_rows
 from fermpilot.tables.files import PathLike
 from fermpilot.tables.outputs import save
 
+METHODS = "Methods"  # the title of the section that an export saves as text
+
 
 @dataclass(frozen=True)
 class Facts:
@@ -32,19 +34,21 @@ class Notes:
 
 @dataclass(frozen=True)
 class Table:
-    """The index is not shown."""
+    """The index is not shown. `name` is for its sheet in an export, and by default that is the section's title."""
 
     frame: pd.DataFrame
     caption: str = ""
+    name: str = ""
 
 
 @dataclass(frozen=True)
 class Chart:
-    """Neighbouring charts stand two to a row unless `wide`."""
+    """Neighbouring charts stand two to a row unless `wide`. `name` is for its file in an export."""
 
     figure: Figure
     caption: str = ""
     wide: bool = False
+    name: str = ""
 
 
 Block = str | Facts | Notes | Table | Chart

@@ -44,6 +44,7 @@ class LeastSquares:
         self._effects = q.T @ (root * y)
         self.root_covariance = np.linalg.inv(r)  # times its transpose, (XᵀWX)⁻¹
         self.coefficients = self.root_covariance @ self._effects
+        self.coefficients[np.abs(self.coefficients) < 1e-13 * np.abs(self.coefficients).max()] = 0  # only rounding
         errors = samples.weights * (y - matrix @ self.coefficients) ** 2 + samples.within_rows
         self.coefficients[0] += level
         self.samples, self.matrix, self.basis = samples, matrix, q

@@ -168,6 +168,11 @@ class Quadratic(Regressor):
         return np.select([best == -1, best == 1], [low, high], middle + half_width * best)
 
     @property
+    def has_curvature(self) -> bool:
+        """Whether one term, from centre points, stands for all the squares."""
+        return self._curvature_term in self.terms_
+
+    @property
     def _beta(self) -> np.ndarray:
         return self.solution_.coefficients[self._term_positions]
 

@@ -89,7 +89,7 @@ def natural_range(response: Response, results: np.ndarray, model: str) -> tuple[
 def _regressor(study: StudySpec, response: Response, model: str) -> Any:
     space = study.space
     if model == "quadratic":
-        return models.Quadratic(names=space.feature_names, indicators=space.indicators)
+        return models.Quadratic(names=space.feature_names, indicators=space.indicators, terms=response.terms)
     if model == "network":
         return models.Network(seed=study.seed)
     if model == "lssvm":

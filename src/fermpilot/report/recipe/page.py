@@ -1,17 +1,25 @@
 """The report on a recipe study: the answer first, then what it rests on."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from fermpilot._wording import counted, series
 from fermpilot.recipe.answer import answer, readable, with_intervals
 from fermpilot.recipe.fit import Fit
+from fermpilot.recipe.fitting.surface import fit_surface
+from fermpilot.recipe.notes.design import quadratic_of
 from fermpilot.recipe.notes.text import goal_text
 from fermpilot.recipe.outcome import Outcome, analyse
 from fermpilot.recipe.runs.roles import column_roles
 from fermpilot.report.page import Block, Facts, Notes, Report, Section, Table
-from fermpilot.report.recipe.checks import anova_section, comparison_section, parity_section
+from fermpilot.report.recipe.aliases import alias_section
+from fermpilot.report.recipe.checks import comparison_section, parity_section
+from fermpilot.report.recipe.methods import methods_section
 from fermpilot.report.recipe.profiles import profile_section
+from fermpilot.report.recipe.regression import regression_section
+from fermpilot.report.recipe.residuals import residual_section
 from fermpilot.report.recipe.surfaces import contour_section, sensitivity_section, trade_off_section
 from fermpilot.tables.columns import source_of
 
@@ -23,16 +31,23 @@ def recipe_report(fit: Fit) -> Report:
 def outcome_report(outcome: Outcome) -> Report:
     """A section with nothing to show is left out."""
     fit = outcome.fit
+    quadratics = {each: quadratic_of(fit.optimiser, each.name) for each in fit.study.measured}
+    full = {
+        each: fit_surface(fit.study, fit.runs, replace(each, terms=None), "quadratic").regressor for each in quadratics
+    }
     sections = [
         answer_section(outcome),
         profile_section(outcome),
         next_section(outcome),
+        *([] if outcome.comparison is None else [comparison_section(fit, outcome.comparison)]),
         trade_off_section(fit),
+        sensitivity_section(fit),
         contour_section(fit),
         parity_section(fit),
-        sensitivity_section(fit),
-        anova_section(fit),
-        *([] if outcome.comparison is None else [comparison_section(fit, outcome.comparison)]),
+        regression_section(fit, quadratics),
+        residual_section(fit, quadratics),
+        alias_section(fit, next(iter(full.values()))),
+        methods_section(fit, quadratics, full),
         runs_section(fit),
     ]
     origin = f" from {source_of(fit.runs.table)}" if source_of(fit.runs.table) != source_of(pd.DataFrame()) else ""
@@ -68,10 +83,12 @@ def runs_section(fit: Fit) -> Section:
     if runs.block_names:
         table.insert(1, "block", [runs.block_names[code] for code in runs.blocks[runs.used]])
     blocks: list[Block] = [
-        Table(column_roles(study, runs.table), "How each column was read. A study file sets roles and ranges."),
-        Table(readable(study, table), "The runs that were used."),
+        Table(
+            column_roles(study, runs.table), "How each column was read. A study file sets roles and ranges.", "Columns"
+        ),
+        Table(readable(study, table), "The runs that were used.", "Runs"),
     ]
-    return Section("The data", blocks)
+    return Section("The data", blocks, folded=True, summary="The runs, and how each column was read")
 
 
 def _recipes(fit: Fit) -> pd.DataFrame:

@@ -56,6 +56,7 @@ def _chart(outcome: Outcome, profile: Profile) -> Chart:
         figure(traces, "time (h)", axis_title(profile.name, profile.unit), height=420),
         f"{drawn}, coloured by the {response.name} that was measured.{' Suspects are grey.' if suspect.any() else ''}",
         wide=True,
+        name=f"profiles of {profile.name}",
     )
 
 

@@ -1,21 +1,23 @@
 """The fitted surfaces, drawn: contours, one factor at a time, and the trade-off between responses."""
 
 from collections.abc import Sequence
-from itertools import combinations
+from itertools import chain, combinations, islice
 from typing import Any
 
 import numpy as np
 
+from fermpilot._wording import series
 from fermpilot.recipe.answer import readable
 from fermpilot.recipe.factors import Factor, Response
 from fermpilot.recipe.fit import Fit
 from fermpilot.recipe.fitting.support import levels_run
-from fermpilot.recipe.notes.text import amount
+from fermpilot.recipe.notes.text import amount, setting
 from fermpilot.recipe.sensitivity import sensitivities
 from fermpilot.recipe.space.feasible import Space
 from fermpilot.recipe.space.slices import axis, cut
-from fermpilot.report.charts import COLOURS, GREY, Trace, axis_title, band, figure, line, plain, points
+from fermpilot.report.charts import COLOURS, GREY, Figure, Trace, axis_title, band, figure, line, plain, points, rule
 from fermpilot.report.page import Block, Chart, Section, Table
+from fermpilot.report.recipe.methods import model_text
 
 GRID, CURVE = 25, 31
 MOST_CONTOURS, MOST_CURVES, MOST_TRADE_OFFS = 4, 8, 12
@@ -23,21 +25,16 @@ MOST_CONTOURS, MOST_CURVES, MOST_TRADE_OFFS = 4, 8, 12
 
 def contour_section(fit: Fit) -> Section:
     """The pairs of factors that matter most, among those that were run at enough levels to show a shape."""
-    space, charts = fit.study.space, []
+    space, charts = fit.study.space, list[Chart]()
     curved = levels_run(fit.runs.points[fit.runs.used]) > 2
     learned = [each for each in fit.study.responses if fit.evidence.learned(each.name)]
     for response in learned:
         shares = fit.optimiser.relevance(response.name).to_numpy()
         numeric = np.flatnonzero(~space.categorical & (space.low < space.high) & curved).tolist()
         pairs = sorted(combinations(numeric, 2), key=lambda pair: -shares[list(pair)].prod())
-        drawn = (chart for pair in pairs if (chart := _contour(fit, response, pair)))
-        charts += [chart for _, chart in zip(range(max(2, MOST_CONTOURS // len(learned))), drawn, strict=False)]
-    guide = "The star is the best recipe, and the dots are the runs."
-    if len(space.names) > 2:
-        guide += " Factors that a map doesn't show are as in the best recipe, so the dots lie off the map's plane."
-    if space.limits:
-        guide += " Blank areas break a limit."
-    return Section("Maps of the response", [guide, *charts] if charts else [])
+        drawn = filter(None, (_maps(fit, response, pair) for pair in pairs))
+        charts += chain.from_iterable(islice(drawn, max(2, MOST_CONTOURS // len(learned))))
+    return Section("Maps of the response", charts, folded=True, summary="Contours and 3-D surfaces")
 
 
 def sensitivity_section(fit: Fit) -> Section:
@@ -48,8 +45,9 @@ def sensitivity_section(fit: Fit) -> Section:
     has_curve = (space.low < space.high) & (levels_run(fit.runs.points[fit.runs.used]) > 1)
     varied = [column for column in np.argsort(-shares, kind="stable").tolist() if has_curve[column]]
     charts = curve_charts(fit, space.to_points(fit.best())[0], varied[:MOST_CURVES])
-    guide = "Each curve moves one factor from the best recipe, with the 95% interval. A flat one matters little."
-    return Section("How much each factor matters", [guide, _importance(fit), *charts, *_perturbation(fit)])
+    summary = f"Most: {series(space.names[column] for column in varied[:3])}"
+    blocks: list[Block] = [_importance(fit), *charts, *_perturbation(fit)]
+    return Section("How much each factor matters", blocks, folded=True, summary=summary)
 
 
 def curve_charts(fit: Fit, point: np.ndarray, columns: Sequence[int]) -> list[Chart]:
@@ -66,9 +64,9 @@ def curve_charts(fit: Fit, point: np.ndarray, columns: Sequence[int]) -> list[Ch
     charts = []
     for column, each, part in zip(columns, cuts, parts, strict=True):
         traces = _curve(space.factors[column], each[:, column], part, point[column])
-        charts.append(
-            Chart(_figure(traces, space.factors[column], response, height=260, showlegend=False, yaxis=scale))
-        )
+        chart = _figure(traces, space.factors[column], response, height=260, showlegend=False, yaxis=scale)
+        name = f"{response.name} against {space.names[column]}"
+        charts.append(Chart(chart, f"{name} from the starred recipe, with the 95% interval.", name=name))
     return charts
 
 
@@ -77,9 +75,8 @@ def trade_off_section(fit: Fit) -> Section:
     if front.empty:
         return Section("The trade-off", [])
     best, runs = fit.best(), fit.runs
-    blocks: list[Block] = [
-        "On the front, no response can get better without another getting worse. Dashed lines are bounds and targets."
-    ]
+    blocks: list[Block] = []
+    caption = "On the front, no response can get better without another getting worse. Dashed lines are bounds."
     for other in (each for each in fit.study.responses if each != main):
         x, y = runs.measured[other.name], runs.measured[main.name]
         rows, in_x, in_y = np.intersect1d(x.rows, y.rows, return_indices=True)
@@ -88,10 +85,12 @@ def trade_off_section(fit: Fit) -> Section:
             points(front[other.name], front[main.name], "front, predicted", COLOURS[0]),
             _star(best[other.name], best[main.name]),
         ]
-        blocks.append(Chart(_figure(traces, other, main, shapes=[*_marks(other, "x"), *_marks(main, "y")])))
+        chart = _figure(traces, other, main, shapes=[*_marks(other, "x"), *_marks(main, "y")])
+        blocks.append(Chart(chart, caption, name=f"trade-off {main.name} {other.name}"))
     spread = np.unique(np.linspace(0, len(front) - 1, MOST_TRADE_OFFS).round().astype(int))
     shown = front.iloc[spread][[*fit.study.space.names, *(each.name for each in fit.study.responses)]]
-    return Section("The trade-off", [*blocks, Table(readable(fit.study, shown), "Recipes along the front, predicted.")])
+    blocks.append(Table(readable(fit.study, shown), "Recipes along the front, predicted."))
+    return Section("The trade-off", blocks, folded=True, summary="What a gain in one response costs in the others")
 
 
 def _importance(fit: Fit) -> Chart:
@@ -102,7 +101,7 @@ def _importance(fit: Fit) -> Chart:
         if fit.evidence.learned(each.name)
     ]
     chart = figure(bars, "", "share of the variation (%)", height=260, xaxis={"type": "category"})
-    return Chart(chart, "Over the whole of the ranges. An interaction counts for each of its factors.")
+    return Chart(chart, "Each factor's share in how the prediction varies over the whole of the ranges.", name="shares")
 
 
 def _perturbation(fit: Fit) -> list[Table]:
@@ -112,19 +111,19 @@ def _perturbation(fit: Fit) -> list[Table]:
         f"{fit.study.response().name} when the factor moves by up to the amplitude, its SD over the runs. "
         "A slope is the change over a quarter of the range."
     )
-    return [Table(table, caption)] if len(table) else []
+    return [Table(table, caption, "Sensitivity")] if len(table) else []
 
 
-def _contour(fit: Fit, response: Response, pair: tuple[int, int]) -> Chart | None:
-    """None where the limits leave no area to draw, as for the two parts of a mixture of two."""
+def _maps(fit: Fit, response: Response, pair: tuple[int, int]) -> list[Chart]:
+    """Contours and a surface. None where the limits leave no area to draw, as for a mixture of two."""
     space, runs, measured = fit.study.space, fit.runs, fit.runs.measured[response.name]
     best = space.to_points(fit.best())[0]
-    size = 2 * GRID if space.limits else GRID
+    size = 2 * GRID if space.limits or space.ruled_out else GRID
     x, y = (axis(space, column, size) for column in pair)
     grid = cut(space, best, list(pair), np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2))
     allowed = space.contains(grid)
     if allowed.sum() < 2 * size:
-        return None
+        return []
     z = np.full(len(grid), np.nan)
     z[allowed] = fit.optimiser.surface(response.name).mean(grid[allowed])
     title = {"text": axis_title(response.name, response.unit), "side": "right"}
@@ -144,7 +143,42 @@ def _contour(fit: Fit, response: Response, pair: tuple[int, int]) -> Chart | Non
     first, second = (space.factors[column] for column in pair)
     dotted = runs.points[measured.rows]
     axes = {key: _extent(space, column, dotted) for key, column in zip(("xaxis", "yaxis"), pair, strict=True)}
-    return Chart(_figure(traces, first, second, showlegend=False, margin={"t": 16}, **axes))
+    held = [
+        f"{each.name} {setting(each, best[column])}" for column, each in enumerate(space.factors) if column not in pair
+    ]
+    caption = f"{response.name} against {first.name} and {second.name}, from {model_text(fit)}"
+    if held:
+        is_mixture = np.ptp(np.delete(grid, pair, axis=1), axis=0).any()
+        caption += (
+            ", with the rest of the mixture in the best recipe's proportions"
+            if is_mixture
+            else f", at {series(held, len(held))}"
+        )
+    caption += "." if allowed.all() else ". Blank areas break a limit."
+    dots_text = f"The star is the best recipe, and the dots are the runs{', projected on this plane' if held else ''}."
+    name = f"{response.name} {first.name} {second.name}"
+    return [
+        Chart(
+            _figure(traces, first, second, showlegend=False, margin={"t": 16}, **axes),
+            f"{caption} {dots_text}",
+            name=f"contours {name}",
+        ),
+        Chart(_solid(surface, first, second, response), caption, name=f"surface {name}"),
+    ]
+
+
+def _solid(contours: Trace, first: Factor, second: Factor, response: Response) -> Figure:
+    surface = {"type": "surface", "z": contours["z"], "name": "", "colorscale": "Viridis", "showscale": False}
+    scene: dict[str, Any] = {"zaxis": {"title": {"text": axis_title(response.name, response.unit)}}}
+    for key, factor in (("x", first), ("y", second)):
+        surface[key] = np.log10(contours[key]) if factor.log else contours[key]
+        name = f"log10 of {factor.name}" if factor.log else factor.name
+        scene[f"{key}axis"] = {"title": {"text": axis_title(name, factor.unit)}}
+    scene |= {
+        "aspectratio": {"x": 1, "y": 1, "z": 0.7},
+        "camera": {"eye": {"x": -1.1, "y": -1.5, "z": 0.6}, "center": {"z": -0.15}},
+    }
+    return figure([surface], scene=scene, margin=dict.fromkeys("lrtb", 0), font={"size": 11})
 
 
 def _extent(space: Space, column: int, runs: np.ndarray) -> dict[str, Any]:
@@ -174,13 +208,7 @@ def _star(x: Any, y: Any, name: str = "best recipe") -> Trace:
 
 
 def _marks(response: Response, along: str) -> list[dict[str, Any]]:
-    across = "y" if along == "x" else "x"
-    rule = {"type": "line", f"{across}ref": "paper", f"{across}0": 0, f"{across}1": 1}
-    return [
-        rule | {f"{along}0": value, f"{along}1": value, "line": {"color": GREY, "dash": "dash", "width": 1}}
-        for value in (response.low, response.high, response.target)
-        if value is not None
-    ]
+    return [rule(along, value) for value in (response.low, response.high, response.target) if value is not None]
 
 
 def _figure(traces: list[Trace], x: Factor | Response, y: Factor | Response, **layout: Any) -> dict[str, Any]:
