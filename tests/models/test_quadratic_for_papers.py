@@ -49,6 +49,12 @@ def test_coded_units_are_the_designs_own_and_give_the_anovas_p(z):
     assert ours.difference(*(z[[0, -1]] * [2, 5, 0.1] + [10, 30, 7])) == pytest.approx((low, high))
 
 
+def test_a_factors_categories_are_tested_together():
+    X, y = np.column_stack([np.arange(12) % 3 == 1, np.arange(12) % 3 == 2]), noise(12)
+    row = Quadratic(["lid=cap", "lid=foil"], [0, 1]).fit(X, y).anova().iloc[1]
+    assert (row.source, row.df, row.p) == ("lid", 2, pytest.approx(stats.f_oneway(y[::3], y[1::3], y[2::3]).pvalue))
+
+
 def test_a_peak_between_the_factorial_and_the_axial_runs_is_inside():
     assert Quadratic().fit(COMPOSITE, -np.sum((COMPOSITE - [1.4, 0, 0]) ** 2, axis=1)).stationary_point().inside
 

@@ -49,7 +49,9 @@ def svg(chart: Figure) -> bytes:
         for shape in layout.get("shapes", ()):
             rule, place = (axes.axvline, "x0") if shape.get("yref") == "paper" else (axes.axhline, "y0")
             rule(shape[place], **_stroke(shape["line"]))
-        named = {_text(trace["name"]): artist for artist, trace in drawn if trace.get("showlegend")}
+        named = {
+            _text(trace["name"]): artist for artist, trace in drawn if trace.get("showlegend", trace["type"] == "bar")
+        }
         if named and layout.get("showlegend", len(drawn) > 1):
             page.legend(named.values(), named, loc="outside upper left", ncols=min(len(named), 3), frameon=False)
         page.savefig(saved, format="svg", metadata={"Date": None, "Creator": None})
@@ -97,8 +99,9 @@ def _contour(axes: Any, trace: Trace, _: list[Trace]) -> Any:
 
 def _surface(axes: Any, trace: Trace, _: list[Trace]) -> Any:
     axes.view_init(25, -125)
-    axes.set_box_aspect(None, zoom=0.84)
-    axes.tick_params(pad=0)
+    axes.set_box_aspect(None, zoom=0.8)
+    axes.tick_params(pad=0, labelsize=7)
+    axes.zaxis.set_tick_params(pad=3)
     axes.zaxis.set_rotate_label(False)
     axes.zaxis.label.set_rotation(90)
     z = np.array(trace["z"], float)
@@ -120,7 +123,7 @@ def _axis(axes: Any, name: str, settings: dict[str, Any]) -> None:
     elif "tickvals" in settings:
         axis.set_ticks(settings["tickvals"], _values(settings["ticktext"]))
     elif settings.get("type") != "category":
-        axis.set_major_locator(MaxNLocator(7, steps=_ROUND_STEPS))
+        axis.set_major_locator(MaxNLocator(5 if axes.name == "3d" else 7, steps=_ROUND_STEPS))
     elif sum(len(label.get_text()) + 2 for label in axis.get_ticklabels()) > 45:
         axis.set_tick_params(labelrotation=90)
     if "range" in settings:
@@ -131,7 +134,7 @@ def _axis(axes: Any, name: str, settings: dict[str, Any]) -> None:
 
 def _colour_bar(axes: Any, colours: Any, owner: dict[str, Any]) -> Any:
     bar = axes.figure.colorbar(colours, ax=axes, label=_text(owner["colorbar"]["title"]["text"]))
-    bar.solids.set_rasterized(False)
+    bar.solids.set(rasterized=False, edgecolor="face")
     return bar
 
 

@@ -1,6 +1,7 @@
 """The second-order response surface, fitted by least squares (Peng et al. 2014, Eq. 1)."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Self
 
 import numpy as np
@@ -123,10 +124,17 @@ class Quadratic(Regressor):
         return table
 
     def anova(self) -> pd.DataFrame:
-        """The analysis of variance. A linear term's adjusted sum of squares tests its slope at the centre."""
-        blocks = [("Blocks", list(range(1, 1 + self._shifts)))] if self._shifts else []
-        terms = zip(self.terms_[1:], self._term_positions[1:], strict=True)
-        return self.solution_.anova(blocks + [(self._name(term), [position]) for term, position in terms])
+        """The analysis of variance. A linear term's adjusted sum of squares tests its slope at the centre.
+
+        Indicators named "strain=B" and "strain=C" are tested together, as "strain".
+        """
+        sources = [("Blocks", list(range(1, 1 + self._shifts)))] if self._shifts else []
+        places = dict(zip(self.terms_[1:], self._term_positions[1:], strict=True))
+        for factor, group in groupby(places, self._categorical_factor):
+            terms = list(group)
+            name = str(factor) if len(terms) > 1 else self._name(terms[0])
+            sources.append((name, [places[term] for term in terms]))
+        return self.solution_.anova(sources)
 
     def variance_inflation(self) -> np.ndarray:
         """For each of the coded coefficients."""
@@ -179,6 +187,9 @@ class Quadratic(Regressor):
     @property
     def _curvature_term(self) -> Term:
         return (len(self.names_),)
+
+    def _categorical_factor(self, term: Term) -> str | Term:
+        return self.names_[term[0]].partition("=")[0] if term[0] in self.indicators else term
 
     def _name(self, term: Term) -> str:
         return term_name(term, [*self.names_, CURVATURE])

@@ -15,6 +15,7 @@ from fermpilot.recipe.fit import Fit
 from fermpilot.recipe.fitting.support import levels_run
 from fermpilot.recipe.notes.text import amount, goal_text, setting
 from fermpilot.report.page import METHODS, Section
+from fermpilot.report.recipe.aliases import varied_aliases
 
 ALL = 1000
 _MODELS = {
@@ -84,7 +85,7 @@ def _layout(fit: Fit, quadratic: Quadratic) -> str:
     varied = [column for column in np.flatnonzero(np.ptp(X, axis=0)).tolist() if column not in quadratic.indicators]
     sizes = np.abs(quadratic.coding_.encode(X)[:, varied]).round(3)
     edges = 2 * len(varied) * (len(varied) - 1)
-    if not varied:
+    if not varied or any(len(factor.categories) > 2 for factor in fit.study.space.factors):
         return ""
     if set(np.flatnonzero(levels_run(X) > 2).tolist()) == set(quadratic.curvature_.columns):
         kind = "two-level design"
@@ -113,8 +114,8 @@ def _regression(response: Response, quadratic: Quadratic, full: Quadratic) -> It
         )
     elif response.terms is not None:
         yield "These terms were chosen by the authors, keeping the hierarchy."
-    if full.dropped_:
-        yield f"The runs could not support {counted(len(full.dropped_), 'term')} of the full quadratic."
+    if aliases := varied_aliases(full):
+        yield f"The runs could not support {counted(len(aliases), 'term')} of the full quadratic."
 
 
 def _terms(quadratic: Quadratic) -> str:

@@ -67,7 +67,9 @@ def equation(quadratic: Quadratic, coded: bool) -> str:
 def _summary(response: Response, quadratic: Quadratic) -> str:
     fit = quadratic.statistics_
     figures = {"R²": fit.r2, "predicted R²": fit.predicted_r2, "lack of fit p": fit.lack_of_fit_p}
-    known = [f"{name} {value:.3g}" for name, value in figures.items() if np.isfinite(value)]
+    known = [
+        f"{name} {value:.3f}".replace("p 0.000", "p < 0.001") for name, value in figures.items() if np.isfinite(value)
+    ]
     return f"{response.name}: {', '.join(known) if quadratic.solution_.has_error else 'no error is left to test with'}"
 
 
