@@ -260,3 +260,53 @@ def test_a_changed_role_keeps_the_other_columns_ranges():
     study = fp.Study(factors, [fp.Response("made", high=20)], [fp.Limit({"a": 1, "c": 1}, high=4)])
     roles = {"a": "factor", "b": "factor", "c": "ignore", "made": "maximise"}
     assert with_roles(study, table, roles, "c") == fp.Study(factors[:2], study.responses)
+
+
+def amounts(count=14):
+    rng = np.random.default_rng(1)
+    table = pd.DataFrame({name: rng.choice(levels, count) for name, levels in AMOUNTS.items()})
+    return table, 50 + rng.normal(0, 5, count).round(2)
+
+
+AMOUNTS = {"glucose": [10.0, 20, 30, 40], "yeast": [2.0, 4, 8], "peptone": [0.0, 3, 5]}
+
+
+@pytest.mark.parametrize(
+    ("name", "formula"),
+    [
+        ("C/N", "glucose / yeast"),
+        ("CN", "0.4 * glucose / (0.1 * yeast + 0.14 * peptone)"),
+        ("nitrogen", "yeast + peptone"),
+        ("load", "glucose * yeast"),
+    ],
+)
+def test_a_column_that_was_worked_out_is_asked_about(name, formula):
+    table, titer = amounts()
+    table = table.assign(**{name: table.eval(formula).round(1)}, titer=titer)
+    with pytest.raises(UnclearRoles, match=f'add --ignore "{name}"\\.'):
+        guess_study(table)
+    assert guess_study(table, roles={name: "factor"}).space.names == [*AMOUNTS, name]
+
+
+@pytest.mark.parametrize("groups", [np.repeat([1, 2], 7), np.resize([1, 2, 3], 14)])
+def test_numbered_groups_under_an_unknown_name_are_asked_about(groups):
+    table, titer = amounts()
+    with pytest.raises(UnclearRoles, match='--block "Serie"'):
+        guess_study(table.assign(Serie=groups, titer=titer))
+    assert guess_study(table.assign(NaCl=groups, titer=titer)).space.names == [*AMOUNTS, "NaCl"]
+
+
+def test_a_column_named_y_is_not_dropped_for_its_name():
+    x, y, titer = np.random.default_rng(0).random((3, 14)).round(3)
+    assert shape(guess_study(pd.DataFrame({"x": x, "y": y, "titer": titer}))) == (["x", "y"], ["titer"])
+    with pytest.raises(UnclearRoles, match="y may be no factor"):
+        guess_study(pd.DataFrame({"a": x, "y": y, "titer": titer}))
+
+
+@pytest.mark.parametrize("columns", [["Exp"], ["titer", "OD"], ["titer_1", "titer_2"]])
+def test_an_infinite_result_is_named_by_its_cell(columns):
+    table, titer = amounts()
+    table = table.assign(**dict.fromkeys(columns, titer))
+    table.loc[3, columns[0]] = np.inf
+    with pytest.raises(fp.InputError, match=f"row 4, column {columns[0]}"):
+        guess_study(table)

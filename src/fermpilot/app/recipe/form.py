@@ -12,20 +12,20 @@ from fermpilot.tables.outputs import save
 
 Form = dict[str, Any]
 
-_NAMED = ("factors", "responses")
+_NAMED = ("factors", "responses", "fixed")
 
 
 def load_form(folder: StudyFolder) -> Form:
     if folder.draft.exists():
-        return dict(json.loads(read_text(folder.draft)))
+        return {"fixed": [], "ruled_out": [], **json.loads(read_text(folder.draft))}
     if folder.study.exists():
         return form_of(study_to_dict(read_study(folder.study)))
-    return {"factors": [{}], "responses": [{"name": "titer", "goal": "max"}], "limits": []}
+    return form_of({"responses": {"titer": {"goal": "max"}}}) | {"factors": [{}]}
 
 
 def form_of(entries: dict[str, Any]) -> Form:
-    rows = {part: [{"name": name, **entry} for name, entry in entries[part].items()] for part in _NAMED}
-    return {"limits": [], **entries, **rows}
+    rows = {part: [{"name": name, **entry} for name, entry in entries.get(part, {}).items()] for part in _NAMED}
+    return {"limits": [], "ruled_out": [], **entries, **rows}
 
 
 def save_form(folder: StudyFolder, form: Form) -> None:
@@ -45,11 +45,14 @@ def study_of(form: Form) -> Study:
         if repeated := [name for name in names if name and names.count(name) > 1]:
             raise InputError(f"Two {part} are named {repeated[0]!r}.")
         entries[part] = dict(zip(names, rows, strict=True))
-    entries["limits"] = [limit for limit in map(_filled, form["limits"]) if limit]
+    for part in ("limits", "ruled_out"):
+        entries[part] = [row for row in map(_filled, form[part]) if row]
     entries["blocks"] = form.get("blocks")
     return study_from_dict(entries, "Not complete yet")
 
 
 def _filled(entry: dict[str, Any]) -> dict[str, Any]:
     nested = {key: _filled(value) if isinstance(value, dict) else value for key, value in entry.items()}
-    return {key: value for key, value in nested.items() if value not in (None, "", [], {}) and value is not False}
+    filled = {key: value for key, value in nested.items() if value not in (None, "", [], {})}
+    # A box that was only ticked and cleared again doesn't make a row.
+    return filled if any(value is not False for value in filled.values()) else {}

@@ -96,7 +96,7 @@ class _Profiler:
             factor = self._space.factors[column]
             self._labels[column].set_text(f"{factor.name}: {setting(factor, self._point[column])}")
             control.set_value(self._position(column))
-        if self._space.contains(points)[0] or not self._space.limits:
+        if self._space.contains(points)[0] or not self._space.rules_text:
             self._status.clear()
         else:
-            self._status.show(f"This recipe breaks a limit: {'; '.join(map(str, self._space.limits))}.")
+            self._status.show(f"This recipe breaks a limit: {self._space.rules_text}.")

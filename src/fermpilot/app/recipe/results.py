@@ -37,7 +37,7 @@ def needs_runs(folder: StudyFolder) -> bool:
     with suppress(InputError):
         study = folder.read_study()
         table = read_recipes(study, folder.runs)
-        if table[require_column(table, study.response().name)].isna().all():
+        if table[require_column(table, study.measured[0].name)].isna().all():
             empty_state("The runs are planned, and no result is in yet.", "Enter results", runs)
             return True
     return False

@@ -1,5 +1,6 @@
 """The second tab: plan the first round, then take the sheet to the bench or type results in."""
 
+from contextlib import suppress
 from functools import partial
 
 from nicegui import ui
@@ -7,12 +8,17 @@ from nicegui import ui
 from fermpilot.app.frame import link_to
 from fermpilot.app.grid import FileGrid
 from fermpilot.app.recipe.folder import StudyFolder
-from fermpilot.app.widgets import Status, button, drop_zone, empty_state, field, line, panel
+from fermpilot.app.widgets import Status, button, drop_zone, empty_state, field, line, panel, show_blocks
 from fermpilot.errors import InputError
-from fermpilot.recipe.designs.first_round import KINDS
+from fermpilot.recipe.designs.basis import TERMS
+from fermpilot.recipe.designs.first_round import KINDS, OPTIMAL
+from fermpilot.recipe.designs.power import detectable_effects, power_notes
+from fermpilot.recipe.files.plate_map import plate_map
+from fermpilot.recipe.runs.replicates import require_results
 from fermpilot.recipe.runs.table import read_recipes
 from fermpilot.recipe.sheet import first_sheet
 from fermpilot.recipe.study import Study
+from fermpilot.report.page import Block, Notes, Table
 from fermpilot.tables.editing import add_row, number_or_text, typed_cells
 from fermpilot.tables.writer import table_bytes
 
@@ -29,7 +35,8 @@ def runs_tab(folder: StudyFolder) -> None:
 
 def _plan(folder: StudyFolder, study: Study) -> None:
     async def plan() -> None:
-        count, options = runs.value, {"kind": kind.value, "replicates": replicates.value}
+        count, options = runs.value, {"kind": kind.value, "replicates": replicates.value, "blocks": blocks.value}
+        options["terms"] = terms.value if kind.value in OPTIMAL else None
         if await status.work("Planning", lambda _: folder.start_runs(study, first_sheet(study, count, **options))):
             ui.navigate.reload()
 
@@ -37,7 +44,10 @@ def _plan(folder: StudyFolder, study: Study) -> None:
         with line():
             runs = field(ui.number("Flasks", min=1))
             kind = field(ui.select(list(KINDS), label="Design", value="uniform"), "broad")
-            replicates = field(ui.number("Flasks per recipe", value=1, min=1))
+            terms = field(ui.select(list(TERMS), label="Terms", value="quadratic"))
+            terms.bind_visibility_from(kind, "value", OPTIMAL.__contains__)
+            replicates = field(ui.number("Flasks per recipe", value=study.replicates, min=1))
+            blocks = field(ui.number("Blocks", value=1, min=1), "narrow")
             button("Make the run sheet", plan, main=True)
         status = Status()
     with panel("Or start from runs that you have"):
@@ -67,8 +77,23 @@ def _sheet(folder: StudyFolder) -> None:
             button("Add a run", add_run, "add")
             button("Excel sheet", partial(save_as, ".xlsx"), "download")
             button("CSV", partial(save_as, ".csv"), "download")
+    with suppress(InputError):
+        _bench(folder)
     with panel("Filled it in elsewhere?", "The file replaces this table, and a copy of this one is kept."):
         _replace(folder, "Drop the filled-in sheet, or click")
+
+
+def _bench(folder: StudyFolder) -> None:
+    """The plate maps, and until the first result is in, what the plan can detect."""
+    study = folder.read_study()
+    table, blocks = read_recipes(study, folder.runs), list[Block]()
+    if table[require_results(table, study.measured[0].name)].isna().all(axis=None):
+        blocks.append(Notes(power_notes(study, detectable_effects(study, table))))
+    if (wells := plate_map(study, table)) is not None:
+        blocks.append(Table(wells, "The run in each well"))
+    if blocks:
+        with panel("Before you start"):
+            show_blocks(blocks)
 
 
 def _replace(folder: StudyFolder, label: str) -> None:

@@ -7,15 +7,28 @@ from typing import Any
 from nicegui import ui
 
 from fermpilot.app.frame import link_to
+from fermpilot.app.recipe import cells
 from fermpilot.app.recipe.folder import StudyFolder
 from fermpilot.app.recipe.form import form_of, load_form, save_form, study_of
 from fermpilot.app.widgets import Status, button, field, line, panel, watch
+from fermpilot.recipe.plate import SHAPES
 from fermpilot.recipe.runs.roles import CHOICES, column_roles, with_roles
 from fermpilot.recipe.study_file import study_to_dict
 from fermpilot.tables.editing import number_or_text
 from fermpilot.tables.files import read_text
 
 _GOALS = {"max": "Maximise", "min": "Minimise", "target": "Hit a target", "within": "Keep within bounds"}
+_ROWS = {
+    "factors": {
+        "Add a factor": {},
+        "Add a factor with categories": {"categories": []},
+        "Add a factor with listed values": {"values": []},
+    },
+    "responses": {"Add a response": {}},
+    "fixed": {"Add a fixed component": {}},
+    "limits": {"Add a limit": {}},
+    "ruled_out": {"Rule out a combination": {}},
+}
 
 
 def study_tab(folder: StudyFolder) -> None:
@@ -41,9 +54,11 @@ class _Editor:
         with self._body.clear():
             if self._folder.runs.exists():
                 self._roles()
-            self._part(
-                "factors", "Factors", "What you vary: a range of numbers, or a list of categories.", self._factor
+            hint = (
+                "What you vary. One that is held has that value in every new run. With prices, each for one unit, a "
+                "response named cost is computed."
             )
+            self._part("factors", "Factors", hint, self._factor)
             hint = (
                 "What you measure. Bounds are optional. Nothing is predicted beyond the floor and the ceiling: by "
                 "default 0, and 100 for a percentage. Type -inf or inf for none."
@@ -52,6 +67,9 @@ class _Editor:
             self._part(
                 "limits", "Limits", "Optional: a weighted sum of factors. Equal bounds make a mixture.", self._limit
             )
+            hint = "Optional: what no recipe may have together. Give categories, values, or a range such as > 0."
+            self._part("ruled_out", "Ruled out", hint, self._ruled_out)
+            self._part("fixed", "Fixed components", "Optional: what every run has the same amount of.", self._fixed)
             self._extras()
             with line().style("margin-top: 20px"):
                 tab = "results" if self._folder.runs.exists() else "runs"
@@ -118,16 +136,14 @@ class _Editor:
                         remove.on_click(partial(self._change_rows, part, partial(rows.pop, index)))
             self._statuses[part] = Status()
             with line():
-                button(f"Add a {part[:-1]}", partial(self._change_rows, part, partial(rows.append, {})), "add")
-                if part == "factors":
-                    add = partial(rows.append, {"categories": []})
-                    button("Add a factor with categories", partial(self._change_rows, part, add), "add")
+                for label, empty in _ROWS[part].items():
+                    button(label, partial(self._change_rows, part, partial(rows.append, dict(empty))), "add")
 
-    def _input(self, part: str, row: dict[str, Any], key: str, label: str, parse: Callable[[str], Any] = str) -> None:
-        value = row.get(key, "")
-        shown = ", ".join(value) if isinstance(value, list) else f"{value:.12g}" if isinstance(value, float) else value
-        width = "broad" if parse is _names else "" if key in ("name", "flask_volume_mL") else "narrow"
-        box = field(ui.input(label, value=str(shown)), width).props("debounce=300")
+    def _input(
+        self, part: str, row: dict[str, Any], key: str, label: str, parse: Callable[[str], Any] = str, width: str = ""
+    ) -> None:
+        box = field(ui.input(label, value=cells.shown(row.get(key, ""))), width or ("" if key == "name" else "narrow"))
+        box.props("debounce=300")
         box.on_value_change(lambda event: self._set(part, row, key, parse(event.value)))
 
     def _set(self, part: str, row: dict[str, Any], key: str, value: Any) -> None:
@@ -141,11 +157,16 @@ class _Editor:
             ui.label(f"A profile with {len(row['knots'])} knots, which study.toml sets.").classes("hint")
             return
         if "categories" in row:
-            enter("categories", "Categories, with commas", _names)
+            enter("categories", "Categories, with commas", cells.names, "broad")
+            enter("held", "Held at")
         else:
             enter("unit", "Unit")
-            for key, label in (("low", "Low"), ("high", "High"), ("step", "Step"), ("stock", "Stock")):
-                enter(key, label, number_or_text)
+            if "values" in row:
+                enter("values", "Values, as 1, 2.5, 10", cells.numbers, "broad")
+            for key in ("stock",) if "values" in row else ("low", "high", "step", "stock"):
+                enter(key, key.title(), number_or_text)
+            enter("held", "Held at", number_or_text)
+        enter("price", "Price", cells.price, "broad" if isinstance(row.get("price"), dict) else "")
         switches = ({} if "categories" in row else {"log": "Log scale"}) | {"shared": "One per round"}
         for key, label in switches.items():
             tick = ui.checkbox(label, value=row.get(key, False)).props("dense")
@@ -164,20 +185,58 @@ class _Editor:
 
     def _limit(self, row: dict[str, Any]) -> None:
         weights = row.setdefault("weights", {})
-        numeric = [each["name"] for each in self._form["factors"] if each.get("name") and "low" in each]
+        numeric = [
+            each["name"]
+            for each in self._form["factors"]
+            if each.get("name") and {"low", "values", "held"} & set(each) and "categories" not in each
+        ]
         for name in dict.fromkeys([*numeric, *weights]):
             self._input("limits", weights, name, f"× {name}", number_or_text)
         self._input("limits", row, "low", "At least", number_or_text)
         self._input("limits", row, "high", "At most", number_or_text)
+
+    def _ruled_out(self, row: dict[str, Any]) -> None:
+        named = {each["name"]: each for each in self._form["factors"] if each.get("name") and "knots" not in each}
+        for name in dict.fromkeys([*named, *row]):
+            parse = cells.names if "categories" in named.get(name, ()) else cells.numeric_condition
+            self._input("ruled_out", row, name, name, parse)
+
+    def _fixed(self, row: dict[str, Any]) -> None:
+        enter = partial(self._input, "fixed", row)
+        enter("name", "Name")
+        enter("unit", "Unit")
+        for key in ("amount", "stock", "price"):
+            enter(key, key.title(), number_or_text)
+
+    def _vessel(self) -> None:
+        def choose(wells: int) -> None:
+            self._form["plate"] = self._form.get("plate", {}) | {"wells": wells} if wells else {}
+            if wells:
+                self._form.pop("flask_volume_mL", None)
+
+        plate, enter = self._form.get("plate", {}), partial(self._input, "extras", width="broad")
+        vessels = {0: "Flasks"} | {wells: f"Plates of {wells} wells" for wells in SHAPES}
+        with line():
+            select = field(ui.select(vessels, label="Runs are made in", value=plate.get("wells", 0)), "broad")
+            select.on_value_change(lambda event: self._change_rows("extras", partial(choose, event.value)))
+            if plate:
+                enter(plate, "volume_uL", "Well volume (µL)", number_or_text)
+                tick = ui.checkbox("Use the outer wells", value=plate.get("outer_wells", True)).props("dense")
+                tick.on_value_change(lambda event: self._set("extras", plate, "outer_wells", event.value))
+            else:
+                enter(self._form, "flask_volume_mL", "Flask volume (mL)", number_or_text)
+        with line():
+            enter(self._form, "base_medium", "Topped up with")
+            enter(self._form, "smallest_volume_uL", "Smallest volume (µL)", number_or_text)
+            enter(self._form, "replicates", "Replicates in every round", number_or_text)
 
     def _extras(self) -> None:
         hint = (
             "Optional. With the flask's volume and each factor's stock concentration, the run sheet says what to "
             "pipette. Today's recipe is repeated in each round as a control."
         )
-        with panel("Flask and control", hint):
-            with line():
-                self._input("extras", self._form, "flask_volume_mL", "Flask volume (mL)", number_or_text)
+        with panel("Flasks or plates, and control", hint):
+            self._vessel()
             boxes = line()
             self._statuses["extras"] = Status()
 
@@ -198,7 +257,3 @@ class _Editor:
         else:
             with boxes:
                 button("Add a control recipe", draw_control, "add")
-
-
-def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",") if name.strip()]

@@ -53,7 +53,7 @@ def power_notes(study: StudySpec, effects: pd.Series, noise_sd: float | None = N
     if len(shown := effects[np.isfinite(effects)]):
         ends = [show_number(end * sd, 2) for end in (shown.min(), shown.max())]
         size = " to ".join(dict.fromkeys(ends))
-        unit = "times the SD between replicates" if noise_sd is None else study.measured[0].unit
+        unit = "times the SD of one run" if noise_sd is None else study.measured[0].unit
         worst = f" ({shown.idxmax()} needs the most)" if ends[0] != ends[1] else ""
         text = f"These runs can detect a factor that changes the result by {f'{size} {unit}'.strip()} across its range"
         notes.append(Note("detectable", f"{text}{worst}, with a chance of {POWER:.0%} at p < {LEVEL}."))

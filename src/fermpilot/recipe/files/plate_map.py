@@ -7,6 +7,7 @@ import pandas as pd
 
 from fermpilot.recipe.plate import Plate, well_name
 from fermpilot.recipe.spec import StudySpec
+from fermpilot.tables.columns import category_name
 
 
 def plates_needed(plate: Plate, runs: int) -> int:
@@ -26,7 +27,9 @@ def plate_map(study: StudySpec, rows: pd.DataFrame) -> pd.DataFrame | None:
     if study.plate is None or not {"plate", "well"} <= set(rows):
         return None
     labels = rows["run"] if "run" in rows else [f"new {number + 1}" for number in range(len(rows))]
-    runs = dict(zip(zip(rows["plate"], map(well_name, rows["well"]), strict=True), map(str, labels), strict=True))
+    runs = dict(
+        zip(zip(rows["plate"], map(well_name, rows["well"]), strict=True), map(category_name, labels), strict=True)
+    )
     grid = study.plate.grid
     lines = [
         [plate, line[0][0], *(runs.get((plate, well), "") for well in line)]

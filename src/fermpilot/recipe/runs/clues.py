@@ -36,6 +36,11 @@ def counts_up(cells: pd.Series) -> bool:
     return is_whole(cells) and cells.max() - cells.min() + 1 == cells.nunique()
 
 
+def numbers_groups(cells: pd.Series) -> bool:
+    """1, 2, 3 and so on, with several runs to each number."""
+    return counts_up(cells) and cells.min() == 1 and 1 < cells.max() <= cells.count() / 3
+
+
 def evenly_spaced(cells: pd.Series) -> bool:
     gaps = np.diff(np.unique(cells.dropna()))
     return len(gaps) > 1 and bool(np.ptp(gaps) <= 0.05 * gaps.mean())

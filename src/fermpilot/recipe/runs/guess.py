@@ -10,6 +10,7 @@ import pandas as pd
 from fermpilot._wording import listed
 from fermpilot.errors import InputError
 from fermpilot.recipe.runs import clues, names
+from fermpilot.recipe.runs.derived import derived_column
 from fermpilot.recipe.spec import MAX_FACTORS
 from fermpilot.tables.columns import companion, find_column, name_key, role_of, source_of, unit_of
 
@@ -48,6 +49,19 @@ def may_be_setting(cells: pd.Series) -> bool:
     if not names.is_block_or_setting(str(cells.name)) or not clues.is_numeric(cells) or clues.is_date(cells):
         return False
     return not (clues.counts_up(cells) and cells.min() <= 1)
+
+
+def may_be_block(table: pd.DataFrame, name: str, settings: list[str]) -> bool:
+    """It numbers groups of runs, and nothing says of what, while the other settings are real amounts.
+
+    Two numbers in no order are a switch.
+    """
+    cells = table[name]
+    if unit_of(table, name) or names.is_setting(name) or names.is_kind(name) or not clues.numbers_groups(cells):
+        return False
+    others = [other for other in settings if other != name]
+    is_coded = all(clues.numbers_groups(table[other]) and not unit_of(table, other) for other in others)
+    return not is_coded and (cells.max() > 2 or cells.dropna().is_monotonic_increasing)
 
 
 def guess_responses(table: pd.DataFrame, columns: list[str]) -> list[str]:
@@ -98,6 +112,10 @@ def guess_factors(
         for name in settings
         if may_be_setting(table[name]) and name not in known
     }
+    numbering = "numbers groups of runs, as a plate or a day would"
+    doubts |= {
+        name: numbering for name in levels if name in settings and may_be_block(table, name, settings + irregular)
+    }
 
     # Results stand beside the response or track it, so the other columns are the first to be taken for settings.
     place = {name: index - list(table).index(response) for index, name in enumerate(table.columns)}
@@ -114,6 +132,11 @@ def guess_factors(
             if doubt := _doubt(table, name, response, settings, place, tracking):
                 doubts[name] = doubt
         settings.append(name)
+    amounts = [name for name in table if name in settings and clues.is_numeric(table[name])][:MAX_FACTORS]
+    while (derived := derived_column(table[amounts], mixed)) is not None:
+        amounts.remove(derived)
+        if derived not in known:
+            doubts[derived] = "can be worked out from the other settings"
     return {name: _kind(table, name) for name in columns if name in settings}, doubts
 
 
@@ -135,7 +158,10 @@ def _last_result(table: pd.DataFrame, numeric: list[str]) -> str:
 
 
 def _is_plainly_result(table: pd.DataFrame, name: str) -> bool:
-    return bool(companions(table, name)) or (names.is_result(name) and clues.is_irregular(table[name]))
+    is_named = names.is_result(name) and (
+        not names.is_letter(name) or name == table.select_dtypes("number").columns[-1]
+    )
+    return bool(companions(table, name)) or (is_named and clues.is_irregular(table[name]))
 
 
 def _is_by_product(table: pd.DataFrame, name: str, levels: list[str]) -> bool:
@@ -170,7 +196,7 @@ def _doubt(
     numeric = table[settings].select_dtypes("number")
     if name in tracking and (len(tracking) > 1 or not clues.is_apart_from(table[name], numeric)):
         return f"rises and falls with {response}"
-    if names.is_result(name):
+    if names.is_result(name) and not (names.is_letter(name) and find_column(table, name.lower().replace("y", "x"))):
         return "is named like a result, but stands among the settings"
     if clues.follows_from(table[name], numeric):
         return "follows from the other settings"

@@ -39,6 +39,11 @@ _MEASURE = _word(
     r"biomass[ae]?|dcw|cdw|od|cfu|growth|viability|purity|viscosity|final|residual|mean|average|cost|y(?=\d*$)|生物量"
 )
 _SETTING = re.compile(r"(?i)@|initial|start|inocul|induc|seed|set.?point|temp|time|water.activity|medium|volume|factor")
+_INGREDIENT = re.compile(
+    r"(?i:(ose|ate|ide|one|ine|ol|oil|salt|urea|yeast|starch)\b|extra[ck]t|conc|dose|level|^ph$|^[a-z]\d*$)"
+    r"|^([A-Z][a-z]?\d*|[()])+$"
+)
+_DERIVED = re.compile(r"(?i)ratio|total|sum(me)?$|verhältnis|rapport|relaci[oó]n|\w\s*[/:+×*]\s*\w|^c_?n$")
 _KIND = _word("strain|host|plasmid|vector|clone|construct|type|supplier|lot|stamm|souche|cepa")
 _DATE = re.compile(r"(?i)(?<![a-z])(date|datum|fecha|timestamp|日期)$")
 _PERCENT = re.compile(r"(?i)(%|[\s_.](pct|percent))$")
@@ -76,6 +81,20 @@ def is_goal(name: str) -> bool:
 
 def is_result(name: str) -> bool:
     return is_goal(name) or (bool(_MEASURE.search(name)) and not _SETTING.search(name))
+
+
+def is_setting(name: str) -> bool:
+    """Named like a condition, an ingredient, a chemical formula or a coded factor."""
+    return bool(_SETTING.search(name) or _INGREDIENT.search(name))
+
+
+def is_derived(name: str) -> bool:
+    return bool(_DERIVED.search(name))
+
+
+def is_letter(name: str) -> bool:
+    """A name such as y or Y2, which says little by itself."""
+    return bool(re.fullmatch(r"(?i)[a-z]\d*", name))
 
 
 def is_kind(name: str) -> bool:

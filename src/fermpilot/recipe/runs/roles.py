@@ -72,6 +72,9 @@ def guess_study(
             raise InputError(f"The role of {name} must be one of {', '.join(CHOICES)}, not {role!r}.")
     table = read_columns(source, [name for name, role in chosen.items() if role == "category"])
     check_size(table)
+    ignored = [find_column(table, name) for name, role in chosen.items() if role == "ignore"]
+    for name in table.select_dtypes(float).columns.difference(ignored, sort=False):
+        numbers(table[~excluded_rows(table)], name)  # names the cell of an infinity, which no clue could take
     if not any(find_column(table, name) is not None and role in _GOALS for name, role in chosen.items()):
         table = with_replicates_averaged(table, response)
     chosen = {require_column(table, name): role for name, role in chosen.items()}
@@ -107,7 +110,8 @@ def guess_study(
 def _unclear_factors(table: pd.DataFrame, study: Study, doubts: dict[str, str]) -> UnclearRoles:
     doubt = " ".join(f"{name} may be no factor: it {why}." for name, why in doubts.items())
     factors = " ".join(f'--factor "{name}"' for name in doubts)
-    others = " ".join(f'--{"block" if may_be_setting(table[name]) else "ignore"} "{name}"' for name in doubts)
+    blocks = [name for name in doubts if may_be_setting(table[name]) or clues.numbers_groups(table[name])]
+    others = " ".join(f'--{"block" if name in blocks else "ignore"} "{name}"' for name in doubts)
     message = f"{source_of(table)}: {doubt} For what you set yourself, add {factors}. Otherwise add {others}."
     return UnclearRoles(message, study, doubt)
 

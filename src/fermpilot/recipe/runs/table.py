@@ -96,7 +96,8 @@ def read_columns(source: pd.DataFrame | str | Path, categories: list[str]) -> pd
     """A column "Exp" labels the experiments if it comes first or counts them. Otherwise it holds their results."""
     table = as_table(source, text_columns=categories)
     for name in (name for name in table.columns[1:] if name_key(name) == "exp"):
-        if is_irregular(pd.to_numeric(table[name].astype(str).str.replace(",", "."), errors="coerce").dropna()):
+        values = pd.to_numeric(table[name].astype(str).str.replace(",", "."), errors="coerce")
+        if is_irregular(values[np.isfinite(values)]):
             # Under any name but a label's, the reader takes the cells as it does those of other results.
             table[name] = as_table(table.rename(columns={name: f"{name} result"}))[f"{name} result"]
     return table

@@ -1,0 +1,38 @@
+import shutil
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+from fermpilot.recipe.study_file import read_study
+
+STUDY = Path(__file__).parents[1] / "recipe" / "cases" / "plates.toml"
+
+
+def test_a_study_on_plates_is_edited_and_planned(app, page):
+    def visit(tab):
+        page.goto(f"{app.at('recipe')}&name=plates&tab={tab}")
+        page.wait_for_function("window.did_handshake === true")
+
+    folder = app.folder / "recipe" / "plates"
+    folder.mkdir(parents=True)
+    shutil.copy(STUDY, folder / "study.toml")
+    visit("study")
+    page.screenshot(path="/tmp/medium_o/1.png", full_page=True)
+    page.get_by_label("Values, as").fill("100, 250")
+    page.get_by_role("button", name="Rule out a combination").click()
+    page.locator(".ruled_out").get_by_label("rpm").last.fill("250")
+    page.locator(".ruled_out").get_by_label("glucose").last.fill("> 30")
+    for _ in range(600):
+        if read_study(folder / "study.toml").ruled_out[-1].when.keys() == {"rpm", "glucose"}:
+            break
+        page.wait_for_timeout(100)
+    saved = read_study(folder / "study.toml")
+    assert saved.ruled_out[-1].when == {"rpm": [250], "glucose": {"above": 30}}
+    assert (saved.factors[:3], saved.fixed) == (read_study(STUDY).factors[:3], read_study(STUDY).fixed)
+
+    visit("runs")
+    page.get_by_role("button", name="Make the run sheet").click()
+    expect(page.get_by_text("The run in each well")).to_be_visible()
+    expect(page.get_by_text("These runs can detect")).to_be_visible()
+    page.wait_for_timeout(1500)
+    page.screenshot(path="/tmp/medium_o/2.png", full_page=True)
