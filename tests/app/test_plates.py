@@ -17,7 +17,6 @@ def test_a_study_on_plates_is_edited_and_planned(app, page):
     folder.mkdir(parents=True)
     shutil.copy(STUDY, folder / "study.toml")
     visit("study")
-    page.screenshot(path="/tmp/medium_o/1.png", full_page=True)
     page.get_by_label("Values, as").fill("100, 250")
     page.get_by_role("button", name="Rule out a combination").click()
     page.locator(".ruled_out").get_by_label("rpm").last.fill("250")
@@ -34,5 +33,3 @@ def test_a_study_on_plates_is_edited_and_planned(app, page):
     page.get_by_role("button", name="Make the run sheet").click()
     expect(page.get_by_text("The run in each well")).to_be_visible()
     expect(page.get_by_text("These runs can detect")).to_be_visible()
-    page.wait_for_timeout(1500)
-    page.screenshot(path="/tmp/medium_o/2.png", full_page=True)

@@ -92,7 +92,7 @@ def _bench(folder: StudyFolder) -> None:
     if (wells := plate_map(study, table)) is not None:
         blocks.append(Table(wells, "The run in each well"))
     if blocks:
-        with panel("Before you start"):
+        with panel("At the bench"):
             show_blocks(blocks)
 
 

@@ -54,10 +54,7 @@ class _Editor:
         with self._body.clear():
             if self._folder.runs.exists():
                 self._roles()
-            hint = (
-                "What you vary. One that is held has that value in every new run. With prices, each for one unit, a "
-                "response named cost is computed."
-            )
+            hint = "What you vary: a range of numbers, or a list of values or of categories."
             self._part("factors", "Factors", hint, self._factor)
             hint = (
                 "What you measure. Bounds are optional. Nothing is predicted beyond the floor and the ceiling: by "
@@ -70,6 +67,7 @@ class _Editor:
             hint = "Optional: what no recipe may have together. Give categories, values, or a range such as > 0."
             self._part("ruled_out", "Ruled out", hint, self._ruled_out)
             self._part("fixed", "Fixed components", "Optional: what every run has the same amount of.", self._fixed)
+            self._held_and_prices()
             self._extras()
             with line().style("margin-top: 20px"):
                 tab = "results" if self._folder.runs.exists() else "runs"
@@ -128,7 +126,8 @@ class _Editor:
     def _part(self, part: str, title: str, hint: str, draw_row: Callable[[dict[str, Any]], None]) -> None:
         rows = self._form[part]
         with panel(title, hint):
-            with ui.element("div").classes(part):
+            # To Quasar, the class "fixed" means a position.
+            with ui.element("div").classes("components" if part == "fixed" else part):
                 for index, row in enumerate(rows):
                     with line():
                         draw_row(row)
@@ -158,15 +157,12 @@ class _Editor:
             return
         if "categories" in row:
             enter("categories", "Categories, with commas", cells.names, "broad")
-            enter("held", "Held at")
         else:
             enter("unit", "Unit")
             if "values" in row:
                 enter("values", "Values, as 1, 2.5, 10", cells.numbers, "broad")
             for key in ("stock",) if "values" in row else ("low", "high", "step", "stock"):
                 enter(key, key.title(), number_or_text)
-            enter("held", "Held at", number_or_text)
-        enter("price", "Price", cells.price, "broad" if isinstance(row.get("price"), dict) else "")
         switches = ({} if "categories" in row else {"log": "Log scale"}) | {"shared": "One per round"}
         for key, label in switches.items():
             tick = ui.checkbox(label, value=row.get(key, False)).props("dense")
@@ -196,7 +192,7 @@ class _Editor:
         self._input("limits", row, "high", "At most", number_or_text)
 
     def _ruled_out(self, row: dict[str, Any]) -> None:
-        named = {each["name"]: each for each in self._form["factors"] if each.get("name") and "knots" not in each}
+        named = self._named_factors()
         for name in dict.fromkeys([*named, *row]):
             parse = cells.names if "categories" in named.get(name, ()) else cells.numeric_condition
             self._input("ruled_out", row, name, name, parse)
@@ -207,6 +203,31 @@ class _Editor:
         enter("unit", "Unit")
         for key in ("amount", "stock", "price"):
             enter(key, key.title(), number_or_text)
+
+    def _held_and_prices(self) -> None:
+        def draw() -> None:
+            with rows.clear():
+                for row in self._named_factors().values():
+                    with line():
+                        ui.label(row["name"]).classes("column-name")
+                        self._input("held", row, "held", "Held at", str if "categories" in row else number_or_text)
+                        self._input("held", row, "price", "Price, or urea: 1, peptone: 3", cells.price, "broad")
+
+        hint = (
+            "Optional. A held factor has that value in every new run, and earlier runs still count. With a price for "
+            "one unit of each ingredient, a response named cost is computed."
+        )
+        with panel("Held factors and prices", hint):
+            rows = ui.element("div")
+            self._statuses["held"] = Status()
+        if any(row.keys() & {"held", "price"} for row in self._form["factors"]):
+            draw()
+        else:
+            with rows, line():
+                button("Hold a factor, or give prices", draw, "add")
+
+    def _named_factors(self) -> dict[str, dict[str, Any]]:
+        return {each["name"]: each for each in self._form["factors"] if each.get("name") and "knots" not in each}
 
     def _vessel(self) -> None:
         def choose(wells: int) -> None:
@@ -244,9 +265,7 @@ class _Editor:
             control = self._form.setdefault("control", {})
             with boxes.clear():
                 ui.label("Control:")
-                named = {
-                    each["name"]: each for each in self._form["factors"] if each.get("name") and "knots" not in each
-                }
+                named = self._named_factors()
                 for name in dict.fromkeys([*named, *control]):
                     self._input(
                         "extras", control, name, name, str if "categories" in named.get(name, ()) else number_or_text

@@ -6,7 +6,7 @@ from fermpilot.recipe.designs.basis import TERMS, Basis, block_contrasts
 from fermpilot.recipe.designs.exchange import Exchange
 from fermpilot.recipe.space.feasible import Space
 
-STARTS, STARTS_WORK = 30, 3000  # fewer starts once runs × starts passes this work
+STARTS, STARTS_WORK = 300, 3e5  # fewer starts once runs² × starts passes this work
 SLOPE_WEIGHT = 10
 
 
@@ -22,11 +22,11 @@ def assign_blocks(
     if count == 1:
         return in_turn
     slopes, every = (Basis(space, points, TERMS[name]).columns(points) for name in ("linear", terms or "quadratic"))
-    likeness = SLOPE_WEIGHT * slopes[:, 1:] @ slopes[:, 1:].T + every[:, 1:] @ every[:, 1:].T
-    found = [
-        _balanced(likeness, rng.permutation(in_turn))
-        for _ in range(int(np.clip(STARTS_WORK // len(points), 1, STARTS)))
-    ]
+    alike = every[:, 1:] @ every[:, 1:].T
+    likeness = alike + SLOPE_WEIGHT * slopes[:, 1:] @ slopes[:, 1:].T
+    # Weighted from the start, a search balances the slopes and then can't move.
+    starts = int(np.clip(STARTS_WORK / len(points) ** 2, 1, STARTS))
+    found = [_balanced(likeness, _balanced(alike, rng.permutation(in_turn))) for _ in range(starts)]
     best = min(found, key=lambda blocks: round(likeness[blocks[:, None] == blocks].sum(), 6))
     if terms is None:
         return best

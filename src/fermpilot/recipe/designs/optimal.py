@@ -55,9 +55,10 @@ class _Search:
 
     def run(self) -> np.ndarray:
         candidates, designs = self._first_candidates(), []
-        trials = int(np.clip(TRIALS_WORK / (self.count * len(self.basis.terms) ** 2), STAGES, TRIALS))
-        for _ in range(STAGES):
-            designs.append(self._refined(self._best_among(candidates, trials // STAGES)))
+        trials = int(np.clip(TRIALS_WORK / (self.count * len(self.basis.terms) ** 2), 1, TRIALS))
+        stages = min(STAGES, trials)
+        for _ in range(stages):
+            designs.append(self._refined(self._best_among(candidates, trials // stages)))
             candidates = np.unique(np.vstack([candidates, designs[-1]]), axis=0)
         best = max(designs, key=self._merit)
         if np.linalg.eigvalsh(self.exchange.information(self.basis.columns(best)))[0] < 10 * RIDGE:
