@@ -17,8 +17,9 @@ def test_a_study_on_plates_is_edited_and_planned(app, page):
     folder.mkdir(parents=True)
     shutil.copy(STUDY, folder / "study.toml")
     visit("study")
-    page.get_by_label("Values, as").fill("100, 250")
     page.get_by_role("button", name="Rule out a combination").click()
+    expect(page.locator(".ruled_out").get_by_label("rpm")).to_have_count(2)
+    page.get_by_label("Values, as").fill("100, 250")
     page.locator(".ruled_out").get_by_label("rpm").last.fill("250")
     page.locator(".ruled_out").get_by_label("glucose").last.fill("> 30")
     for _ in range(600):

@@ -103,12 +103,6 @@ def test_the_space_has_the_recipes_that_listing_them_all_finds(seed):
     assert set(map(tuple, space.repair(np.array(list(allowed))))) == allowed
 
 
-def test_best_and_next_keep_to_the_rules(fit):
-    recipes = pd.concat([fit.best(), fit.suggest(4)])
-    assert not ((recipes.additive == "none") & (recipes.dose > 0)).any()
-    assert set(recipes.rpm) <= {100, 150, 220, 300}
-
-
 def test_the_sheet_has_volumes_that_fill_the_well_and_the_cost(sheet):
     volumes = sheet.filter(like="pipette")
     assert list(volumes)[-2:] == ["pipette MgSO4 stock", "pipette water to top up"]

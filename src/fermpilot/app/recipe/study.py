@@ -18,7 +18,7 @@ from fermpilot.tables.editing import number_or_text
 from fermpilot.tables.files import read_text
 
 _GOALS = {"max": "Maximise", "min": "Minimise", "target": "Hit a target", "within": "Keep within bounds"}
-_ROWS = {
+_ROWS: dict[str, dict[str, dict[str, list]]] = {
     "factors": {
         "Add a factor": {},
         "Add a factor with categories": {"categories": []},

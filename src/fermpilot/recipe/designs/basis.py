@@ -15,7 +15,7 @@ TERMS = {
 }
 
 
-class Basis:
+class TermBasis:
     """The constant, then each of `groups` for as long as there are at `most` that many terms.
 
     `sample` stands for the space. Terms that it can't tell from earlier ones, as in a mixture, are left out.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fermpilot.recipe.designs.basis import TERMS, Basis, block_contrasts
+from fermpilot.recipe.designs.basis import TERMS, TermBasis, block_contrasts
 from fermpilot.recipe.designs.exchange import Exchange
 from fermpilot.recipe.space.feasible import Space
 
@@ -21,7 +21,7 @@ def assign_blocks(
     in_turn = np.arange(len(points)) % count
     if count == 1:
         return in_turn
-    slopes, every = (Basis(space, points, TERMS[name]).columns(points) for name in ("linear", terms or "quadratic"))
+    slopes, every = (TermBasis(space, points, TERMS[name]).columns(points) for name in ("linear", terms or "quadratic"))
     alike = every[:, 1:] @ every[:, 1:].T
     likeness = alike + SLOPE_WEIGHT * slopes[:, 1:] @ slopes[:, 1:].T
     # Weighted from the start, a search balances the slopes and then can't move.

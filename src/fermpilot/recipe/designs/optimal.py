@@ -3,7 +3,7 @@
 import numpy as np
 
 from fermpilot.errors import InputError
-from fermpilot.recipe.designs.basis import TERMS, Basis, block_contrasts
+from fermpilot.recipe.designs.basis import TERMS, TermBasis, block_contrasts
 from fermpilot.recipe.designs.exchange import LEAST_GAIN, RIDGE, Criterion, Exchange
 from fermpilot.recipe.designs.request import Recipes, Request
 from fermpilot.recipe.designs.space_filling import level_counts, level_positions
@@ -32,7 +32,7 @@ class _Search:
 
     def __init__(self, request: Request, criterion: Criterion) -> None:
         self.request, self.space, self.rng = request, request.space, request.rng
-        self.basis = Basis(self.space, self.space.sample(SAMPLED, self.rng), TERMS[request.terms])
+        self.basis = TermBasis(self.space, self.space.sample(SAMPLED, self.rng), TERMS[request.terms])
         if (terms := len(self.basis.terms)) > MAX_TERMS:
             raise InputError(
                 f"A {request.terms} model has {terms} terms here, and an optimal design can have up to {MAX_TERMS}. "

@@ -40,7 +40,7 @@ def detectable_effects(study: StudySpec, plan: Source, augment: Source | None = 
     df = len(points) - rank or max((rank - 1) / 3, 1)
     needed = nctdtrinc(df, 1 - POWER, stdtrit(df, 1 - LEVEL / 2))
     effects = {}
-    for column in np.flatnonzero((np.ptp(points, axis=0) > 0) & (space.levels > 1)):
+    for column in np.flatnonzero((np.ptp(points, axis=0) > 0) & (space.levels > 1)).tolist():
         contrasts = np.pad(_changes(space, column) / scale, ((0, 0), (0, x.shape[1] - len(scale))))
         weights = contrasts @ solver
         shown = np.allclose(weights @ x, contrasts, atol=0.01)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fermpilot.recipe.designs.basis import Basis
+from fermpilot.recipe.designs.basis import TermBasis
 from fermpilot.recipe.designs.request import Recipes, Request
 from fermpilot.recipe.space.feasible import Space
 from fermpilot.recipe.uniform import annealed_design, discrepancy, kernel
@@ -40,7 +40,7 @@ def _spread_recipes(space: Space, count: int, levels: int | None, rng: np.random
     in_box = space.is_box and (levels is not None or 2 * count <= space.size)
     counts = level_counts(space, levels or count)
     layout = _Box(space, count, counts, int(centred)) if in_box else _Pool(space, count, pool, int(centred))
-    basis = Basis(space, pool, ("slopes", "squares", "pairs"), most=count)
+    basis = TermBasis(space, pool, ("slopes", "squares", "pairs"), most=count)
 
     def cost(design: np.ndarray) -> tuple[float, bool]:
         """The discrepancy with its penalties, and whether there were none."""

@@ -30,7 +30,7 @@ def dropped_factors(study: StudySpec, table: pd.DataFrame, best_row: int) -> dic
     roles, response = column_roles(study, table), study.measured[0].name
     factors = [require_column(table, each.name) for each in study.space.factors if each.held_at is None]
     kept = with_replicates_averaged(table, response)[~excluded_rows(table)]
-    place = table.columns.get_loc
+    place = list(table.columns).index
     unused = [
         name
         for name in roles["column"][roles["detail"].str.endswith(NOT_USED)]

@@ -264,8 +264,7 @@ def _read_factor(table: pd.DataFrame, factor: Factor) -> np.ndarray:
     """A held factor that the table leaves out, or gives no other value, may be blank."""
     column = find_column(table, factor.name)
     if factor.held_at is not None:
-        given = [] if column is None else _read_cells(table[table[column].notna()], factor)
-        if np.all(np.equal(given, factor.held_at)):
+        if column is None or (_read_cells(table[table[column].notna()], factor) == factor.held_at).all():
             return np.full(len(table), factor.held_at)
     return _read_cells(table, factor)
 
