@@ -263,9 +263,9 @@ class Space:
 def _read_factor(table: pd.DataFrame, factor: Factor) -> np.ndarray:
     """A held factor that the table leaves out, or gives no other value, may be blank."""
     column = find_column(table, factor.name)
-    if factor.held_at is not None:
-        if column is None or (_read_cells(table[table[column].notna()], factor) == factor.held_at).all():
-            return np.full(len(table), factor.held_at)
+    held = factor.held_at
+    if held is not None and (column is None or (_read_cells(table[table[column].notna()], factor) == held).all()):
+        return np.full(len(table), held)
     return _read_cells(table, factor)
 
 
