@@ -65,7 +65,7 @@ def test_a_study_from_the_first_sheet_to_the_confirmed_recipe(cli, form):
 
 def test_the_papers_quadratic_optimum_is_printed(cli):
     out = cli("optimize", ITURIN / "design_runs_as_typed.csv", "--model", "quadratic").out
-    for text in ["13487.06 U/mL", "132.96 mg/L", "291.67 mg/L", "146.07 mg/L", "--response", "--study"]:
+    for text in ["13500 U/mL", "gives 13487.06", "132.96 mg/L", "291.67 mg/L", "146.07 mg/L", "--response", "--study"]:
         assert text in out
     assert re.search(r"Asn +factor +50 to 185 mg/L", out)
 

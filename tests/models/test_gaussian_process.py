@@ -26,7 +26,7 @@ def textbook(index, coded):
     pairs = np.column_stack([v[:, i] * v[:, j] for i, j in itertools.combinations(range(3), 2)])
     terms = np.hstack([e.linear[index] * v, e.squares[index] * q, e.pairs[index] * pairs])
     residual = e.residual[index] ** 2 * Matern(e.length[index, 0], nu=2.5)(v)
-    return e.dome[index] * q.sum(axis=1), LEVEL_VARIANCE + terms @ terms.T + residual
+    return e.dome[index] * q @ DATA.curvature_shown, LEVEL_VARIANCE + terms @ terms.T + residual
 
 
 def noise(index):

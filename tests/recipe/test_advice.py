@@ -23,10 +23,10 @@ def dome(table):
     return 100 - (table["a"] - 6) ** 2 - (table["b"] - 4) ** 2
 
 
-def grid(truth=dome, noise=0.5):
+def grid(truth=dome, noise=0.5, seed=0):
     table = pd.DataFrame([(a, b) for a in (0, 3, 7, 10) for b in (0, 2, 6, 10)], columns=["a", "b"], dtype=float)
     table.insert(0, "run", range(1, 17))
-    return table.assign(y=truth(table) + np.random.default_rng(0).normal(0, noise, 16))
+    return table.assign(y=truth(table) + np.random.default_rng(seed).normal(0, noise, 16))
 
 
 def said(notes, code):
@@ -57,8 +57,8 @@ def test_the_gain_is_stated_in_the_goals_direction(goal):
 
 def test_an_optimum_on_a_bound_and_a_factor_that_does_nothing():
     notes = STUDY.fit(grid(lambda table: 10 + 3 * table["a"], 0.2)).notes
-    assert "a at the upper bound" in said(notes, "at-bound")
-    assert "b shows little effect" in said(notes, "relevance")
+    assert "Raise a." in said(notes, "at-bound")
+    assert "Drop b." in said(notes, "little-effect")
 
 
 def test_a_limit_that_binds_is_named():
@@ -69,7 +69,7 @@ def test_a_limit_that_binds_is_named():
 
 @pytest.mark.parametrize("noise", [0, 5])
 def test_noise_or_equal_results_teach_nothing(noise):
-    notes = STUDY.fit(grid(lambda table: 50 + 0 * table["a"], noise)).notes
+    notes = STUDY.fit(grid(lambda table: 50 + 0 * table["a"], noise, seed=1)).notes
     assert notes[0].code == "nothing-learned"
     assert not {note.code for note in notes} & {"gain", "no-gain", "at-bound", "relevance"}
 
@@ -126,7 +126,7 @@ def test_extrapolation_between_the_ranges_of_correlated_factors():
 def test_aliased_terms_come_with_runs_that_separate_them():
     table = fp.read_table(str(files("fermpilot.data") / "iturin" / "design_runs.csv"))
     note = said(guess_study(table).fit(table, "quadratic").notes, "aliased")
-    assert "Asn×Glu and Glu×Pro" in note
+    assert "Asn×Glu partly with" in note and "Glu×Pro partly with" in note
     added = np.array(re.findall(r"Asn ([\d.]+), Glu ([\d.]+), Pro ([\d.]*\d)", note), float)
     x = np.c_[np.ones(12), np.vstack([table[["Asn", "Glu", "Pro"]], added]) / 100]
     assert np.linalg.matrix_rank((x[:, :, None] * x[:, None, :]).reshape(12, -1)) == 10

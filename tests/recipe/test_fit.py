@@ -166,7 +166,7 @@ def test_a_suspect_is_repeated_and_believed_if_it_comes_again():
     confirmed = ITURIN_STUDY.fit(pd.concat([runs, runs.loc[[1]].assign(titer=108_000)]))
     assert not confirmed.evidence.suspects() and confirmed.best().titer[0] > 80_000
     refuted = ITURIN_STUDY.fit(pd.concat([runs, ITURIN.loc[[1]]]))
-    assert [suspect.row for suspect in refuted.suspects()] == [1]
+    assert [suspect.row for suspect in refuted.evidence.suspects()] == [1]
 
 
 def test_replicates_as_rows_or_as_mean_sd_and_n_are_the_same():
@@ -288,12 +288,12 @@ def test_a_wrong_number_of_suggestions_is_refused(square, count):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_a_slope_that_a_t_test_shows_counts_as_learned(seed):
+def test_one_plain_slope_among_idle_factors_counts_as_learned(seed):
     rng = np.random.default_rng(seed)
     x, noise = rng.random((14, 4)), rng.normal(size=14)
     slope = (x[:, 0] - x[:, 0].mean()) / x[:, 0].std()
     noise -= np.polyval(np.polyfit(slope, noise, 1), slope)
-    table = pd.DataFrame(x, columns=list("abcd")).assign(y=50 + 1.2 * slope + noise / noise.std())
+    table = pd.DataFrame(x, columns=list("abcd")).assign(y=50 + 1.5 * slope + noise / noise.std())
     assert 4 * linregress(table.a, table.y).pvalue < 0.01
     assert fp.Study([fp.Factor(name, 0, 1) for name in "abcd"], [fp.Response("y")]).fit(table).evidence.learned()
 

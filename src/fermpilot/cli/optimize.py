@@ -36,6 +36,13 @@ def command(
     confirm: Annotated[
         int, typer.Option(metavar="N", help="Plan the last round instead: N flasks each of the best and the control.")
     ] = 0,
+    focus: Annotated[
+        bool,
+        typer.Option("--focus", help="Follow the advice: move the ranges that matter, and hold the other factors."),
+    ] = False,
+    replicates: Annotated[
+        int | None, typer.Option(metavar="N", help="Flasks of each recipe in the next round.")
+    ] = None,
     compare: Annotated[bool, typer.Option("--compare", help="Also try all four models on these runs.")] = False,
     export: paper.Export = False,
     reduce: paper.Reduce = False,
@@ -54,8 +61,8 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Find the best recipe and the next runs, and write a report."""
-    from fermpilot.recipe.files.sheets import save_next_round
-    from fermpilot.recipe.files.source import neighbouring_study, study_for_runs
+    from fermpilot.recipe.files.sheets import save_next_round, write_editable_study
+    from fermpilot.recipe.files.source import STUDY_FOCUSED, neighbouring_study, study_for_runs
     from fermpilot.recipe.outcome import analyse
     from fermpilot.recipe.runs.roles import column_roles
     from fermpilot.report.recipe.page import outcome_report
@@ -66,14 +73,17 @@ def command(
     refuse_overwrite(output / "report.html", runs, study_file)
     study = paper.reduced(study_for_runs(runs, study_file, response, minimise, seed, roles), reduce, terms)
     study, reach = campaign.within_reach(study, biomass_model, feed_limits, max_move, interval, max_total_feed)
+    study = study if replicates is None else replace(study, replicates=replicates)
     with progress("Fitting all four models" if compare else "Fitting") as advance:
         fit = study.fit(runs, model)
-        outcome = analyse(fit, next_runs, confirm, compare, advance)
+        outcome = analyse(fit, next_runs, confirm, compare, advance, focus)
         outcome = replace(outcome, notes=[*unused, *outcome.notes, *reach])
         report = outcome_report(outcome)
         saved = {"report": report.write(output / "report.html")} | save_next_round(
             outcome, runs, output, guessed=study_file is None
         )
+        if outcome.next_study is not None:
+            saved["next_study"] = write_editable_study(outcome.next_study, output / STUDY_FOCUSED)
         if export:
             from fermpilot.report.export import export_report
 
@@ -81,6 +91,7 @@ def command(
     if as_json:
         result = {"runs": len(fit.runs.used), "best": fit.best().to_dict("records")[0], "next": outcome.suggestions}
         result |= {"roles": column_roles(study, fit.runs.table), "study_used": study_file}
+        result |= {"effects": fit.effects(), "advice": fit.advice(), "shifts": fit.evidence.shifts()}
         extras = {} if outcome.comparison is None else {"comparison": outcome.comparison.table}
         print_json(result | {"notes": outcome.notes} | extras | saved)
         return
@@ -88,22 +99,35 @@ def command(
     _show(outcome)
     say()
     labels = {"report": "Report", "sheet": "Next sheet", "schedules": "Schedules", "study": "Study file to edit"}
-    labels["paper"] = "Tables, figures and methods"
+    labels |= {"plate_map": "Plate map", "next_study": "Next study", "paper": "Tables, figures and methods"}
     for name, label in labels.items():
         if (path := saved.get(name)) is not None:
             say(f"{label}: {path}")
-    if saved["sheet"] is not None and not confirm:
+    if not focus and _is_screen(outcome):
+        say("To go on with only the factors that matter, in ranges that are moved, add --focus.")
+    elif saved["sheet"] is not None and not confirm:
         say("For the last round, add --confirm 3: it plans 3 flasks each of the best recipe and the one to beat.")
 
 
+def _is_screen(outcome: "Outcome") -> bool:
+    """Whether the runs have sorted out factors that need no more study."""
+    return not outcome.confirming and bool(outcome.fit.advice()["action"].isin(["fix", "drop"]).any())
+
+
 def _show(outcome: "Outcome") -> None:
-    from fermpilot.recipe.answer import answer, readable
+    from fermpilot.recipe.answer import answer, ranges, readable, readable_effects
 
     best = answer(outcome.fit)
     say(f"\n{best.title}")
     show_facts(best.settings + best.results)
+    if _is_screen(outcome):
+        say(f"\nEffects on {outcome.fit.study.response().name}, from the lowest level to the highest")
+        show_table(readable_effects(outcome.fit.effects()))
     say()
     show_notes(outcome.notes)
+    if outcome.next_study is not None:
+        say("\nNext study: check that the new ranges are workable")
+        show_facts(ranges(outcome.next_study))
     if outcome.comparison is not None:
         say("\nThe four models compared")
         show_table(outcome.comparison.table)

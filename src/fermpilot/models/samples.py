@@ -35,7 +35,10 @@ class SumOfSquares:
 
 @dataclass(frozen=True)
 class Samples:
-    """Rows that may be means of replicates. `block` and `recipe` count from 0; a recipe is an X within a block."""
+    """Rows that may be means of replicates. `block` and `recipe` count from 0; a recipe is an X within a block.
+
+    `edge` marks the wells on a plate's edge, if there are also others. They count as recipes of their own.
+    """
 
     X: np.ndarray
     y: np.ndarray
@@ -44,6 +47,7 @@ class Samples:
     block: np.ndarray
     block_labels: list[object]
     recipe: np.ndarray
+    edge: np.ndarray
 
     @classmethod
     def of(
@@ -53,6 +57,7 @@ class Samples:
         sample_weight: ArrayLike | None = None,
         blocks: ArrayLike | None = None,
         replicate_sd: ArrayLike | None = None,
+        edge: ArrayLike | None = None,
     ) -> "Samples":
         """Check the optional columns, and leave out the rows of no weight."""
         weights = checked_weights(sample_weight, len(y))
@@ -60,8 +65,10 @@ class Samples:
         _check_not_negative("replicate_sd", sd[~np.isnan(sd)])
         used = weights > 0
         labels, block = np.unique(per_row("blocks", blocks, 0, len(y))[used], return_inverse=True)
-        recipe = np.unique(np.column_stack([X[used], block]), axis=0, return_inverse=True)[1].ravel()
-        return cls(X[used], y[used], weights[used], sd[used], block, labels.tolist(), recipe)
+        on_edge = per_row("edge", edge, False, len(y))[used].astype(bool)
+        on_edge &= not on_edge.all()
+        recipe = np.unique(np.column_stack([X[used], block, on_edge]), axis=0, return_inverse=True)[1].ravel()
+        return cls(X[used], y[used], weights[used], sd[used], block, labels.tolist(), recipe, on_edge)
 
     @property
     def recipe_weights(self) -> np.ndarray:

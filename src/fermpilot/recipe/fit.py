@@ -1,5 +1,6 @@
 """What a study's results say: predictions, the best recipe, the next runs, and how far to trust them."""
 
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from fermpilot.errors import InputError
 from fermpilot.models.base import IntervalKind
 from fermpilot.notes import Note
 from fermpilot.recipe.notes.results import fit_notes
+from fermpilot.recipe.optimise.advice import advise, focused_factors
 from fermpilot.recipe.optimise.optimiser import Optimiser
 from fermpilot.recipe.runs.table import Runs, read_recipes
 from fermpilot.recipe.spec import StudySpec
@@ -50,6 +52,23 @@ class Fit:
         points, notes = self.optimiser.next_round(runs)
         frame = self._frame(points)
         return frame.assign(note=notes) if any(notes) else frame
+
+    def effects(self, response: str | None = None) -> pd.DataFrame:
+        """A row for each term, the clearest first: its effect from low to high, a 95% interval, and if it is active.
+
+        `chance` is the chance that it is active, `se` its standard error, and `aliases` the terms that the runs can't
+        tell from it. The table is the same whichever model predicts.
+        """
+        return self.evidence.effects(response)
+
+    def advice(self) -> pd.DataFrame:
+        """A row for each factor: whether to raise, lower, keep, fix or drop it, and its value for now."""
+        rows = [(each.factor.name, each.action, each.setting) for each in advise(self.optimiser)]
+        return pd.DataFrame(rows, columns=["factor", "action", "value"])
+
+    def next_study(self) -> StudySpec:
+        """The study that follows the advice: ranges moved, and the other factors held. Fit it to the same table."""
+        return replace(self.study, factors=focused_factors(self.optimiser))
 
     @cached_property
     def notes(self) -> list[Note]:

@@ -8,17 +8,21 @@ import pandas as pd
 from fermpilot._numbers import whole
 from fermpilot.notes import Note
 from fermpilot.recipe.comparison import Comparison, compare_models
-from fermpilot.recipe.files.pipetting import pipetting_notes, volume_columns
+from fermpilot.recipe.files.sheet_notes import next_sheet_notes
 from fermpilot.recipe.fit import Fit
 from fermpilot.recipe.notes.profiles import profile_notes
 from fermpilot.recipe.optimise.optimiser import MAX_SUGGESTIONS
-from fermpilot.recipe.runs.names import PIPETTE_PREFIX
+from fermpilot.recipe.runs.table import read_runs
 from fermpilot.recipe.sheet import confirmation_rows, next_rows
+from fermpilot.recipe.spec import StudySpec
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """`suggestions` are the runs asked for, with their predictions. `new_rows` are all that the next sheet adds."""
+    """`suggestions` are the runs asked for, with their predictions. `new_rows` are all that the next sheet adds.
+
+    `next_study` is the study that they were planned in, if that is not the fit's own.
+    """
 
     fit: Fit
     suggestions: pd.DataFrame
@@ -26,6 +30,7 @@ class Outcome:
     notes: list[Note]
     confirming: bool
     comparison: Comparison | None
+    next_study: StudySpec | None = None
 
 
 def analyse(
@@ -34,24 +39,22 @@ def analyse(
     confirm: int = 0,
     compare: bool = False,
     progress: Callable[[int, int], None] | None = None,
+    focus: bool = False,
 ) -> Outcome:
-    """Plan `next_runs` new runs, or instead `confirm` flasks each of the best recipe and the control."""
+    """Plan `next_runs` new runs, or instead `confirm` flasks each of the best recipe and the control.
+
+    With `focus`, they are planned in the study that follows the advice.
+    """
     next_runs = whole(next_runs, "The number of next runs", 0, MAX_SUGGESTIONS)
+    next_study = fit.next_study() if focus else None
+    planner = fit if next_study is None else Fit(next_study, read_runs(next_study, fit.runs.table), fit.model)
     suggestions = new_rows = fit.best().iloc[:0]
     if confirm:
-        new_rows = confirmation_rows(fit, confirm)
-        suggestions = fit.predict(new_rows[fit.study.space.names]).assign(note=new_rows["note"])
+        new_rows = confirmation_rows(planner, confirm)
+        suggestions = planner.predict(new_rows[fit.study.space.names]).assign(note=new_rows["note"])
     elif next_runs:
-        suggestions = fit.suggest(next_runs)
-        new_rows = next_rows(fit, suggestions)
-    notes = [*fit.notes, *profile_notes(fit.study), *(_sheet_notes(fit, new_rows) if len(new_rows) else ())]
+        suggestions = planner.suggest(next_runs)
+        new_rows = next_rows(planner, suggestions)
+    notes = [*fit.notes, *profile_notes(fit.study), *(next_sheet_notes(planner, new_rows) if len(new_rows) else ())]
     comparison = compare_models(fit, progress=progress) if compare else None
-    return Outcome(fit, suggestions, new_rows, notes, bool(confirm), comparison)
-
-
-def _sheet_notes(fit: Fit, new_rows: pd.DataFrame) -> list[Note]:
-    had_volumes = any(str(name).casefold().startswith(PIPETTE_PREFIX) for name in fit.runs.table)
-    if had_volumes and not volume_columns(fit.study):
-        text = "The new rows have no volumes to pipette: those need the study file, which holds the stocks."
-        return [Note("no-volumes", text)]
-    return list(pipetting_notes(fit.study, new_rows))
+    return Outcome(fit, suggestions, new_rows, notes, bool(confirm), comparison, next_study)

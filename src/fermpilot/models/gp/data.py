@@ -42,7 +42,7 @@ class FactorCoding:
 
 
 class PooledRuns:
-    """One entry per recipe and block, so that five rows and one row of mean, SD and n are the same data.
+    """One entry per recipe, block and kind of well, so that five rows and one row of mean, SD and n are the same data.
 
     The means are scaled to t = (y − origin) / width, from 0 to 1. `squares` is the sum of squares within each entry,
     on `df` degrees of freedom.
@@ -64,8 +64,17 @@ class PooledRuns:
         self.squares = squares / self.width**2
         self.spread = max(self.t.std(), 0.5 * scatter / self.width) or 1.0
         self.typical = np.sqrt(np.mean(self.raw(self.t) ** 2)) or 1.0
+        self.edge = samples.edge[first]
+        self.curvature_shown = _curvature_shown(self.coded)
         later = self.blocks > 0
         self.shift_pattern = np.outer(later, later) * (1.0 + (self.blocks[:, None] == self.blocks))
 
     def raw(self, t: np.ndarray) -> np.ndarray:
         return self.origin + self.width * t
+
+
+def _curvature_shown(coded: np.ndarray) -> np.ndarray:
+    """For each column, how far its square departs from a line: 0 at two levels, and 1 with a run well between them."""
+    x, square = coded - coded.mean(axis=0), coded**2 - np.mean(coded**2, axis=0)
+    slope = np.sum(x * square, axis=0) / (np.sum(x * x, axis=0) + 1e-12)
+    return np.minimum(2 * np.linalg.norm(square - slope * x, axis=0), 1)

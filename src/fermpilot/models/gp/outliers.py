@@ -42,13 +42,15 @@ def fit_without_suspects(
 
 def _keep(rows: Samples, kept: np.ndarray) -> Samples:
     """The blocks keep their numbers, even if one is left empty."""
-    rest = Samples.of(rows.X[kept], rows.y[kept], rows.weights[kept], rows.block[kept], rows.replicate_sd[kept])
+    rest = Samples.of(
+        *(each[kept] for each in (rows.X, rows.y, rows.weights, rows.block, rows.replicate_sd, rows.edge))
+    )
     return replace(rest, block=rows.block[kept], block_labels=rows.block_labels)
 
 
 def _odds_of_error(rest: MixturePosterior, rows: Samples, row: int, dome: float, repeated: bool) -> float:
     x, y = rows.X[row], rows.y[row]
-    real, *slipped = rest.density(x, y / np.r_[1, SLIPS], rows.block[row])
+    real, *slipped = rest.density(x, y / np.r_[1, SLIPS], rows.block[row], rows.edge[row])
     error = np.sum(SLIP_CHANCES * slipped / SLIPS)
     miss = y - rest.mean(x[None])[0]
     # A culture can fail outright, so a poor result stands unless its own replicates or a slipped digit say otherwise.

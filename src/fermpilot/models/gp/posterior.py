@@ -26,6 +26,9 @@ def _observed_covariance(particles: Particles, features: np.ndarray) -> np.ndarr
     if data.blocks.any():
         size = particles.shift_sd(particles.latent)
         covariance += size[:, :, None] * size[:, None] * data.shift_pattern
+    if data.edge.any():
+        size = particles.edge_sd(particles.latent) * data.edge
+        covariance += size[:, :, None] * size[:, None]
     diagonal = np.einsum("pii->pi", covariance)
     jitter = 1e-10 * diagonal
     diagonal += jitter + particles.flask_sd(particles.latent) ** 2 / data.counts + particles.nugget**2
@@ -53,7 +56,9 @@ def infer(data: PooledRuns, dome: float, rng: np.random.Generator) -> "MixturePo
     """Sample the particles in which factors matter, and weigh them against those in which none does."""
     n, dimensions = len(data.t), draws_needed(data)
     count = int(np.clip(4000 // n, FEWEST_PARTICLES, MOST_PARTICLES))
-    moves = int(np.clip(500 // n, FEWEST_MOVES, MOST_MOVES))
+    # With few runs for each factor, the set of factors that matter takes longer to find.
+    effort = np.clip(4.5 * data.coding.factors / n, 1, 4)
+    moves = int(effort * np.clip(500 // n, FEWEST_MOVES, MOST_MOVES))
 
     def score(z: np.ndarray, null: bool = False) -> np.ndarray:
         parts = np.array_split(z, min(len(z), 1 + len(z) * n * n // (2 * CACHED_NUMBERS)))
@@ -117,15 +122,16 @@ class MixturePosterior:
         return self._in_pieces(piece, X)
 
     def interval(self, X: np.ndarray, with_noise: bool) -> np.ndarray:
-        """The 95% interval, widened to hold at the long-run level of the blocks as well as at the first one's."""
+        """The 95% interval. A new run is in a block of its own, so its interval also holds at their long-run level."""
         first, second, third = _scores(self.count)
         particles = self.particles
 
         def piece(X: np.ndarray) -> np.ndarray:
             mean, sd, white = self._latent(X)
             levels = [mean + sd * first]
-            if self.data.blocks.any():
-                shift_mean, shift_sd, shift_white = self._shift(self.data.blocks > 0, 1)
+            if with_noise and self.data.blocks.any():
+                pattern = particles.shift_sd(particles.latent) * (self.data.blocks > 0)
+                shift_mean, shift_sd, shift_white = self._shift(pattern, 1)
                 correlation = np.clip(-np.matvec(white, shift_white) / (sd * shift_sd), -1, 1)
                 shift = shift_mean + shift_sd * (correlation * first + np.sqrt(1 - correlation**2) * second)
                 levels.append(levels[0] + shift * particles.shift_sd(mean))
@@ -153,20 +159,22 @@ class MixturePosterior:
     def shift(self, block: int) -> np.ndarray:
         """Draws of how much higher this block's results are, on average, than they would have been in the first."""
         blocks = self.data.blocks
-        mean, sd, _ = self._shift((blocks > 0) * (1.0 + (blocks == block)), 2)
-        seen = self.particles.latent[:, blocks == block] if block in blocks else np.zeros((self.count, 1))
-        shift = self.particles.shift_sd(seen) * (mean + sd * _scores(self.count)[0])
-        return (self._value(seen) - self._value(seen - shift)).mean(axis=2).ravel()
+        return self._shift_draws(self.particles.shift_sd, (blocks > 0) * (1.0 + (blocks == block)), 2, blocks == block)
+
+    def edge_effect(self) -> np.ndarray:
+        """The same for the wells on the edge, against inner ones."""
+        return self._shift_draws(self.particles.edge_sd, self.data.edge, 1, self.data.edge)
 
     def loo_residuals(self) -> np.ndarray:
         """Leave-one-out: for each pooled entry, by how many SDs it misses what the others predict."""
         return (self._weights / np.linalg.norm(self._whitener, axis=2)).mean(axis=0)
 
-    def density(self, x: np.ndarray, values: np.ndarray, block: int) -> np.ndarray:
+    def density(self, x: np.ndarray, values: np.ndarray, block: int, edge: bool) -> np.ndarray:
         """How likely one new run at x is to give each of `values`, with the heavy tails of Student's t₅."""
         particles = self.particles
         mean, sd, _ = self._latent(x[None])
-        sd = np.sqrt(sd**2 + self._run_variance(mean) + 2 * (block > 0) * particles.shift_sd(mean) ** 2)
+        shifted = 2 * (block > 0) * particles.shift_sd(mean) ** 2 + edge * particles.edge_sd(mean) ** 2
+        sd = np.sqrt(sd**2 + self._run_variance(mean) + shifted)
         t = (values - self.data.origin) / self.data.width
         student = 0.38 * (1 + ((particles.warp(t) - mean) / sd) ** 2 / 5) ** -3
         return np.nan_to_num(student * particles.slope(t) / sd).mean(axis=0) / self.data.width
@@ -196,10 +204,19 @@ class MixturePosterior:
         return mean, np.sqrt(np.maximum(variance, 1e-12)), white
 
     def _shift(self, pattern: np.ndarray, prior_variance: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Like `_latent`, for a standardised shift whose covariance with the entries' own shifts is `pattern`."""
-        white = np.vecmat(self.particles.shift_sd(self.particles.latent) * pattern, self._whitener)
+        """Like `_latent`, for a standardised shift whose covariance with the entries is `pattern`."""
+        white = np.vecmat(pattern, self._whitener)
         variance = np.maximum(prior_variance - np.vecdot(white, white), 1e-12)
         return np.vecdot(white, self._white)[:, None], np.sqrt(variance)[:, None], white
+
+    def _shift_draws(
+        self, size: Callable[[np.ndarray], np.ndarray], pattern: np.ndarray, prior_variance: float, entries: np.ndarray
+    ) -> np.ndarray:
+        """What a shift has added to these entries, on average. `size` is its prior SD at a latent value."""
+        mean, sd, _ = self._shift(size(self.particles.latent) * pattern, prior_variance)
+        seen = self.particles.latent[:, entries] if entries.any() else np.zeros((self.count, 1))
+        shift = size(seen) * (mean + sd * _scores(self.count)[0])
+        return (self._value(seen) - self._value(seen - shift)).mean(axis=2).ravel()
 
     def _run_variance(self, latent: np.ndarray) -> np.ndarray:
         return self.particles.flask_sd(latent) ** 2 + self.particles.nugget**2

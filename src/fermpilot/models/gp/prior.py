@@ -6,11 +6,13 @@ docs/methods/gaussian-process.md has the same numbers as a table.
 from functools import cache
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 from fermpilot.models.gp.data import PooledRuns
 
-SHARED_DRAWS = 18
+SHARED_DRAWS = 20
+ACTIVE_IF_CURVED, ACTIVE_IN_A_PLANE = 4.5, 1.8  # the median number of factors that matter, however many are studied
+INERT_RELEVANCE = 0.02
 EXPOSURE_RELEVANCE, EXPOSURE_SLOPE = 0.4, 1.5
 LEVEL_VARIANCE = 10.0
 WARP_EXTENT = 3.0  # the warp is a straight line beyond this many ranges from the data
@@ -25,24 +27,32 @@ def draws_needed(data: PooledRuns) -> int:
 class Particles:
     """A batch of Gaussian processes, one for each row of z. Every attribute has that batch as its first axis.
 
-    Each says warp(y) = constant + linear + squares + interactions + Matérn residual + round shift + noise, and leaves
-    out the parts that it has no need of. `dome` is +1 if a peak is expected within the ranges, −1 for a trough, or 0.
-    Where `null` is true, no factor has any effect and the noise explains everything.
+    Each says warp(y) = constant + linear + squares + interactions + Matérn residual + block shift + edge effect +
+    noise, and leaves out the parts that it has no need of. `dome` is +1 if a peak is expected within the ranges, −1 for
+    a trough, or 0. Where `null` is true, no factor has any effect and the noise explains everything.
     """
 
     def __init__(self, z: np.ndarray, data: PooledRuns, dome: float, null: np.ndarray | bool = False) -> None:
         self.data, self.coding, self.goal_sign = data, data.coding, np.sign(dome)
         active = ~np.reshape(null, (-1, 1))
         kind, *shared = z.T[:SHARED_DRAWS, :, None]
-        curved, flexible = active & (kind > _top(0.9)), active & (kind > _top(0.6))
-        self._draw_factors(z[:, SHARED_DRAWS:], shared[:3], flexible)
-        self._draw_surface(shared[3:9], active, curved, flexible, dome)
-        self._draw_warp(shared[9:11], flexible)
-        self._draw_errors(shared[11:], active)
+        # Between two levels, most curved surfaces look like a plane.
+        chance_curved = 0.4 + 0.35 * round(data.curvature_shown.mean(), 2)
+        curved, flexible = active & (kind > _top(chance_curved)), active & (kind > _top(chance_curved * 2 / 3))
+        self._draw_factors(z[:, SHARED_DRAWS:], shared[:4], curved, flexible)
+        self._draw_surface(shared[4:10], active, curved, flexible, dome)
+        self._draw_warp(shared[10:12], flexible)
+        self._draw_errors(shared[12:], active, curved)
 
-    def _draw_factors(self, own: np.ndarray, z: list[np.ndarray], flexible: np.ndarray) -> None:
-        (sparse, bent, summed), d, owner = z, self.coding.factors, self.coding.owner
-        relevance = _split_lognormal(own[:, :d] * np.exp(0.4 * sparse), np.where(flexible, 0.9, 1.0), 0.35)
+    def _draw_factors(self, own: np.ndarray, z: list[np.ndarray], curved: np.ndarray, flexible: np.ndarray) -> None:
+        (few, uneven, bent, summed), d, owner = z, self.coding.factors, self.coding.owner
+        # Sparsity of effects: only the highest draws count, at least one, and those are spread over a normal again.
+        rank, usual = ndtr(-own[:, :d]) + 1e-9, np.where(curved, ACTIVE_IF_CURVED, ACTIVE_IN_A_PLANE)
+        active_share = np.clip(
+            usual * np.exp(np.where(curved, 0.7, 1) * few) / d, 1.5 * rank.min(axis=1, keepdims=True), 1
+        )
+        score = -ndtri(np.minimum(rank / active_share, 1 - 1e-6)) * np.exp(0.4 * uneven)
+        relevance = INERT_RELEVANCE + (rank < active_share) * _split_lognormal(score, 0.6, 0.35)
         self.relevance = (relevance / np.sqrt(_total(relevance**2) / d)[:, None])[:, owner]
         self.bend = np.where(flexible & (bent > _top(0.75)), 0.9 * own[:, d:], 0)[:, owner] * self.coding.numeric
         # Most particles read a profile mainly by its exposure columns, in which the response is close to linear.
@@ -55,7 +65,7 @@ class Particles:
         self, z: list[np.ndarray], active: np.ndarray, curved: np.ndarray, flexible: np.ndarray, dome: float
     ) -> None:
         (size, squares, pairs, peak, rough, length), root = z, np.sqrt(self.coding.factors)
-        self.linear = active * np.exp(np.where(flexible, -0.1, 0.1) + 0.7 * size) / root
+        self.linear = active * np.exp(np.where(flexible, -0.1, 0.1) + 0.45 * size) / root
         self.squares = curved * self.linear * np.exp(0.5 * squares)
         self.pairs = curved * self.linear * np.exp(np.where(flexible, 0, 0.3) + 0.8 * pairs) / root
         self.dome = -1.5 * dome * curved * self.linear * np.maximum(np.where(flexible, 1, 0.25) + 0.5 * peak, 0)
@@ -77,18 +87,21 @@ class Particles:
         self.latent = (warped - self._centre) / self._scale
         self._ends = self.latent.min(axis=1, keepdims=True) - 0.5, self.latent.max(axis=1, keepdims=True) + 0.5
 
-    def _draw_errors(self, z: list[np.ndarray], active: np.ndarray) -> None:
-        (noise, growth, nugget, shifted, shift, scaling), data = z, self.data
-        size = np.where(active, np.exp(-2) * _split_lognormal(noise, 1.0, 0.9), np.exp(0.3 * noise))
+    def _draw_errors(self, z: list[np.ndarray], active: np.ndarray, curved: np.ndarray) -> None:
+        (noise, growth, nugget, shifted, shift, scaling, edge), data = z, self.data
+        usual = np.exp(np.where(curved, -2, -1.15))  # a plane's noise also holds what it can't follow
+        size = np.where(active, usual * _split_lognormal(noise, 1.0, 0.9), np.exp(0.3 * noise))
         self.noise = (1e-3 + size) / np.sqrt(np.mean(1 / data.counts))
         self.nugget = np.exp(-3.7 + nugget)
         self.shift = (shifted > _top(0.5)) * np.exp(-1.2 + 0.8 * shift)
+        self.edge = data.edge.any() * np.exp(-1.2 + 0.8 * edge)
         # How the logarithm of an error's latent size changes with the latent value, if it adds to y or scales it.
         middle = self.unwarp(np.zeros_like(size))
         adding = -self._curvature * self._scale
         scaled = adding + data.width / self.slope(middle) * data.raw(middle) / data.typical**2
         self._noise_growth = _capped_growth(adding + np.clip(2 * growth, 0, 1) * (scaled - adding), size)
-        self._shift_growth = _capped_growth(np.where(scaling > _top(0.4), scaled, adding), self.shift / 4)
+        shifting = np.where(scaling > _top(0.4), scaled, adding)
+        self._shift_growth = _capped_growth(shifting, np.maximum(self.shift, self.edge) / 4)
 
     def warp(self, t: np.ndarray) -> np.ndarray:
         """ln(1 + κ(t − t₀)) / κ, standardised: log-like for κ > 0, its mirror image for κ < 0. NaN past its end."""
@@ -112,6 +125,10 @@ class Particles:
         """The same for a round's shift, which either adds to every value or scales them all."""
         return self.shift * np.exp(self._shift_growth * np.clip(latent, *self._ends))
 
+    def edge_sd(self, latent: np.ndarray) -> np.ndarray:
+        """The same for what a plate's edge does to its wells."""
+        return self.edge * np.exp(self._shift_growth * np.clip(latent, *self._ends))
+
     def features(self, coded: np.ndarray) -> np.ndarray:
         """v = r·x beside q = r·(x² − ⅓), where x is the coded factor after its bend and r is its relevance."""
         bend, inside = self.bend[:, None] + 1e-6, np.clip(coded, -1, 1)
@@ -120,7 +137,8 @@ class Particles:
         return np.stack([relevance * x, (relevance * self.coding.numeric) * (x * x - 1 / 3)])
 
     def mean(self, features: np.ndarray) -> np.ndarray:
-        return self.dome * _total(features[1])
+        """The dome leaves out a factor whose runs could not contradict it."""
+        return self.dome * (features[1] @ self.data.curvature_shown)
 
     def variance(self, features: np.ndarray) -> np.ndarray:
         v2, q = features[0] ** 2, features[1]

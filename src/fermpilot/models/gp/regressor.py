@@ -49,13 +49,15 @@ class GaussianProcess(Regressor):
         blocks: ArrayLike | None = None,
         replicate_sd: ArrayLike | None = None,
         trusted: ArrayLike = (),
+        edge: ArrayLike | None = None,
     ) -> Self:
         """A row is the mean of `sample_weight` flasks, whose SD is `replicate_sd` (NaN if unknown).
 
-        Predictions are at the level of the first of the sorted `blocks`. Rows listed in `trusted` are never suspects.
+        Predictions are at the level of the first of the sorted `blocks`, and of the wells that `edge` doesn't mark.
+        Rows listed in `trusted` are never suspects.
         """
         X, y = self._training_data(X, y)
-        rows = Samples.of(X, y, sample_weight, blocks, replicate_sd)
+        rows = Samples.of(X, y, sample_weight, blocks, replicate_sd, edge)
         if len(rows.recipe_weights) > MAX_RECIPES:
             raise InputError(f"There are {len(rows.recipe_weights)} different runs, and the limit is {MAX_RECIPES}.")
         coding = FactorCoding(self._bounds(rows.X), self.categorical, self.profiles)

@@ -1,4 +1,4 @@
-"""What the default model makes of the data: suspects, shifts between blocks, gains, and whether it learned."""
+"""What the default model makes of the data: suspects, shifts, effects, gains, and whether it learned."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,19 +6,18 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy.special import betainc
 
-from fermpilot._numbers import Z_95
 from fermpilot.models.gp.posterior import MixturePosterior
 from fermpilot.recipe.factors import Response
+from fermpilot.recipe.fitting.effects import feature_owners, run_effects
 from fermpilot.recipe.fitting.goals import Goals
 from fermpilot.recipe.fitting.surface import Surface, fit_surface
 from fermpilot.recipe.runs.table import Runs
 from fermpilot.recipe.space.feasible import Space
 from fermpilot.recipe.spec import StudySpec
 
-CONVINCING_ODDS = 1.5  # a Bayes factor against "all noise" that pure noise very seldom reaches
-PLAIN_SLOPE_LEVEL = 0.01
+CONVINCING_ODDS = 1.0  # a Bayes factor against "all noise", which pure noise passes about once in twelve times
+EDGE_WELLS = "edge wells"
 
 
 @dataclass(frozen=True)
@@ -46,29 +45,22 @@ class Evidence:
         surfaces = surfaces or [fit_surface(study, runs, response, "auto") for response in study.responses]
         self._surfaces = dict(zip(study.responses, surfaces, strict=True))
         self.goals = Goals(study.responses, {each.name: self.posterior(each).data.width for each in study.responses})
+        self._effects: dict[Response, pd.DataFrame] = {}
 
     def learned(self, name: str | None = None) -> bool:
         """Whether the results depend on the factors more than noise would explain."""
         response = self.study.response(name)
-        return bool(self.posterior(response).log_odds > np.log(CONVINCING_ODDS) or self._has_plain_slope(response))
+        return self.study.is_computed(response) or bool(self.posterior(response).log_odds > np.log(CONVINCING_ODDS))
 
-    def _has_plain_slope(self, response: Response) -> bool:
-        """The Bayes factor pays for all the shapes that the model allows, and can miss one plain slope among them.
+    def effects(self, name: str | None = None) -> pd.DataFrame:
+        """Each term's effect from the low end of what was run to the high end, suspects aside."""
+        return self._effects_of(self.study.response(name)).drop(columns="columns")
 
-        Each factor gets a t test within the blocks, with Bonferroni's correction.
-        """
-        measured = self.runs.measured[response.name]
-        sound = np.delete(np.arange(len(measured.rows)), self._surfaces[response].regressor.suspects_)
-        rows = measured.rows[sound]
-        table = pd.DataFrame(np.c_[measured.values[sound], self.study.space.features(self.runs.points[rows])])
-        blocks = table.groupby(self.runs.blocks[rows])
-        varies = (blocks.nunique() > 1).any().to_numpy()
-        df = len(table) - blocks.ngroups - 1
-        if df < 1 or not varies[0] or not varies[1:].any():
-            return False
-        r = np.abs(np.corrcoef((table - blocks.transform("mean")).to_numpy()[:, varies].T)[0, 1:])
-        p = betainc(df / 2, 0.5, np.clip(1 - r.max() ** 2, 0, 1))
-        return bool(p * len(r) < PLAIN_SLOPE_LEVEL)
+    def active_factors(self, name: str | None = None) -> np.ndarray:
+        """Whether each factor takes part in an active term."""
+        effects, space = self._effects_of(self.study.response(name)), self.study.space
+        columns = [column for each in effects["columns"][effects["active"]] for column in each]
+        return np.isin(np.arange(len(space.names)), feature_owners(space)[columns])
 
     def suspects(self, name: str | None = None) -> list[Suspect]:
         """Results that look mistyped. The default model leaves them out; the others don't."""
@@ -84,7 +76,7 @@ class Evidence:
         points = self.runs.points
         rows = [
             suspect.row
-            for response in self.study.responses
+            for response in self.study.measured
             for suspect in self.suspects(response.name)
             if response.sign * (suspect.value - suspect.expected) > 0
             and np.sum(self.runs.measured[response.name].rows == suspect.row) == 1
@@ -92,20 +84,15 @@ class Evidence:
         return [row for row in dict.fromkeys(rows) if (points == points[row]).all(axis=1).sum() == 1]
 
     def shifts(self, name: str | None = None) -> pd.DataFrame:
-        """How far each later block lies above the first."""
-        rows = [
-            (self.runs.block_names[code], draws.mean(), *np.quantile(draws, [0.025, 0.975]))
-            for code, draws in self._shift_draws(self.study.response(name)).items()
-        ]
+        """How far each later block lies above the first, and the wells on a plate's edge above the inner ones."""
+        shifts = self._shifts(self.study.response(name))
+        rows = [(label, draws.mean(), *np.quantile(draws, [0.025, 0.975])) for label, _, draws in shifts]
         return pd.DataFrame(rows, columns=["block", "shift", "low", "high"])
 
     def levelled(self, response: Response) -> np.ndarray:
-        """The results, each less its block's shift."""
+        """The results, each less its block's shift and its well's."""
         measured = self.runs.measured[response.name]
-        shifts = np.zeros(self.runs.blocks.max() + 1)
-        for code, draws in self._shift_draws(response).items():
-            shifts[code] = draws.mean()
-        return measured.values - shifts[self.runs.blocks[measured.rows]]
+        return measured.values - sum(draws.mean() * rows[measured.rows] for _, rows, draws in self._shifts(response))
 
     def run_sd(self, point: np.ndarray) -> float:
         return float(self.posterior(self.study.response()).run_sd(self.study.space.scaled(point[None]))[0])
@@ -126,23 +113,29 @@ class Evidence:
         return rows[np.lexsort((-self.goals.merit(values), -self.goals.merit(means), self.goals.overshoot(means)))]
 
     def gain(self, predictor: Surface, best: np.ndarray) -> Gain:
-        """The gain that `predictor` expects. The interval is the default model's, widened to hold that."""
-        response, row = self.study.response(), int(self.ranked_rows[0])
-        points = np.array([best, self.runs.points[row]])
-        mean, covariance = self.posterior(response).joint(self.study.space.scaled(points))
-        contrast = np.array([1, -1])
-        centre, margin = contrast @ mean, Z_95 * np.sqrt(max(contrast @ covariance @ contrast, 0))
-        at_best, at_run = predictor.mean(points)
-        low, high = np.clip([centre - margin, centre + margin], predictor.floor - at_run, predictor.ceiling - at_run)
-        value = float(at_best - at_run)
-        return Gain(row, value, float(min(low, value)), float(max(high, value)))
+        """The gain that `predictor` expects, with its own interval."""
+        row = int(self.ranked_rows[0])
+        return Gain(row, *predictor.difference(best, self.runs.points[row]))
 
     def posterior(self, response: Response) -> MixturePosterior:
         return self._surfaces[response].regressor.posterior_
 
-    def _shift_draws(self, response: Response) -> dict[int, np.ndarray]:
-        codes = np.unique(self.runs.blocks[self.runs.measured[response.name].rows])
-        return {int(code): self.posterior(response).shift(block) for block, code in enumerate(codes) if block}
+    def _effects_of(self, response: Response) -> pd.DataFrame:
+        if response not in self._effects:
+            suspects = self._surfaces[response].regressor.suspects_
+            self._effects[response] = run_effects(self.study, self.runs, response.name, suspects)
+        return self._effects[response]
+
+    def _shifts(self, response: Response) -> list[tuple[str, np.ndarray, np.ndarray]]:
+        """Each shift's name, the rows of the table that it moves, and draws of its size."""
+        runs, posterior = self.runs, self.posterior(response)
+        codes = np.unique(runs.blocks[runs.measured[response.name].rows])
+        shifts = [
+            (runs.block_names[code], runs.blocks == code, posterior.shift(block))
+            for block, code in enumerate(codes)
+            if block
+        ]
+        return [*shifts, (EDGE_WELLS, runs.edge, posterior.edge_effect())] if posterior.data.edge.any() else shifts
 
     def _sound_results(self, response: Response) -> np.ndarray:
         """The mean levelled value of each row of the table, suspects aside; NaN where there is none."""
@@ -151,13 +144,13 @@ class Evidence:
         return results.groupby(rows).mean().reindex(range(len(self.runs.table))).to_numpy()
 
 
-def total_effects(surface: Surface, space: Space, seed: int) -> pd.Series:
-    """Jansen's estimate of the total Sobol index, E (f(x) − f(x with factor k redrawn))² / 2 Var f."""
+def variation_shares(surface: Surface, space: Space, seed: int) -> pd.Series:
+    """Jansen's estimates of the total Sobol indices, E (f(x) − f(x with factor k redrawn))², as shares of their sum."""
     rng = np.random.default_rng([seed, 4])
     points, donors = space.sample(256, rng), space.sample(256, rng)
     base = surface.mean(points)
     changed = [
         surface.mean(space.repair(np.where(one, donors, points))) for one in np.eye(len(space.names), dtype=bool)
     ]
-    variance = base.var() if np.ptp(base) > 1e-9 * np.abs(base).max() else np.inf
-    return pd.Series(np.minimum(np.mean((changed - base) ** 2, axis=1) / (2 * variance), 1), space.names)
+    totals = np.mean((changed - base) ** 2, axis=1)
+    return pd.Series(totals / totals.sum() if np.ptp(base) > 1e-9 * np.abs(base).max() else 0.0, space.names)

@@ -1,7 +1,5 @@
 """The part of a study's space that its runs can speak for."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from fermpilot.errors import InputError
@@ -16,16 +14,10 @@ def supported_space(space: Space, tried: np.ndarray) -> Space:
     Any optimum elsewhere would come from the model's prior alone. Where the limits rule out all such recipes, the
     whole space has to do.
     """
-    factors, held = list(space.factors), {}
     lows, highs = space.round(np.array([tried.min(axis=0), tried.max(axis=0)])).tolist()
-    for column in np.flatnonzero(levels_run(tried) < 3).tolist():
-        low, high = lows[column], highs[column]
-        if low == high:
-            held[column] = low
-        elif not space.categorical[column]:
-            factors[column] = replace(factors[column], low=low, high=high, step=high - low)
+    few = np.flatnonzero((levels_run(tried) < 3) & (space.levels > 1)).tolist()
     try:
-        return Space(factors, space.limits, held)
+        return space.keeping_to({column: (lows[column], highs[column]) for column in few})
     except InputError:
         return space
 

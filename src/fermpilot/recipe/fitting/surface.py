@@ -55,6 +55,23 @@ class Surface:
             low, high = low + np.minimum(moved, 0), high + np.maximum(moved, 0)
         return np.clip(low, self.floor, self.ceiling), np.clip(high, self.floor, self.ceiling)
 
+    def difference(self, point: np.ndarray, other: np.ndarray) -> tuple[float, float, float]:
+        """The true mean at `point` less that at `other`, and its 95% interval.
+
+        A model that has no covariance takes its errors at the two to be independent.
+        """
+        points = np.array([point, other])
+        X, (here, there) = self.inputs(points), self.mean(points)
+        if isinstance(self.regressor, models.GaussianProcess):
+            variance = [1, -1] @ self.regressor.posterior_.joint(X)[1] @ [1, -1]
+            margin = Z_95 * np.sqrt(max(variance, 0))
+        elif isinstance(self.regressor, models.Quadratic):
+            margin = np.ptp(self.regressor.difference(*X)) / 2
+        else:
+            margin = np.hypot(*np.ptp(self.regressor.interval(X), axis=0)) / 2 * (point != other).any()
+        low, high = np.clip([here - margin, here + margin], self.floor, self.ceiling) - there
+        return float(here - there), float(low), float(high)
+
     @property
     def surrogate(self) -> Surrogate:
         if isinstance(self.regressor, models.GaussianProcess):
@@ -70,6 +87,7 @@ def fit_surface(study: StudySpec, runs: Runs, response: Response, model: str) ->
         options["replicate_sd"] = measured.sds
     if model == "auto":
         options["trusted"] = np.flatnonzero(measured.below)
+        options["edge"] = runs.edge[measured.rows]
     inputs = space.scaled if model == "auto" else space.features
     regressor = _regressor(study, response, model).fit(inputs(runs.points[measured.rows]), measured.values, **options)
     return Surface(regressor, inputs, space)

@@ -6,6 +6,7 @@ import numpy as np
 
 from fermpilot._wording import counted, series
 from fermpilot.models.quadratic.regressor import Quadratic
+from fermpilot.models.quadratic.terms import Alias
 from fermpilot.notes import Note
 from fermpilot.recipe.fitting.surface import fit_surface
 from fermpilot.recipe.notes.text import recipe_text
@@ -13,6 +14,7 @@ from fermpilot.recipe.optimise.optimiser import Optimiser
 
 CANDIDATES = 500
 MOST_RECIPES_QUOTED = 4
+MOST_ALIASES_QUOTED = 3
 
 
 def quadratic_of(fit: Optimiser, response: str) -> Quadratic:
@@ -56,9 +58,15 @@ def _tangle(features: list[str], term: str, partners: tuple[str, ...]) -> str:
 
 def _second_order(fit: Optimiser, quadratic: Quadratic, terms: list[str]) -> str:
     curved = [name for name in fit.study.space.feature_names if f"{name}²" in terms]
-    pairs = [term for term in terms if term.removesuffix("²") not in curved]
-    kinds = {"the curvature in": curved, "the interactions" if len(pairs) > 1 else "the interaction": pairs}
-    unseen = [f"{kind} {series(names, 4)}" for kind, names in kinds.items() if names]
+    pairs: list[Alias] = []
+    for alias in quadratic.aliases_:
+        is_named = alias.term.removesuffix("²") in curved or any(alias.term in each.twins for each in pairs)
+        if alias.term in terms and not is_named:
+            pairs.append(alias)
+    unseen = [f"the curvature in {series(curved, 4)}"] if curved else []
+    unseen += [str(alias) for alias in pairs[:MOST_ALIASES_QUOTED]]
+    if len(pairs) > MOST_ALIASES_QUOTED:
+        unseen.append(f"and {len(pairs) - MOST_ALIASES_QUOTED} more")
     sentence = f"These runs can't separate some terms from the others (they are aliased): {'; '.join(unseen)}."
     if fit.model != "quadratic":
         return f"{sentence} The intervals allow for that."

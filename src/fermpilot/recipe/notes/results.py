@@ -11,15 +11,15 @@ from fermpilot.recipe.fitting.confirmation import Confirmation, confirmation
 from fermpilot.recipe.fitting.support import levels_run
 from fermpilot.recipe.notes.design import blind_spots
 from fermpilot.recipe.notes.extrapolation import extrapolations
+from fermpilot.recipe.notes.factors import advice_notes, relevance_note
 from fermpilot.recipe.notes.profiles import limit_notes
 from fermpilot.recipe.notes.runs import bookkeeping, warnings
 from fermpilot.recipe.notes.text import amount, bounds_text, recipe_text, with_interval
+from fermpilot.recipe.optimise.advice import NEAR_BOUND
 from fermpilot.recipe.optimise.optimiser import Optimiser
 
 ROUND_SIZE = 4
-MATTERS = 0.02  # of the predicted variation
 NOTICEABLE = 0.01  # of the spread of the results
-NEAR_BOUND = 0.01  # of the range
 WORTH_GAINING, WORTH_SETTLING = 0.5, 1.5  # of the SD between flasks
 LIKELY = 0.9
 
@@ -36,14 +36,14 @@ def fit_notes(fit: Optimiser) -> list[Note]:
         *_response_bounds(fit, best),
     ]
     if fit.evidence.learned(main.name):
-        edges = list(_edges(fit, best[0]))
+        edges = [*advice_notes(fit), *_limits_met(fit, best[0])]
         if confirmed and _is_better(main, confirmed):
             sentences += edges
         else:
             sentences += [*_gain(fit, main, best), *_extrapolation(fit, best), *edges]
             sentences += list(_few_levels(fit)) or [_another_round(fit, main)]
     if best.size > 1:
-        sentences += [_relevance(fit, each) for each in fit.study.responses if fit.evidence.learned(each.name)]
+        sentences += [relevance_note(fit, each) for each in fit.study.measured if fit.evidence.learned(each.name)]
     return [*sentences, *blind_spots(fit), *bookkeeping(fit)]
 
 
@@ -56,7 +56,7 @@ def _nothing_learned(fit: Optimiser, response: Response) -> Note:
     if response == fit.study.response():
         outlook = "More runs, replicates or wider ranges may show an effect."
         if np.ptp(values) and len(values) < 3 * len(fit.study.space.factors) + 6:
-            outlook = "With so few runs that is common even when the factors do matter, so run the next round."
+            outlook = "With so few runs that can happen even when the factors do matter, so run the next round."
         text += f" No optimum can be named, and the recipe shown is only the best of those that were run. {outlook}"
     return Note("nothing-learned", text, "caution")
 
@@ -139,7 +139,7 @@ def _gain(fit: Optimiser, response: Response, best: np.ndarray) -> Iterator[Note
         yield Note(
             "gain",
             f"Gain over {run}, the best run so far{aside}: the best recipe should {'raise' if sign > 0 else 'lower'} "
-            f"{name} by {with_interval(abs(gain.value), low, high, unit, 3)}, {verdict}.",
+            f"{name} by {with_interval(abs(gain.value), low, high, unit)}, {verdict}.",
         )
 
 
@@ -161,9 +161,9 @@ def _few_levels(fit: Optimiser) -> Iterator[Note]:
     """What another round would gain from untried levels is the prior's guess, so no figure is given for it."""
     space = fit.study.space
     levels = levels_run(fit.runs.points[fit.runs.used])
-    has_more = [not each.is_categorical and each.step != np.ptp(each.bounds) for each in space.factors]
+    has_more = ~space.categorical & (space.levels > 2)
     names = np.array(space.names)
-    if len(fixed := names[levels == 1]):
+    if len(fixed := names[(levels == 1) & (space.levels > 1)]):
         text = f"{series(fixed)} never changed, so the best recipe keeps to what was run."
         yield Note("one-level", f"{text} Another round can explore it.")
     if len(two_level := names[(levels == 2) & has_more]):
@@ -171,32 +171,8 @@ def _few_levels(fit: Optimiser) -> Iterator[Note]:
         yield Note("two-levels", f"{text} The best recipe keeps to those levels; another round can try others.")
 
 
-def _edges(fit: Optimiser, best: np.ndarray) -> Iterator[Note]:
-    """A factor that hardly matters drifts to a bound by chance, and is no reason to widen anything."""
+def _limits_met(fit: Optimiser, best: np.ndarray) -> Iterator[Note]:
     space = fit.study.space
-    shares = np.max(
-        [fit.relevance(each.name) for each in fit.study.responses if fit.evidence.learned(each.name)], axis=0
-    )
-    ends: dict[str, list[str]] = {"upper": [], "lower": []}
-    absent = []
-    for factor, value, share in zip(space.factors, best, shares, strict=True):
-        low, high = factor.bounds
-        if factor.is_categorical or factor.step == high - low or share < MATTERS:
-            continue
-        place = np.log(max(value, low) / low) / np.log(high / low) if factor.log else (value - low) / (high - low)
-        if place >= 1 - NEAR_BOUND or value + (factor.step or 0) > high + 1e-9 * (high - low):
-            ends["upper"].append(factor.name)
-        elif place <= NEAR_BOUND:
-            ends["lower"].append(factor.name)
-            absent += [factor.name] if value == 0 else []
-    if count := len(ends["upper"] + ends["lower"]):
-        places = ", and ".join(f"{series(names)} at the {end} bound" for end, names in ends.items() if names)
-        yield Note(
-            "at-bound",
-            f"The best recipe has {places}. {'That range' if count == 1 else 'Those ranges'} may be too narrow: "
-            f"widen {'it' if count == 1 else 'them'} in the study if you can."
-            + (f" If 0 means none at all, leave out {series(absent)}." if absent else ""),
-        )
     met = []
     for limit in space.limits:
         weights = np.array([limit.weights.get(name, 0) for name in space.names])
@@ -224,17 +200,3 @@ def _another_round(fit: Optimiser, response: Response) -> Note:
         return Note("another-round", f"{verdict}: {uncertain}, while {noise}.")
     verdict = f"Another round within these ranges is probably not worth its {flasks}"
     return Note("no-further-round", f"{verdict}: {outlook}, and {noise}. Confirm the best recipe.")
-
-
-def _relevance(fit: Optimiser, response: Response) -> Note:
-    shares = fit.relevance(response.name).sort_values(ascending=False, kind="stable")
-    strong = shares[shares >= min(MATTERS, shares.iloc[0])]
-    varied = np.array(fit.study.space.names)[levels_run(fit.runs.points[fit.runs.used]) > 1]
-    weak = [str(name) for name in shares.index.difference(strong.index, sort=False) if name in varied]
-    ranked = series(f"{name} ({min(share, 1):.0%})" for name, share in strong.items())
-    verb = "matters" if len(strong) == 1 else "matter"
-    sentence = f"For {response.name}, {ranked} {verb} most, by share of the predicted variation."
-    if weak:
-        verb = "shows" if len(weak) == 1 else "show"
-        sentence += f" So far, {series(weak)} {verb} little effect within these ranges."
-    return Note("relevance", sentence)

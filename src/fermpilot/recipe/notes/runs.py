@@ -6,6 +6,7 @@ import numpy as np
 
 from fermpilot._wording import counted, series
 from fermpilot.notes import Note
+from fermpilot.recipe.fitting.evidence import EDGE_WELLS
 from fermpilot.recipe.notes.text import amount, with_interval
 from fermpilot.recipe.optimise.optimiser import Optimiser
 from fermpilot.recipe.runs.table import USUAL_REPLICATES, Runs
@@ -15,7 +16,7 @@ from fermpilot.tables.columns import reading_notes
 def warnings(fit: Optimiser) -> Iterator[Note]:
     """What may make the answer wrong."""
     runs = fit.runs
-    for response in fit.study.responses:
+    for response in fit.study.measured:
         if suspects := fit.evidence.suspects(response.name):
             found = series(
                 f"{runs.labels[each.row]} has {amount(each.value, response.unit, 7)} where about "
@@ -59,21 +60,28 @@ def bookkeeping(fit: Optimiser) -> Iterator[Note]:
 
 
 def _shifts(fit: Optimiser) -> Iterator[Note]:
-    for response in fit.study.responses:
-        shifts = fit.evidence.shifts(response.name)
-        clear = shifts[(shifts["low"] > 0) | (shifts["high"] < 0)]
-        if clear.empty:
-            continue
-        first = fit.runs.block_names[0]
-        found = series(
-            f"by {with_interval(shift, low, high, response.unit, 3)} in {name}"
-            for name, shift, low, high in clear[["block", "shift", "low", "high"]].itertuples(index=False)
-        )
-        yield Note(
-            "shift",
-            f"Against {first}, all values of {response.name} are shifted {found}. The shift is removed, and "
-            f"predictions are at the level of {first}. Their intervals also allow for the level of a typical one.",
-        )
+    for response in fit.study.measured:
+        clear = []
+        for block, shift, low, high in fit.evidence.shifts(response.name).itertuples(index=False):
+            size, is_clear = with_interval(shift, low, high, response.unit), low > 0 or high < 0
+            if block == EDGE_WELLS:
+                yield _edge(
+                    fit, f"Against inner wells, {response.name} on the plate's edge differs by {size}", is_clear
+                )
+            elif is_clear:
+                clear.append(f"by {size} in {block}")
+        if clear:
+            first = fit.runs.block_names[0]
+            text = f"Against {first}, all values of {response.name} are shifted {series(clear)}."
+            yield Note("shift", f"{text} The shift is removed, and predictions are at the level of {first}.")
+
+
+def _edge(fit: Optimiser, finding: str, is_clear: bool) -> Note:
+    if not is_clear:
+        return Note("edge", f"{finding}, which could be chance.")
+    if fit.model == "auto":
+        return Note("edge", f"{finding}. That is removed, and predictions are for an inner well.")
+    return Note("edge", f'{finding}. The {fit.model} model takes that for noise; "auto" removes it.', "caution")
 
 
 def _named(runs: Runs, rows: Iterable[int]) -> str:

@@ -15,8 +15,23 @@ def span(low: float, high: float, digits: int = 4) -> str:
     return f"{show_number(low, digits)} to {show_number(high, digits)}"
 
 
-def with_interval(value: float, low: float, high: float, unit: str, digits: int = 4) -> str:
-    return f"{amount(value, unit, digits)} (95% interval {span(low, high, digits)})"
+def rounded(value: float, low: float, high: float) -> list[str]:
+    """A value and its interval, to the second digit of the interval's half-width. Each keeps at least one digit."""
+    error = (high - low) / 2
+    if not 0 < error < np.inf:
+        return [show_number(each, 4) for each in (value, low, high)]
+    places = (max(_first_place(error) + 1, _first_place(each or error)) for each in (value, low, high))
+    return [show_number(round(each, place), 9) for each, place in zip((value, low, high), places, strict=True)]
+
+
+def _first_place(number: float) -> int:
+    """The decimal place of the first digit: 2 for 0.03, and −2 for 300."""
+    return -int(np.floor(np.log10(abs(number))))
+
+
+def with_interval(value: float, low: float, high: float, unit: str) -> str:
+    middle, start, end = rounded(value, low, high)
+    return f"{middle} {unit}".strip() + f" (95% interval {start} to {end})"
 
 
 def setting(factor: Factor, value: float) -> str:

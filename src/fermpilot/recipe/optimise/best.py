@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fermpilot.models.quadratic.regressor import Quadratic
 from fermpilot.recipe.fitting.goals import Goals, log_mean
 from fermpilot.recipe.fitting.surface import Surface
 from fermpilot.recipe.optimise.local_search import Score, climb, scatter
@@ -93,6 +94,8 @@ def _exact_optima(space: Space, goals: Goals, surfaces: Sequence[Surface], like:
     low, high = (space.features(np.where(space.categorical, like, end)[None])[0] for end in (space.low, space.high))
     optima = np.tile(space.to_unit(like), (len(surfaces), 1))
     for row, response, surface in zip(optima, goals.responses, surfaces, strict=True):
+        if not isinstance(surface.regressor, Quadratic):
+            continue
         x = surface.regressor.optimum(low, high, maximise=response.sign >= 0)
         row[~space.categorical] = np.delete((x - low) / np.where(high > low, high - low, 1), space.indicators)
     return space.from_unit(optima)

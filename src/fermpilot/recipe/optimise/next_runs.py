@@ -12,6 +12,7 @@ from fermpilot.recipe.optimise.local_search import climb, scatter
 from fermpilot.recipe.space.feasible import Space
 
 NEAR = 0.02  # recipes that differ by less than this share of every range are one recipe to a bench
+SPACING = 0.02  # the k-th run of a round keeps √k times this from the others, as a root mean square of the shares
 SAMPLED, CARRIED = 200, 80
 STEP_SIZES = np.array([0.2, 0.1, 0.05])
 CONTENDERS = 4
@@ -20,7 +21,10 @@ RIVALS, OUTCOMES = 80, 1000
 
 
 class RoundPlanner:
-    """A round being planned. `tried` has the measured recipes, and `avoided` any others not to be suggested again."""
+    """A round being planned. `tried` has the measured recipes, and `avoided` any others not to be suggested again.
+
+    `shares` add up to 1, and say how much each factor counts in the distance between two recipes.
+    """
 
     def __init__(
         self,
@@ -29,13 +33,15 @@ class RoundPlanner:
         surrogates: Sequence[Surrogate],
         tried: np.ndarray,
         avoided: np.ndarray,
+        shares: np.ndarray,
         seed: int,
     ) -> None:
         self.space, self.goals, self.surrogates = space, goals, list(surrogates)
         self._whole_space, self._avoided = space, avoided
+        self._weights = shares
         self._known = np.unique(tried, axis=0)
         self._rng = np.random.default_rng([seed, len(tried), len(avoided)])
-        self._carried = np.empty((0, tried.shape[1]))
+        self._carried = self._round = np.empty((0, tried.shape[1]))
         # A run must beat the true values of the best runs so far, which noise hides.
         merit, _, log_chance = self._merit_moments(self._known)
         for point in self._known[np.argsort(-(merit + log_chance).mean(axis=0), kind="stable")[:CONTENDERS]]:
@@ -49,6 +55,7 @@ class RoundPlanner:
     def add(self, point: np.ndarray) -> None:
         """Put a run in this round. The first one sets the factors that the round shares."""
         self.expect(point)
+        self._round = np.vstack([self._round, point])
         if self.space is self._whole_space and self.space.shared.any():
             self.space = self.space.holding(
                 {int(column): point[column] for column in np.flatnonzero(self.space.shared)}
@@ -81,8 +88,9 @@ class RoundPlanner:
     def _acquisition(self, incumbent: np.ndarray, points: np.ndarray) -> np.ndarray:
         """ln of expected improvement × the chance that the bounds hold, averaged over the particles.
 
-        The rows after it outrank it: a new recipe comes before one near an old one, that before a repeat, and that
-        before an avoided recipe. Where the models see no difference, the emptiest place wins.
+        The rows after it outrank it: a recipe with room comes before a crowded one, that before one near an old one,
+        that before a repeat, and that before an avoided recipe. Where the models see no difference, the emptiest place
+        wins.
         """
         merit, sd, log_chance = self._merit_moments(points)
         improvement = expected_excess(merit - incumbent, sd + 1e-30)
@@ -92,7 +100,12 @@ class RoundPlanner:
         gaps = self._whole_space.gaps(points, np.vstack([self._known, self._avoided])).max(axis=2)
         nearest, avoided = gaps.min(axis=1), (gaps[:, len(self._known) :] < 1e-9).any(axis=1)
         repeats = (gaps < 1e-9).sum(axis=1)
-        return np.array([log_value + 0.01 * nearest, nearest >= NEAR, -repeats, ~avoided])
+        return np.array([log_value + 0.01 * nearest, self._room(points), nearest >= NEAR, -repeats, ~avoided])
+
+    def _room(self, points: np.ndarray) -> np.ndarray:
+        """The share of the spacing that each point keeps, up to 1. Crowded runs can't show where the optimum lies."""
+        squares = self._whole_space.gaps(points, self._round) ** 2 @ self._weights
+        return np.sqrt(np.min(squares / (SPACING**2 * (len(self._round) + 1)), axis=1, initial=1))
 
 
 def knowledge_gradient(evidence: Evidence, best: np.ndarray, planned: np.ndarray) -> float:

@@ -9,7 +9,7 @@ import pandas as pd
 from fermpilot._numbers import whole
 from fermpilot._threads import one_blas_thread
 from fermpilot.errors import InputError
-from fermpilot.recipe.fitting.evidence import Evidence, Gain, total_effects
+from fermpilot.recipe.fitting.evidence import Evidence, Gain, variation_shares
 from fermpilot.recipe.fitting.support import supported_space
 from fermpilot.recipe.fitting.surface import MODELS, Surface, fit_surface, natural_range
 from fermpilot.recipe.optimise.best import best_point, log_chance_within, trade_offs
@@ -27,9 +27,13 @@ class Optimiser:
         if model not in MODELS:
             raise InputError(f"The model must be one of {', '.join(MODELS)}, not {model!r}.")
         self.study, self.runs, self.model = study, runs, model
-        self._surfaces = [fit_surface(study, runs, each, model) for each in study.responses]
-        self.evidence = Evidence(study, runs, self._surfaces if model == "auto" else None)
-        self._supported = supported_space(study.space, runs.points[runs.used])
+        fitted = [fit_surface(study, runs, each, model) for each in study.responses]
+        self.evidence = Evidence(study, runs, fitted if model == "auto" else None)
+        self._surfaces = [
+            Surface(study.cost, np.asarray, study.space) if study.is_computed(response) else surface
+            for response, surface in zip(study.responses, fitted, strict=True)
+        ]
+        self.supported = supported_space(study.space, runs.points[runs.used])
         self._rounds: dict[int, tuple[np.ndarray, list[str]]] = {}
         self._relevance: dict[str, pd.Series] = {}
 
@@ -39,24 +43,30 @@ class Optimiser:
         floor, ceiling = natural_range(chosen, self.runs.measured[chosen.name].values, self.model)
         return replace(self._surfaces[self.study.responses.index(chosen)], floor=floor, ceiling=ceiling)
 
+    @property
+    def has_optimum(self) -> bool:
+        """Whether anything was learned about the goals. A computed cost counts only if it is the only one."""
+        goals = [each for each in self.study.measured if each.goal != "within"] or [self.study.response()]
+        return any(self.evidence.learned(each.name) for each in goals)
+
     @cached_property
     @one_blas_thread()
     def best(self) -> np.ndarray:
         space, tried = self.study.space, self.runs.points[self.evidence.ranked_rows]
-        if any(self.evidence.learned(each.name) for each in self.study.responses if each.goal != "within"):
-            return best_point(self._supported, self.evidence.goals, self._surfaces, self.model, tried, self.study.seed)
+        if self.has_optimum:
+            return best_point(self.supported, self.evidence.goals, self._surfaces, self.model, tried, self.study.seed)
         return space.repair(tried[space.contains(tried).argmax()])[0]
 
     def front(self) -> np.ndarray:
         if len(self._surfaces) == 1:
             return np.empty((0, len(self.best)))
-        return trade_offs(self._supported, self.evidence.goals, self._surfaces, self.best[None], self.study.seed)
+        return trade_offs(self.supported, self.evidence.goals, self._surfaces, self.best[None], self.study.seed)
 
     def relevance(self, response: str | None = None) -> pd.Series:
-        """Each factor's share, from 0 to 1, in how the prediction varies. Interactions count for all their factors."""
+        """Each factor's share in how the prediction varies. They add up to 1."""
         name = self.study.response(response).name
         if name not in self._relevance:
-            self._relevance[name] = total_effects(self.surface(name), self._supported, self.study.seed)
+            self._relevance[name] = variation_shares(self.surface(name), self.supported, self.study.seed)
         return self._relevance[name].copy()
 
     def gain(self) -> Gain:
@@ -82,7 +92,11 @@ class Optimiser:
     def _plan(self, count: int) -> tuple[np.ndarray, list[str]]:
         runs, surrogates = self.runs, [surface.surrogate for surface in self._surfaces]
         tried, waiting = runs.points[runs.used], runs.points[runs.complete(np.r_[runs.planned, runs.lost])]
-        plan = RoundPlanner(self.study.space, self.evidence.goals, surrogates, tried, waiting, self.study.seed)
+        space = self.study.space
+        shares = (self.relevance().to_numpy() + 0.1 / len(space.names)) * ((space.levels > 1) & ~space.shared)
+        plan = RoundPlanner(
+            space, self.evidence.goals, surrogates, tried, waiting, shares / (shares.sum() or 1), self.study.seed
+        )
         for point in np.unique(runs.points[runs.complete(runs.planned)], axis=0)[:MAX_SUGGESTIONS]:
             plan.expect(point)
         points, notes = [], []
