@@ -13,7 +13,7 @@ import pandas as pd
 
 import fermpilot as fp
 from fermpilot.control.advice import replay_table
-from fermpilot.dynamics.batches import read_batches
+from fermpilot.dynamics.batches.table import read_batches
 
 PILING_UP_H = {"F3": (18.7, 47.5), "F6": (41.0, 64.5)}  # by the glucose assays
 

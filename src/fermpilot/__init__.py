@@ -3,19 +3,18 @@
 from typing import TYPE_CHECKING
 
 from fermpilot._lazy import lazy_exports
+from fermpilot._version import __version__ as __version__
 from fermpilot.errors import InputError
 
 if TYPE_CHECKING:
     from fermpilot.control.controller import Controller
     from fermpilot.dynamics.identification import identify
-    from fermpilot.dynamics.storage import load_model
+    from fermpilot.dynamics.model import load_model
     from fermpilot.recipe.factors import Factor, Limit, Response
     from fermpilot.recipe.profile import Profile
     from fermpilot.recipe.study import Study
     from fermpilot.recipe.uniform import uniform_design
     from fermpilot.tables.reading.reader import read_table
-
-__version__ = "0.1.0"
 
 __all__ = [
     "Controller",
@@ -41,7 +40,7 @@ __getattr__ = lazy_exports(
         "Response": ".recipe.factors",
         "Study": ".recipe.study",
         "identify": ".dynamics.identification",
-        "load_model": ".dynamics.storage",
+        "load_model": ".dynamics.model",
         "read_table": ".tables.reading.reader",
         "uniform_design": ".recipe.uniform",
     },

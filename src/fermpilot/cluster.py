@@ -13,7 +13,7 @@ from concurrent.futures import CancelledError
 from functools import partial
 from typing import Any
 
-from fermpilot import __version__
+from fermpilot._version import __version__
 from fermpilot.errors import InputError, require_extra
 
 CONNECT_S = 5.0

@@ -5,8 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fermpilot as fp
-from fermpilot.dynamics.batches import Columns, Series, find_feeds, read_batches
-from fermpilot.dynamics.timeline import lay_out
+from fermpilot.dynamics.batches import find_feeds
+from fermpilot.dynamics.batches.batch import Series
+from fermpilot.dynamics.batches.columns import Columns
+from fermpilot.dynamics.batches.table import read_batches
+from fermpilot.dynamics.batches.timeline import lay_out
 
 NAN = np.nan
 

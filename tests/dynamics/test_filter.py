@@ -3,16 +3,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.integrate import solve_ivp
-
-import fermpilot as fp
 from fermpilot.dynamics.balance_fit import Estimate
 from fermpilot.dynamics.balance_layout import FEED, PARAMETERS, POOL
 from fermpilot.dynamics.balance_step import correction, step
-from fermpilot.dynamics.batches import read_batches
 from fermpilot.dynamics.kalman import correct, scatter
-from fermpilot.dynamics.training import Training
-from fermpilot.dynamics.validation import left_out_forecasts
+from scipy.integrate import solve_ivp
+
+import fermpilot as fp
+from fermpilot.dynamics.batches.table import read_batches
+from fermpilot.dynamics.batches.training import Training
+from fermpilot.dynamics.validation.left_out import left_out_forecasts
 from fermpilot.simulation.plants import LYSOZYME
 
 PLAN = np.linspace(20, 40, 8)[:, None]

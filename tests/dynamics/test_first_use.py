@@ -8,7 +8,7 @@ import pytest
 
 import fermpilot as fp
 from fermpilot.control.advice import advise
-from fermpilot.dynamics.batches import Columns
+from fermpilot.dynamics.batches.columns import Columns
 from fermpilot.dynamics.identification import _training
 
 VERSION_1 = Path(__file__).with_name("version-1.json")

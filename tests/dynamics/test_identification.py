@@ -7,9 +7,10 @@ import pytest
 import fermpilot as fp
 from benchmarks.forecast_protocol import on_new_batches, rmse_and_coverage
 from benchmarks.lab_plant import lab_batches
-from fermpilot.dynamics.batches import Columns, read_batches
-from fermpilot.dynamics.narx import regressors
-from fermpilot.dynamics.narx_fit import fit_narx
+from fermpilot.dynamics.batches.columns import Columns
+from fermpilot.dynamics.batches.table import read_batches
+from fermpilot.dynamics.narx.fit import fit_narx
+from fermpilot.dynamics.narx.structure import regressors
 from fermpilot.dynamics.storage import model_from_dict, model_to_dict
 from fermpilot.simulation.plants import LYSOZYME
 

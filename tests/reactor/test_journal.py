@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 import fermpilot as fp
-from fermpilot.dynamics.batches import read_batches
+from fermpilot.dynamics.batches.table import read_batches
 from fermpilot.errors import InputError
 from fermpilot.reactor.entries import clock_time, enter_assay, retract_assay
 from fermpilot.reactor.example import write_example_journal

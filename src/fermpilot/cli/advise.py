@@ -40,7 +40,7 @@ def command(
 ) -> None:
     """The next feed for a running batch, from its table so far."""
     from fermpilot.control.advice import advise
-    from fermpilot.dynamics.storage import load_model
+    from fermpilot.dynamics.model import load_model
     from fermpilot.report.control import advice_facts, advice_report
 
     if setpoint is None and schedule is None:

@@ -1,23 +1,26 @@
 """`fermpilot identify`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 from fermpilot.cli.common import RESULTS, Json, Output, Seed, print_json, progress, say, show_notes, show_table
+from fermpilot.cli.options import columns
 
 
 def command(
     batches: Annotated[Path, typer.Argument(metavar="BATCHES", help="Past runs: batch, time_h, a column per signal.")],
-    biomass: Annotated[str, typer.Option(metavar="NAME", help="The column to model.")] = "biomass",
-    feed: Annotated[str, typer.Option(metavar="NAME", help="The feed to control.")] = "feed",
-    inputs: Annotated[
-        list[str] | None,
-        typer.Option("--input", metavar="NAME", help="A further feed or a condition. Repeat for more."),
-    ] = None,
-    substrate: Annotated[str | None, typer.Option(metavar="NAME", help="The column of substrate assays.")] = None,
-    volume: Annotated[str | None, typer.Option(metavar="NAME", help="The column of the broth's volume.")] = None,
+    biomass: columns.Biomass = "biomass",
+    feeds: columns.Feeds = None,
+    inputs: columns.Inputs = None,
+    conditions: columns.Conditions = None,
+    boluses: columns.Boluses = None,
+    withdrawn: columns.Withdrawn = None,
+    substrate: columns.Substrate = None,
+    volume: columns.Volume = None,
+    product: columns.Product = None,
+    byproducts: columns.Byproducts = None,
     signals: Annotated[
         list[str] | None, typer.Option("--signal", metavar="NAME", help="An online signal to try. Repeat for more.")
     ] = None,
@@ -34,40 +37,43 @@ def command(
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
-    """Fit the biomass model to past batches, with a report."""
-    from fermpilot.dynamics.feed_trial import trial_limits
+    """Learn a culture's kinetics from past batches, with a report."""
     from fermpilot.dynamics.identification import identify
-    from fermpilot.dynamics.summary import scores, scores_by_batch
-    from fermpilot.report.dynamics import model_report
-    from fermpilot.tables.files import refuse_overwrite
+    from fermpilot.dynamics.notes import scores, scores_by_batch, scores_by_signal
+    from fermpilot.dynamics.validation.feed_trial import trial_limits
+    from fermpilot.report.dynamics import error_table, model_report
+    from fermpilot.tables.outputs import retire
+    from fermpilot.tables.reading.reader import read_table
     from fermpilot.tables.writer import write_table
 
-    files = {"model": output / "model.json", "report": output / "model.html", "feed_trial": output / "feed_trial.csv"}
-    for path in files.values():
-        refuse_overwrite(path, batches)
     trial_limits(feed_limits, max_move)
+    table = read_table(batches)
+    parts: Any = columns.input_parts(table, feeds, inputs, conditions, boluses)
     with progress("Fitting the model") as advance:
         model = identify(
-            batches, biomass, [feed, *(inputs or ())], substrate=substrate, volume=volume, signals=signals or (),
-            structure=structure, seed=seed, progress=advance,
+            table, biomass, **parts, withdrawn=withdrawn, substrate=substrate, volume=volume, product=product,
+            byproducts=byproducts or (), signals=signals or (), structure=structure, seed=seed, progress=advance,
         )  # fmt: skip
-    model.save(files["model"])
-    trial = None if model.feed_effect_proven else model.feed_trial(feed_limits, max_move)
-    model_report(model, trial).write(files["report"])
+    trial = model.feed_trial(feed_limits, max_move) if model.feed_effect.needs_trial else None
+    files = {
+        "model": model.save(output / "model.json"),
+        "report": model_report(model, trial).write(output / "model.html"),
+    }
     if trial is None:
-        del files["feed_trial"]
+        retire(output / "feed_trial.csv")
     else:
-        write_table(trial.schedule, files["feed_trial"], model.columns.units)
-    record, by_batch = model.record, scores_by_batch(model)
+        files["feed_trial"] = write_table(trial.schedule, output / "feed_trial.csv", model.columns.units)
+    record = model.record
     if as_json:
         facts = {"structure": model.structure.name, "batches": record.batches, "assays": record.assays}
         trust = {"feed_effect_proven": model.feed_effect_proven, "horizon_h": record.horizon_h, **scores(model)}
-        print_json({**facts, **trust, "by_batch": by_batch, "notes": model.notes, **files})
+        errors = {"by_batch": scores_by_batch(model), "by_signal": scores_by_signal(model)}
+        print_json({**facts, **trust, **errors, "notes": list(model.notes), **files})
         return
-    columns = model.columns
-    say(f"Model of {columns.output} from {', '.join(columns.inputs)}: {record.batches} batches, {record.assays} assays")
-    say("\nForecast error (RMSE) of each batch, by a model that never saw it:")
-    show_table(by_batch.iloc[:, :4].set_axis(["batch", "model", "last assay held", "feed ignored"], axis=1))
+    outputs, given = ", ".join(model.assayed), ", ".join(model.columns.inputs)
+    say(f"Model of {outputs} from {given}: {record.batches} batches, {record.assays} assays")
+    say("\nForecast error (RMSE) on batches that the model never saw:")
+    show_table(error_table(model))
     say()
     show_notes(model.notes if trial is None else [*model.notes, trial.note])
     say()

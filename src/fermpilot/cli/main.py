@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from fermpilot import __version__
+from fermpilot._version import __version__
 from fermpilot.cli.common import say
 from fermpilot.errors import InputError
 from fermpilot.tables.outputs import diverted_files, kept_files, kept_text

@@ -67,7 +67,7 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Rehearse the controller on a simulated fermenter, or on your own model."""
-    from fermpilot.dynamics.batches import Columns
+    from fermpilot.dynamics.batches.columns import Columns
     from fermpilot.dynamics.model import Model
     from fermpilot.report.control import simulation_facts, simulation_report
     from fermpilot.report.rehearsal import interval_table, rehearsal_facts, rehearsal_report

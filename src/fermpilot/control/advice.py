@@ -14,9 +14,10 @@ from fermpilot.control import reasons
 from fermpilot.control.controller import Controller
 from fermpilot.control.move import Alarm, Estimate, Move
 from fermpilot.control.replay import replay
-from fermpilot.control.settings import ControlSettings, feed_range
-from fermpilot.dynamics.batches import Batch, read_batches
-from fermpilot.dynamics.limits import check_units
+from fermpilot.control.settings import ControlSettings
+from fermpilot.dynamics.batches.batch import Batch
+from fermpilot.dynamics.batches.limits import check_units
+from fermpilot.dynamics.batches.table import read_batches
 from fermpilot.dynamics.model import Model
 from fermpilot.errors import InputError
 from fermpilot.notes import Note
@@ -152,7 +153,7 @@ def _feed_queries(controller: Controller, batch: Batch, now: float) -> Iterator[
     """For the feed in force if it breaks the limits, and for an earlier one that is above all past batches' too."""
     (lowest, highest), (times, feeds) = controller.settings.feed_limits, batch.inputs[0]
     last = max(int(np.sum(times <= now)) - 1, 0)
-    ever_fed = (0.0, max(highest, feed_range(controller.model)[1]))
+    ever_fed = (0.0, max(highest, controller.model.record.feed_range[1]))
     for row, limits in {int(feeds[: last + 1].argmax()): ever_fed, last: (lowest, highest)}.items():
         if _outside(feeds[row], limits):
             found = f"The feed of {feeds[row]:g} at {times[row]:g} h is outside the limits"
@@ -167,7 +168,7 @@ def _one_batch(model: Model, table: pd.DataFrame, name: str | None, substrate: s
             raise InputError(f"The model reads the substrate from {columns.substrate!r}, not {substrate!r}.")
     if not columns.substrate and (substrate := substrate or find_column(table, "substrate", "glucose")):
         columns = columns if substrate in columns.names else replace(columns, substrate=substrate)
-    batches = {b.name: b for b in read_batches(table, columns, columns.measured[1:], model.record.feeds)}
+    batches = {b.name: b for b in read_batches(table, columns, columns.measured[1:])}
     if name is None and len(batches) == 1:
         return next(iter(batches.values()))
     if name not in batches:
@@ -192,7 +193,7 @@ def _notes(controller: Controller, run: Batch, now: float, given: Mapping[str, A
         schedule = "the reference schedule" if settings.reference else "their usual feed"
         text = f"The training batches don't prove the feed's effect, so the advice only trims {schedule}."
         yield Note("unproven", text, "caution")
-    (lowest, highest), seen = settings.feed_limits, feed_range(controller.model)
+    (lowest, highest), seen = settings.feed_limits, controller.model.record.feed_range
     if given.get("feed_limits") is None:
         text = f"No feed limits were given, so those of the training batches apply: {lowest:.4g} to {highest:.4g}."
         yield Note("default_limits", text)

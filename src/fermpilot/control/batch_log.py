@@ -14,7 +14,7 @@ import numpy as np
 from fermpilot.control.faults.assays import AssayScreen
 from fermpilot.control.faults.residuals import Bias, ExtraNoise
 from fermpilot.control.move import Receipt
-from fermpilot.dynamics.filter import Filter
+from fermpilot.dynamics.filtering.filter import Filter
 from fermpilot.dynamics.model import Model
 from fermpilot.tables.schedule import Schedule
 

@@ -15,9 +15,9 @@ from fermpilot.control.faults.plateau import plateau_ceiling
 from fermpilot.control.move import Alarm, Estimate, Move, Receipt
 from fermpilot.control.mpc.constraints import InputConstraints, Rule
 from fermpilot.control.mpc.planner import Planner
-from fermpilot.control.settings import ControlSettings, feed_range
-from fermpilot.dynamics.filter import Filter
-from fermpilot.dynamics.limits import refuse_other_unit
+from fermpilot.control.settings import ControlSettings
+from fermpilot.dynamics.batches.limits import refuse_other_unit
+from fermpilot.dynamics.filtering.filter import Filter
 from fermpilot.dynamics.model import LONGEST_BATCH, Model
 from fermpilot.errors import InputError
 from fermpilot.tables.schedule import Schedule
@@ -51,7 +51,7 @@ class Controller:
         settings = ControlSettings(targets, feed_limits, max_move, interval_h, **options)
         if not (settings.setpoint or settings.reference):
             raise InputError("The controller needs a set point, or a reference feed schedule to follow.")
-        refuse_other_unit("The lowest feed", settings.feed_limits[0], (0, feed_range(model)[1]))
+        refuse_other_unit("The lowest feed", settings.feed_limits[0], (0, model.record.feed_range[1]))
         if interval_h > model.record.duration_h:
             raise InputError(f"interval_h is {interval_h}, longer than a batch of {model.record.duration_h:g} h.")
         self.model, self.settings, self.trims_only = model, settings, not model.feed_effect_proven

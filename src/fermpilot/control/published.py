@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -102,7 +101,3 @@ class PublishedLaw:
         trajectory = target + (y[0] - target) * tuning.softening ** np.arange(1, tuning.horizon + 1)
         changes = best_changes(predictor, trajectory, tuning.move_weight)
         return 0.0 if changes is None else float(changes[0])
-
-
-def PublishedController(linearise: Linearise, lags: int, *rest: Any) -> PublishedLaw:  # until papers/ has switched
-    return PublishedLaw(linearise, lags, ControlSettings(*rest[:-1]), rest[-1])

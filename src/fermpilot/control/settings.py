@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from fermpilot._numbers import non_negative, positive, whole
-from fermpilot.dynamics.limits import checked_limits
+from fermpilot.dynamics.batches.limits import checked_limits
 from fermpilot.dynamics.model import Model
 from fermpilot.tables.schedule import Schedule
 
@@ -52,7 +52,7 @@ class ControlSettings:
     def for_model(cls, model: Model, feed_limits: tuple[float, float] | None = None, **given: Any) -> Self:
         """What is not given, or None, suits the model's training batches."""
         if feed_limits is None:
-            lowest, highest = feed_range(model)
+            lowest, highest = model.record.feed_range
             feed_limits = (lowest if lowest < highest else 0.0, highest)
         lowest, highest = checked_limits(feed_limits)
         interval_h = min(ROUND_INTERVALS_H, key=lambda h: abs(h - model.record.duration_h / INTERVALS_PER_BATCH))
@@ -72,8 +72,3 @@ class ControlSettings:
         lowest, highest = self.feed_limits
         origin = min(max(before, lowest), highest)
         return float(min(max(wanted, origin - self.max_move, lowest), origin + self.max_move, highest))
-
-
-def feed_range(model: Model) -> tuple[float, float]:
-    """The lowest and the highest feed of the training batches."""
-    return model.record.input_ranges[model.columns.inputs[0]]

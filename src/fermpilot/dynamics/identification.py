@@ -1,6 +1,6 @@
 """From a batches table to a model that has been tested on each of its batches."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count
 from numbers import Integral
@@ -11,25 +11,31 @@ import scipy.linalg  # noqa: F401  # its BLAS must be loaded before it can be he
 
 from fermpilot._threads import one_blas_thread
 from fermpilot._wording import listed
-from fermpilot.dynamics.balance_fit import fit_balance, search
-from fermpilot.dynamics.batches import Batch, Columns, find_feeds, read_batches
-from fermpilot.dynamics.evidence import weigh
+from fermpilot.dynamics.batches.batch import Batch
+from fermpilot.dynamics.batches.columns import Columns
+from fermpilot.dynamics.batches.roles import assign_columns
+from fermpilot.dynamics.batches.summary import summarise
+from fermpilot.dynamics.batches.table import read_batches
+from fermpilot.dynamics.batches.training import Training
+from fermpilot.dynamics.fitting.posterior import ensemble, extended, fit_members, fold_balances
+from fermpilot.dynamics.fitting.priors import culture_priors
+from fermpilot.dynamics.fitting.signals import with_signal
 from fermpilot.dynamics.model import Model
-from fermpilot.dynamics.narx_fit import fit_narx_folds
-from fermpilot.dynamics.record import describe
-from fermpilot.dynamics.summary import model_notes
-from fermpilot.dynamics.suspects import without_suspects
-from fermpilot.dynamics.training import Training
-from fermpilot.dynamics.validation import widening
+from fermpilot.dynamics.narx.fit import fit_narx_folds
+from fermpilot.dynamics.notes import model_notes
+from fermpilot.dynamics.validation.feed_effect import weigh
+from fermpilot.dynamics.validation.left_out import Fitted, error_cut, gains, inflation, left_out_forecasts
+from fermpilot.dynamics.validation.ridge import ridge_forecasts
 from fermpilot.errors import InputError
-from fermpilot.tables.columns import find_column, role_of, source_of
+from fermpilot.notes import Note
+from fermpilot.tables.columns import find_column, reading_notes, role_of, source_of
 from fermpilot.tables.files import PathLike
 from fermpilot.tables.reading.reader import as_table
 
 STRUCTURES = ("auto", "narx")
 MAX_BATCHES = 1000
 _FEWEST_ASSAYS = 3
-_STAGES = 5
+_LEAST_CUT = 0.1  # of the left-out error, for an online signal to be kept
 
 
 @one_blas_thread()
@@ -38,60 +44,88 @@ def identify(
     output: str = "biomass",
     inputs: Sequence[str] = ("feed",),
     *,
+    conditions: Sequence[str] | None = None,
+    boluses: Sequence[str] = (),
+    withdrawn: str | None = None,
     substrate: str | None = None,
     volume: str | None = None,
+    product: str | None = None,
+    byproducts: Sequence[str] = (),
     signals: Sequence[str] = (),
     structure: str = "auto",
     seed: int = 0,
     progress: Callable[[int, int], None] | None = None,
 ) -> Model:
-    """Learn how `output` follows the `inputs`, of which the first is the feed to control.
+    """Learn a culture's kinetics from past batches. Each argument up to `signals` names columns of their table.
 
-    `substrate` and `volume` name those columns where they are logged. Each of the online `signals` is kept if it
-    sharpens the estimate between assays. `structure` is "auto" for the mass balance, or "narx" for Zhu & Zhu's model.
+    `output` is the biomass. `inputs` are feed rates, the one to control first. `conditions` are levels, switches and
+    categories. `boluses` are amounts added, and `withdrawn` is broth taken out, at their row's time. Each of the online
+    `signals` is kept if it sharpens the estimate between assays. `structure` may be "narx", for Zhu & Zhu's model.
     """
     if structure not in STRUCTURES:
         raise InputError(f"The structure is one of {listed(STRUCTURES)}, not {structure!r}.")
     if isinstance(seed, bool) or not isinstance(seed, Integral) or seed < 0:
         raise InputError(f"The seed is a whole number from 0 up, not {seed!r}.")
     table, stages = as_table(batches), count(1)
+    columns = assign_columns(
+        table, output, inputs, conditions=conditions, boluses=boluses, withdrawn=withdrawn, substrate=substrate,
+        volume=volume, product=product, byproducts=byproducts, signals=signals,
+    )  # fmt: skip
 
     def tick() -> None:
         if progress:
-            progress(next(stages), _STAGES)
+            progress(next(stages), 3 + len(columns.signals) if structure == "auto" else 1)
 
-    columns = Columns(output, _names(inputs, "inputs"), substrate, volume, _names(signals, "signals")).as_in(table)
-    training, notes = _training(table, columns)
-    if structure == "narx":
-        fitted = fit_narx_folds(training, seed)
-    else:
-        optima = search(training, seed)
+    training, table_notes = read_training(table, columns)
+    with np.errstate(all="ignore"):  # a trial step may overflow, and is then refused
+        fitted = fit_narx_folds(training, seed) if structure == "narx" else _fit_balance(training, seed, tick)
+    model = _tested(fitted, training, seed)
+    tick()
+    return replace(model, notes=[*model_notes(model), *table_notes, *_unused(table, columns), *fitted.notes])
+
+
+def _fit_balance(training: Training, seed: int, tick: Callable[[], None]) -> Fitted:
+    rng, unknowns, notes = np.random.default_rng(seed), culture_priors(training), []
+    members = fit_members(unknowns, training, rng)
+    tick()
+    folds = plain_folds = fold_balances(members, training)
+    tick()
+    for name in training.columns.signals:
+        note = Note("signal_unused", f"{name} is not used: it did not sharpen the estimate on left-out batches.")
+        if (sensing := with_signal(unknowns, ensemble(members[:2]), training, name)) is not None:
+            candidates = extended(members, sensing, training, rng)
+            candidate_folds = fold_balances(candidates, training)
+            better, worse = (
+                left_out_forecasts(training, each, [training.columns.output]).query("span == 'next'")
+                for each in (candidate_folds, folds)
+            )
+            if (cut := error_cut(better, worse)) >= _LEAST_CUT and gains(better, worse).sum() > 0:
+                unknowns, members, folds = sensing, candidates, candidate_folds
+                text = f"On left-out batches it cut the error just before each assay by {cut:.0%}."
+                note = Note("signal_used", f"{name} sharpens the estimate between assays. {text}")
+        notes.append(note)
         tick()
-        training, suspects = without_suspects(optima[0].balance, training)
-        if suspects:
-            training = replace(training, record=describe(training.batches, columns, training.record.feeds))
-            optima = search(training, seed)
-            notes += suspects
-        fitted = fit_balance(optima, training, seed, tick)
-    evidence = weigh(fitted.structure, training.record, fitted.from_assays, fitted.blind, seed)
-    left_out = fitted.left_out.assign(blind=fitted.blind["forecast"])
-    model = Model(columns, fitted.structure, training.record, evidence, widening(left_out), left_out, [])
-    if progress:
-        progress(_STAGES, _STAGES)
-    return replace(model, notes=[*model_notes(model), *notes, *fitted.notes])
+    return Fitted(ensemble(members), folds, plain_folds, notes)
 
 
-def _names(names: object, part: str) -> tuple[str, ...]:
-    if names is None or isinstance(names, str):
-        return () if names is None else (names,)
-    if not isinstance(names, Iterable) or isinstance(names, set | frozenset):
-        raise InputError(f"{part} is a list of column names, not {names!r:.60}.")
-    return tuple(names)
+def _tested(fitted: Fitted, training: Training, seed: int) -> Model:
+    """The feed's effect is judged without the online signals, which would give it away."""
+    columns, typical = training.columns, training.summary.typical_feed
+    left_out = left_out_forecasts(training, fitted.folds, columns.assayed)
+    is_biomass = left_out["signal"] == columns.output
+    same = fitted.folds is fitted.plain_folds
+    plain = left_out[is_biomass] if same else left_out_forecasts(training, fitted.plain_folds, [columns.output])
+    blinded = replace(training, batches=[batch.with_feed(typical) for batch in training.batches])
+    blind = left_out_forecasts(blinded, fitted.plain_folds, [columns.output])
+    left_out.loc[is_biomass, "blind"] = blind["forecast"].to_numpy()
+    left_out["ridge"] = ridge_forecasts(training, left_out)
+    near = (blind["span"] != "whole").to_numpy()
+    effect = weigh(fitted.structure, training, plain[near], blind[near], seed)
+    return Model(columns, fitted.structure, training.summary, effect, inflation(left_out), left_out, [])
 
 
-def _training(table: pd.DataFrame, columns: Columns) -> tuple[Training, list[str]]:
-    feeds = find_feeds(table, columns)
-    batches, source = read_batches(table, columns, feeds=feeds), source_of(table)
+def read_training(table: pd.DataFrame, columns: Columns) -> tuple[Training, list[Note]]:
+    batches, source = read_batches(table, columns), source_of(table)
     if len(batches) > MAX_BATCHES:
         raise InputError(f"{source} has {len(batches):,} batches, and the limit is {MAX_BATCHES:,}.")
     usable = [batch for batch in batches if _is_usable(batch)]
@@ -104,31 +138,21 @@ def _training(table: pd.DataFrame, columns: Columns) -> tuple[Training, list[str
     assays = np.concatenate([batch.assays.values for batch in usable])
     if np.ptp(assays) == 0 or np.quantile(assays, 0.9) <= 0:
         raise InputError(f"{source}: nearly every assay of {columns.output!r} is {np.median(assays):g}. Nothing grows.")
-    for name in (columns.substrate, columns.volume):
-        if name is not None and not any(len(batch.readings[name].times) for batch in usable):
+    for name in columns.states:
+        if not any(len(batch.readings[name].times) for batch in usable):
             raise InputError(f"{source}: the column {name!r} has no values. Leave it out.")
-    notes = []
+    notes = reading_notes(table)
     if short := [batch.name for batch in batches if not _is_usable(batch)]:
-        notes.append(f"Left out, with fewer than {_FEWEST_ASSAYS} assays from 0 h on: batch {listed(short)}.")
-    if all(_only_rises(batch.inputs[0].values) for batch in usable):
-        notes.append(
-            f"{columns.inputs[0]} only ever rises, and is read as a rate. "
-            "If it is a running total, this model is wrong: fermpilot import converts a total to a rate."
-        )
+        text = f"Left out, with fewer than {_FEWEST_ASSAYS} assays from 0 h on: batch {listed(short)}."
+        notes.append(Note("short_batch", text, "caution"))
+    return Training(usable, columns, summarise(usable, columns)), notes
+
+
+def _unused(table: pd.DataFrame, columns: Columns) -> Iterator[Note]:
     spare = [name for name in table if name not in columns.names and table[name].dtype.kind in "if"]
     if spare := [name for name in spare if not role_of(name) and name != find_column(table, "time_h")]:
-        notes.append(
-            f"Not used: {listed(spare, 12)}. Name any further feed or condition as an input, "
-            "and the substrate, the volume and online signals as such."
-        )
-    return Training(usable, columns, describe(usable, columns, feeds)), notes
-
-
-def _only_rises(feeds: np.ndarray) -> bool:
-    """Throughout, and to many times its first value. A planned ramp seldom does both."""
-    fed = feeds[feeds > 0]
-    steps = np.diff(fed)
-    return bool(len(fed) > 5 and steps.min() >= 0 and np.mean(steps > 0) > 0.8 and fed[-1] > 5 * fed[0])
+        advice = "Name any product, substrate, by-product, volume, further feed, condition or online signal as such."
+        yield Note("unused_columns", f"Not used: {listed(spare, 12)}. {advice}")
 
 
 def _is_usable(batch: Batch) -> bool:

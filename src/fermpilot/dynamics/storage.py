@@ -1,29 +1,34 @@
-"""A model as plain JSON, checked in full when it is read."""
+"""What a model consists of, and that as plain JSON, which is checked in full when it is read."""
 
 import json
-from dataclasses import asdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from fermpilot import __version__
-from fermpilot.dynamics.balance import MassBalance
-from fermpilot.dynamics.batches import Columns
-from fermpilot.dynamics.evidence import Evidence
-from fermpilot.dynamics.model import Model
-from fermpilot.dynamics.narx import Narx
-from fermpilot.dynamics.record import Record
-from fermpilot.dynamics.structure import Structure
-from fermpilot.dynamics.validation import FORECAST_COLUMNS
+from fermpilot._version import __version__
+from fermpilot.dynamics.balance.saved import balance_from_dict, balance_to_dict
+from fermpilot.dynamics.balance.structure import Balance
+from fermpilot.dynamics.batches.columns import Columns
+from fermpilot.dynamics.batches.summary import TrainingSummary
+from fermpilot.dynamics.migration import from_version_1
+from fermpilot.dynamics.narx.structure import Narx
+from fermpilot.dynamics.validation.feed_effect import FeedEffect
+from fermpilot.dynamics.validation.left_out import FORECAST_COLUMNS, RIVALS
 from fermpilot.errors import InputError
+from fermpilot.notes import Note, Severity, as_note
 from fermpilot.tables.files import PathLike, read_bytes
 from fermpilot.tables.outputs import save
 from fermpilot.tables.settings import Settings, validated
 
-FORMAT, FORMAT_VERSION = "fermpilot model", 1
-MAX_MODEL_MB = 50
+FORMAT, FORMAT_VERSION = "fermpilot model", 2
+MAX_MODEL_MB = 200
+
+_Forecast = tuple[str, str, str, float, float, float, float, float, float | None, float, float | None, float | None]
 
 
 class _Saved(Settings):
@@ -32,66 +37,85 @@ class _Saved(Settings):
     made_by: str
     structure: Literal["mass_balance", "narx"]
     columns: Columns
-    notes: list[str]
-    evidence: Evidence
-    widening: float = Field(ge=1)
-    record: Record
+    notes: list[tuple[str, Severity, str]]
+    feed_effect: FeedEffect
+    inflation: dict[str, Annotated[float, Field(ge=1)]]
+    record: TrainingSummary
     fitted: dict[str, Any]
-    left_out: list[tuple[str, float, float, bool, float, float, float, float, float]] = Field(min_length=1)
+    left_out: list[_Forecast] = Field(min_length=1)
 
 
-def model_to_dict(model: Model) -> dict[str, Any]:
-    return {
-        "format": FORMAT,
-        "format_version": FORMAT_VERSION,
-        "made_by": f"fermpilot {__version__}",
-        "structure": model.structure.name,
-        "columns": asdict(model.columns),
-        "notes": model.notes,
-        "evidence": model.evidence.model_dump(),
-        "widening": model.widening,
-        "record": model.record.model_dump(),
-        "fitted": model.structure.to_dict(),
-        "left_out": model.left_out.to_numpy(object).tolist(),
-    }
+@dataclass(frozen=True, eq=False, repr=False)
+class Contents:
+    columns: Columns
+    structure: Balance | Narx
+    record: TrainingSummary
+    feed_effect: FeedEffect
+    inflation: Mapping[str, float]  # of each signal's intervals, so that they hold 95% of left-out assays
+    left_out: pd.DataFrame  # see `validation.left_out`
+    notes: Sequence[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        structure = self.structure
+        return {
+            "format": FORMAT,
+            "format_version": FORMAT_VERSION,
+            "made_by": f"fermpilot {__version__}",
+            "structure": structure.name,
+            "columns": asdict(self.columns),
+            "notes": [(note.code, note.severity, str(note)) for note in map(as_note, self.notes)],
+            "feed_effect": self.feed_effect.model_dump(),
+            "inflation": dict(sorted(self.inflation.items())),
+            "record": self.record.model_dump(),
+            "fitted": balance_to_dict(structure) if isinstance(structure, Balance) else structure.to_dict(),
+            "left_out": np.where(self.left_out.isna(), None, self.left_out.to_numpy(object)).tolist(),  # type: ignore[call-overload]
+        }
+
+    @classmethod
+    def from_dict(cls, data: object, source: str) -> Self:
+        saved = validated(_Saved, _up_to_date(data, source), source)
+        columns, record, count = saved.columns, saved.record, len(saved.columns.inputs)
+        is_narx = saved.structure == "narx"
+        structure = Narx.from_dict(saved.fitted, source) if is_narx else balance_from_dict(saved.fitted, count, source)
+        if not (
+            structure.measured[0] == columns.output == next(iter(record.reading_ranges))
+            and set(structure.measured) <= set(columns.measured)
+            and structure.input_count == count
+            and tuple(record.input_ranges) == columns.inputs
+            and structure.start_h == record.start_h < record.duration_h
+            and record.duration_h - record.start_h <= 1000 * min(structure.step_h, record.step_h)
+        ):
+            raise InputError(f"{source} is damaged: its columns, record and fitted parameters do not belong together.")
+        left_out = pd.DataFrame(saved.left_out, columns=[*FORECAST_COLUMNS, *RIVALS])
+        left_out = left_out.astype(dict.fromkeys(("held", *RIVALS), float))
+        notes = [Note(code, text, severity) for code, severity, text in saved.notes]
+        return cls(columns, structure, record, saved.feed_effect, saved.inflation, left_out, notes)
 
 
-def model_from_dict(data: object, source: str) -> Model:
+def _up_to_date(data: object, source: str) -> dict[str, Any]:
     if not isinstance(data, dict) or data.get("format") != FORMAT:
         raise InputError(f"{source} is not a model that fermpilot saved.")
-    if (version := data.get("format_version")) != FORMAT_VERSION:
+    if (version := data.get("format_version")) == 1:
+        try:
+            return from_version_1(data)
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+            raise InputError(f"{source} is damaged: {error!r:.80}.") from None
+    if version != FORMAT_VERSION:
         raise InputError(
-            f"{source} has format version {version!r:.20}, and this fermpilot reads version {FORMAT_VERSION}. "
+            f"{source} has format version {version!r:.20}, and this fermpilot reads up to version {FORMAT_VERSION}. "
             "Upgrade fermpilot, or identify the model again."
         )
-    saved = validated(_Saved, data, source)
-    structure: Structure = (Narx if saved.structure == "narx" else MassBalance).from_dict(saved.fitted, source)
-    columns, record = saved.columns, saved.record
-    if not (
-        structure.measured[0] == columns.output
-        and set(structure.measured) <= set(columns.measured)
-        and structure.input_count == len(columns.inputs)
-        and tuple(record.input_ranges) == columns.inputs
-        and structure.start_h == record.start_h < record.duration_h
-        and record.duration_h - record.start_h <= 1000 * min(structure.step_h, record.step_h)
-    ):
-        raise InputError(f"{source} is damaged: its columns, record and fitted parameters do not belong together.")
-    left_out = pd.DataFrame(saved.left_out, columns=[*FORECAST_COLUMNS, "blind"])
-    return Model(columns, structure, record, saved.evidence, saved.widening, left_out, saved.notes)
+    return data
 
 
-def save_model(model: Model, path: PathLike) -> Path:
-    entries = (
-        f"{json.dumps(key)}: {json.dumps(value, allow_nan=False)}" for key, value in model_to_dict(model).items()
-    )
+def write_model(contents: Contents, path: PathLike) -> Path:
+    entries = (f"{json.dumps(key)}: {json.dumps(value, allow_nan=False)}" for key, value in contents.to_dict().items())
     return save(path, "{\n" + ",\n".join(entries) + "\n}\n")
 
 
-def load_model(path: PathLike) -> Model:
-    """Read a model that `Model.save` or `fermpilot identify` wrote."""
-    content, source = read_bytes(path, MAX_MODEL_MB), Path(path).name
+def read_model(path: PathLike) -> object:
+    content = read_bytes(path, MAX_MODEL_MB)
     try:
-        data = json.loads(content)
+        return json.loads(content)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{source} is not a saved model, or is cut short: {error}.") from None
-    return model_from_dict(data, source)
+        raise InputError(f"{Path(path).name} is not a saved model, or is cut short: {error}.") from None

@@ -1,4 +1,4 @@
-"""What the filter, and through it forecasts and control, ask of a model structure."""
+"""What the filter, and through it forecasts, plans and control, ask of a model structure."""
 
 from typing import Any, NamedTuple, Protocol
 
@@ -14,15 +14,17 @@ class Prediction(NamedTuple):
     usable_feed: np.ndarray  # in each step: the feed that the cells could just consume
 
 
-class Reading(NamedTuple):
-    value: float
-    noise: float  # variance
-    gradient: np.ndarray
+class Expectation(NamedTuple):
+    """Of one reading, with an entry for each member."""
+
+    values: np.ndarray
+    noise: np.ndarray  # variance
+    gradients: np.ndarray  # by the state
     lead: int  # the state that has jumped if the readings have
 
 
 class Structure(Protocol):
-    """A state-space model in the user's units. Its first state, and its first measured signal, is the biomass."""
+    """An ensemble of state-space models. The first state, and the first measured signal, is the biomass."""
 
     @property
     def name(self) -> str: ...
@@ -31,34 +33,31 @@ class Structure(Protocol):
     def measured(self) -> tuple[str, ...]: ...
 
     @property
+    def logged(self) -> tuple[bool, ...]:
+        """For each measured signal, whether a logger reads it, and not an assay."""
+
+    @property
     def step_h(self) -> float:
         """The longest time over which the inputs may be averaged."""
 
     @property
     def start_h(self) -> float: ...
 
-    @property
-    def input_count(self) -> int: ...
-
     def start(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The mean and covariance over batches of the first state, and each state's lowest value."""
+        """Each member's mean and covariance over batches of the first state, and each state's lowest value."""
 
-    def propagate(
-        self, mean: np.ndarray, covariance: np.ndarray, time_h: float, span_h: float, inputs: np.ndarray
-    ) -> None:
-        """Advance in place under held inputs, adding the process noise."""
+    def propagate(self, means: np.ndarray, covariances: np.ndarray, times: np.ndarray, inputs: np.ndarray) -> None:
+        """Advance in place through `times`, with a row of `inputs` for each span, adding the process noise."""
 
-    def reading(self, mean: np.ndarray, inputs: np.ndarray, channel: int) -> Reading: ...
+    def expect(self, means: np.ndarray, channel: int) -> Expectation: ...
 
-    def assay_sd(self, biomass: Any) -> Any:
-        """The SD of one assay, for a number or an array."""
+    def assay_sd(self, value: Any, channel: int = 0) -> Any:
+        """The SD of one reading, for a number or an array."""
 
-    def appetite(self, mean: np.ndarray, inputs: np.ndarray) -> tuple[float, float]:
+    def appetite(self, means: np.ndarray, time_h: float, inputs: np.ndarray) -> tuple[float, float]:
         """`excess_h` and `usable_feed` now."""
 
-    def predict(self, mean: np.ndarray, time_h: float, inputs: np.ndarray, step_h: float) -> Prediction: ...
+    def predict(self, means: np.ndarray, time_h: float, inputs: np.ndarray, step_h: float) -> Prediction: ...
 
     def draw(self, rng: np.random.Generator) -> "Structure":
-        """The same structure with other parameters that the training batches allow."""
-
-    def to_dict(self) -> dict[str, Any]: ...
+        """One set of parameters that the training batches allow, as an ensemble of one."""

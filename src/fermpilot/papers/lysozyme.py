@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from fermpilot.control.published import PublishedController, Tuning, carima, law_gains
-from fermpilot.dynamics.batches import Columns, read_batches
-from fermpilot.dynamics.narx import Narx
+from fermpilot.control.published import PublishedLaw, Tuning, carima, law_gains
+from fermpilot.control.settings import ControlSettings
+from fermpilot.dynamics.batches.columns import Columns
+from fermpilot.dynamics.batches.table import read_batches
+from fermpilot.dynamics.narx.structure import Narx
 from fermpilot.papers.reproduction import Reproduction, Value, values_table
 from fermpilot.parallel import Progress
 from fermpilot.report.charts import COLOURS, figure, line, points
@@ -15,6 +17,7 @@ from fermpilot.simulation.plant import Sampling
 from fermpilot.simulation.plants import LYSOZYME
 from fermpilot.simulation.setup import TRAINING_BATCHES, Setup, prepare, published_narx
 from fermpilot.simulation.simulate import simulate
+from fermpilot.tables.schedule import Schedule
 
 # Eq. 20, with the delay of Eq. 1 and the constant that puts its starting point at rest.
 A, B = np.array([1, 0.435]), np.array([0.673, 0.109])
@@ -86,7 +89,7 @@ def simulate_equation_20() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The set point, biomass and feed at each step, with Eq. 20 as both plant and model."""
     setpoint = np.repeat(LEVELS, STEPS // 2)
     schedule = {k + 1.0: level for k, level in enumerate(setpoint.tolist())}
-    law = PublishedController(lambda *_: (A, B), 2, schedule, FEED_LIMITS, MAX_MOVE, 1, Tuning())
+    law = PublishedLaw(lambda *_: (A, B), 2, ControlSettings(Schedule(schedule), FEED_LIMITS, MAX_MOVE, 1), Tuning())
     law.applied(-1, REST_FEED)
     biomass, feeds = [REST_BIOMASS], [REST_FEED]
     for k in range(STEPS):

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from fermpilot.dynamics.batches import read_batches
+from fermpilot.dynamics.batches.table import read_batches
 from fermpilot.errors import InputError
 from fermpilot.reactor.config.run import LiveRun, journal_of
 from fermpilot.reactor.journal.records import Assay, Decision, Poll, Record, Start, Stop

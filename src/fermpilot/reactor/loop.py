@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Callable
 from contextlib import suppress
 
-from fermpilot import __version__
+from fermpilot._version import __version__
 from fermpilot.reactor.clock import RunClock
 from fermpilot.reactor.config.run import LiveRun
 from fermpilot.reactor.devices.base import Device, DeviceError, Reading

@@ -40,16 +40,10 @@ class ModelVessel:
         self._batch.advance(self._time_h, np.append(feed, others))
 
 
-def feed_start_h(model: Model) -> float:
-    """When the training batches' feeding began."""
-    times, feeds = model.record.typical_feed
-    return float(times[np.argmax(feeds > 0.05 * feeds.max())])
-
-
 def model_plant(model: Model, feed_limits: tuple[float, float] | None = None) -> ModelPlant:
     """A run like the training batches: their length and feed range, and their mean biomass as the set point."""
     record, columns = model.record, model.columns
-    start_h = max(feed_start_h(model), record.start_h + UNCONTROLLED_SHARE * (record.duration_h - record.start_h))
+    start_h = max(record.feed_start_h, record.start_h + UNCONTROLLED_SHARE * (record.duration_h - record.start_h))
     knots = np.linspace(start_h, record.duration_h, 9)
     setpoint = dict(zip(knots, record.typical_output(knots), strict=True))
     reference = dict(zip(*record.typical_feed, strict=True))

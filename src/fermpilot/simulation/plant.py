@@ -87,9 +87,6 @@ class Plant(ABC):
     def along(self, schedule: Mapping[float, float] | Schedule | None) -> np.ndarray:
         return Schedule(schedule)(self.times)
 
-    # Its former name, until the tests of dynamics/ read `control`.
-    recipe = property(lambda self: self.control.reference.points)
-
 
 @dataclass(frozen=True)
 class Sampling:

@@ -15,7 +15,6 @@ from fermpilot.recipe.factors import Limit
 from fermpilot.recipe.profile import Profile
 from fermpilot.recipe.space.region import significant, tidy
 from fermpilot.recipe.study import Study
-from fermpilot.simulation.model_plant import feed_start_h
 from fermpilot.simulation.typical_batch import TypicalBatch
 from fermpilot.tables.columns import name_key
 from fermpilot.tables.units import same_unit
@@ -212,7 +211,7 @@ def _profile_of(study: Study, model: Model, own_name: str, *usual_names: str) ->
 def _with_start(profile: Profile, model: Model) -> Profile:
     """Control starts at the first knot, so that one can't be chosen. Add one where the batches' feeding starts."""
     (first_h, (low, high)), record = next(iter(profile.knots.items())), model.record
-    start_h = record.start_h if low == high else feed_start_h(model)
+    start_h = record.start_h if low == high else record.feed_start_h
     if first_h < start_h or (first_h == start_h and low != high):
         raise InputError(
             f"The feed has no hold on {profile.column(first_h)}, as the model's batches are fed from {start_h:g} h. "

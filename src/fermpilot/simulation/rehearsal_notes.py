@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fermpilot.control.settings import feed_range
 from fermpilot.notes import Note
 from fermpilot.simulation.plant import Plant
 from fermpilot.simulation.plants import OdePlant
@@ -80,7 +79,7 @@ def _origin(setup: Setup, found: Tally, held: dict[str, float]) -> Iterator[Note
     if record.batches < FEW_BATCHES:
         text = f"The spread between batches rests on only {record.batches}, so the bands are rough."
         yield Note("few_batches", text, "caution")
-    for name, (_, highest) in (("biomass", record.output_range), ("feed", feed_range(setup.model))):
+    for name, (_, highest) in (("biomass", record.output_range), ("feed", setup.model.record.feed_range)):
         if (reached := found.quantiles[name][1].max()) > 1.05 * highest:
             text = f"The {name} reaches {reached:.3g}, but the model has seen nothing above {highest:.3g}."
             yield Note("extrapolation", f"{text} Beyond that the bands are a guess.", "caution")

@@ -11,10 +11,10 @@ from fermpilot._numbers import non_negative, positive
 from fermpilot.control.controller import Controller
 from fermpilot.control.published import PublishedLaw, Tuning
 from fermpilot.control.replay import FeedLaw
-from fermpilot.dynamics.batches import Columns, read_batches
-from fermpilot.dynamics.model import Model
-from fermpilot.dynamics.narx import Narx
-from fermpilot.dynamics.storage import load_model
+from fermpilot.dynamics.batches.columns import Columns
+from fermpilot.dynamics.batches.table import read_batches
+from fermpilot.dynamics.model import Model, load_model
+from fermpilot.dynamics.narx.structure import Narx
 from fermpilot.errors import InputError
 from fermpilot.notes import Note
 from fermpilot.parallel import Progress
@@ -83,7 +83,7 @@ def published_controller(narx: Narx, plant: Plant) -> PublishedLaw:
 
 def published_narx(table: pd.DataFrame, seed: int, tuned: bool = True) -> Narx:
     """The paper's model of a table of evenly assayed batches."""
-    from fermpilot.dynamics.narx_fit import fit_narx
+    from fermpilot.dynamics.narx.fit import fit_narx
 
     return fit_narx(read_batches(table, Columns()), published=True, tuned=tuned, seed=seed)
 

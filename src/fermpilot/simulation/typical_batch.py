@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fermpilot.control.faults.monitor import uptake_ceiling
-from fermpilot.dynamics.filter import Filter
+from fermpilot.dynamics.filtering.filter import Filter
 from fermpilot.dynamics.model import Model
 
 LEVELS = 5  # of feed, from the lowest to the highest

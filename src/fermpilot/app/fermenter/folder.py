@@ -10,8 +10,7 @@ import pandas as pd
 from fermpilot.app.notices import tell
 from fermpilot.app.workspace import keep_upload
 from fermpilot.dynamics.identification import identify
-from fermpilot.dynamics.model import Model
-from fermpilot.dynamics.storage import load_model
+from fermpilot.dynamics.model import Model, load_model
 from fermpilot.parallel import Progress
 from fermpilot.simulation.model_plant import model_plant
 from fermpilot.simulation.plants import LYSOZYME

@@ -6,7 +6,7 @@ from nicegui import ui
 
 from fermpilot.app.fermenter.folder import FermenterFolder
 from fermpilot.app.widgets import Status, button, drop_zone, field, line, panel, show_report, watch
-from fermpilot.dynamics.storage import load_model
+from fermpilot.dynamics.model import load_model
 from fermpilot.errors import InputError
 from fermpilot.parallel import Progress
 from fermpilot.report.dynamics import model_report

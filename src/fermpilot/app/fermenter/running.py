@@ -9,7 +9,7 @@ from fermpilot.app.notices import tell
 from fermpilot.app.widgets import Status, button, drop_zone, field, line, panel, show_sections, watch
 from fermpilot.app.workspace import keep_upload
 from fermpilot.control.advice import Advice, advise
-from fermpilot.dynamics.storage import load_model
+from fermpilot.dynamics.model import load_model
 from fermpilot.parallel import Progress
 from fermpilot.report.control import advice_report
 from fermpilot.tables.columns import reading_notes, require_column

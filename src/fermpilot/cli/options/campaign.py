@@ -41,7 +41,7 @@ def within_reach(
                 "give a feed profile its ranges and its max_total in the study file."
             )
         return study, []
-    from fermpilot.dynamics.storage import load_model
+    from fermpilot.dynamics.model import load_model
     from fermpilot.simulation.reachable import reachable
 
     found = reachable(study, load_model(model), feed_limits, max_move, interval, max_total_feed)

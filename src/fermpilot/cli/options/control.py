@@ -8,7 +8,7 @@ import typer
 from fermpilot.errors import InputError
 
 if TYPE_CHECKING:
-    from fermpilot.dynamics.batches import Columns
+    from fermpilot.dynamics.batches.columns import Columns
     from fermpilot.tables.schedule import Schedules
 
 Setpoint = Annotated[

@@ -10,7 +10,7 @@ from fermpilot.control.faults.stall import StallDetector
 from fermpilot.control.faults.substrate import SubstrateAssays
 from fermpilot.control.move import ActiveConstraint, Alarm, Estimate, Move
 from fermpilot.control.settings import ControlSettings
-from fermpilot.dynamics.filter import Filter
+from fermpilot.dynamics.filtering.filter import Filter
 from fermpilot.dynamics.model import Model
 
 USABLE_MARGIN = 1.2  # the cells' capacity is only an estimate, and the pool takes up a little excess
@@ -29,7 +29,9 @@ class FaultMonitor:
     def __init__(self, model: Model, log: BatchLog, settings: ControlSettings) -> None:
         self._model, self._log, self._small_feed = model, log, settings.feed_limits[1] / 10
         self._stall = StallDetector(model, log, settings.feed_limits)
-        self.substrate = SubstrateAssays(settings.substrate_limit, (model.record.substrate_range or (0.0, 0.0))[1])
+        self.substrate = SubstrateAssays(
+            settings.substrate_limit, model.record.reading_ranges.get(model.columns.substrate or "", (0.0, 0.0))[1]
+        )
 
     def check(
         self, now: float, filter: Filter, before: float, estimate: Estimate, setpoint: float | None

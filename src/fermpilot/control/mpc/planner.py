@@ -6,8 +6,8 @@ import numpy as np
 
 from fermpilot.control.mpc.constraints import InputConstraints
 from fermpilot.control.mpc.predictor import Predictor, best_changes
-from fermpilot.control.settings import ControlSettings, feed_range
-from fermpilot.dynamics.filter import Filter
+from fermpilot.control.settings import ControlSettings
+from fermpilot.dynamics.filtering.filter import Filter
 from fermpilot.dynamics.model import Model
 from fermpilot.dynamics.structure import Prediction
 
@@ -34,7 +34,7 @@ class Planner:
         self.offsets_h = self.step_h * np.arange(self.steps + 1)
         self.largest_changes = [max_move] + [max_move * self.step_h / interval_h] * (self.steps - 1)
         self._weight = settings.move_weight or MOVE_WEIGHT
-        self._ample_feed = RESPONSIVE_FEED * feed_range(model)[1]
+        self._ample_feed = RESPONSIVE_FEED * model.record.feed_range[1]
         self._weak_gain = WEAK_GAIN * _usual_gain_per_hour(model) * self.step_h
 
     def responsive(self, filter: Filter, inputs: np.ndarray, nominal: Prediction) -> Prediction:
@@ -65,7 +65,7 @@ def _usual_gain_per_hour(model: Model) -> float:
     record = model.record
     step_h = (record.duration_h - record.start_h) / MOST_STEPS
     usual = model.start().predict(record.typical_inputs(record.start_h + step_h * np.arange(MOST_STEPS)), step_h)
-    highest_feed = feed_range(model)[1] or 1.0
+    highest_feed = model.record.feed_range[1] or 1.0
     # The floor is for a model that has learned no effect at all.
     floor = 0.1 * record.output_range[1] / (highest_feed * record.duration_h)
     return max(float(np.quantile(usual.gain.max(axis=0), 0.75)) / step_h, floor)

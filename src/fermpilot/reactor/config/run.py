@@ -11,8 +11,7 @@ from pydantic import RootModel
 
 from fermpilot.control.controller import Controller
 from fermpilot.control.settings import ControlSettings
-from fermpilot.dynamics.model import Model
-from fermpilot.dynamics.storage import load_model, model_from_dict, model_to_dict
+from fermpilot.dynamics.model import Model, load_model
 from fermpilot.errors import InputError
 from fermpilot.reactor.config.run_file import RunFile
 from fermpilot.tables.files import PathLike
@@ -77,14 +76,14 @@ class LiveRun:
 
     def has_model_of(self, other: "LiveRun") -> bool:
         """Compared as loaded, so that neither a file's layout nor its format's version counts."""
-        return model_to_dict(self.model) == model_to_dict(other.model)
+        return self.model.to_dict() == other.model.to_dict()
 
     def to_dict(self) -> dict[str, Any]:
-        return {"settings": self.settings.model_dump(mode="json", by_alias=True), "model": model_to_dict(self.model)}
+        return {"settings": self.settings.model_dump(mode="json", by_alias=True), "model": self.model.to_dict()}
 
     @classmethod
     def from_dict(cls, data: dict[str, Any], source: str) -> "LiveRun":
-        return cls(validated(RunFile, data["settings"], source), model_from_dict(data["model"], source))
+        return cls(validated(RunFile, data["settings"], source), Model.from_dict(data["model"], source))
 
 
 def _with_unit(number: str, unit: str) -> str:

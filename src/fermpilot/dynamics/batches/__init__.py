@@ -1,0 +1,1 @@
+"""The batches table, and what is remembered of it."""

@@ -1,0 +1,1 @@
+"""The one filter, with its one treatment of outliers."""

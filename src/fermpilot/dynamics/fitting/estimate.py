@@ -1,0 +1,132 @@
+"""One estimate of all unknowns: improved by Levenberg-Marquardt steps, with its SDs learned by marginal likelihood."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve, solve_triangular
+
+from fermpilot.dynamics.balance.structure import Balance
+from fermpilot.dynamics.filtering.outliers import credence, misfit
+from fermpilot.dynamics.fitting.objective import Objective
+
+_LONGEST_MOVE = 1.5  # in prior SDs
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """`targets` perturb the priors' centres and each batch's two kinds of error, in SDs."""
+
+    objective: Objective
+    theta: np.ndarray
+    scales: np.ndarray
+    targets: tuple[np.ndarray, Sequence[np.ndarray]]
+    damping: float = 1.0
+
+    def only(self, numbers: np.ndarray) -> "Estimate":
+        """To be refitted to some of the batches."""
+        targets = self.targets[0], [self.targets[1][number] for number in numbers]
+        return replace(self, objective=self.objective.only(numbers), targets=targets)
+
+    @cached_property
+    def balance(self) -> Balance:
+        return self.objective.layout.balance(self.theta[None], self.scales[None])
+
+    def stepped(self, learning: bool = True) -> "Estimate":
+        """One step, with the filter's gains held. While `learning`, the SDs are brought up to date too."""
+        here = _Linearised(self)
+        if not np.isfinite(here.cost):
+            return self
+        scales, damping = here.learned_scales() if learning else self.scales, self.damping
+        for _ in range(4):
+            factor = here.factor(damping)
+            move = cho_solve(factor, here.slopes @ here.errors - here.z)
+            share = min(1.0, _LONGEST_MOVE / max(np.abs(move).max(), 1e-9))
+            for length, next_damping in ((share, damping / 4), (share / 3, 2 * damping + 0.3)):
+                straight = length * move
+                cost, errors = here.cost_after(straight)
+                if not np.isfinite(cost):
+                    continue
+                # Solving again for what the straight step missed bends it along a curved valley.
+                bent = straight + cho_solve(factor, here.slopes @ (errors - here.errors + straight @ here.slopes))
+                cost, best = min((cost, straight), (here.cost_after(bent)[0], bent), key=lambda each: each[0])
+                if cost < here.cost:
+                    theta = self.theta + best * here.sds
+                    return replace(self, theta=theta, scales=scales, damping=next_damping)
+            damping = 8 * damping + 3
+        return replace(self, scales=scales)
+
+    @cached_property
+    def evidence(self) -> float:
+        """The log probability of this optimum with its SDs, by Laplace's approximation."""
+        here, layout = _Linearised(self), self.objective.layout
+        if not np.isfinite(here.cost):
+            return -np.inf
+        learned = layout.widths > 0
+        of_scales = np.sum((np.log(self.scales / layout.prior_scales)[learned] / layout.widths[learned]) ** 2) / 2
+        return -float(here.misfit + here.z @ here.z / 2 + of_scales + np.log(here.factor(0)[0].diagonal()).sum())
+
+
+class _Linearised:
+    """The cost is (|errors|² + |z|²) / 2, with the errors in SDs of their forecasts and z in those of θ's prior."""
+
+    def __init__(self, estimate: Estimate) -> None:
+        self._estimate, objective, (centres, targets) = estimate, estimate.objective, estimate.targets
+        self._forecasts = objective.forecasts(estimate.balance)
+        errors, sds, shares = (
+            np.concatenate([getattr(each, part) for each in self._forecasts]) for part in ("errors", "sds", "shares")
+        )
+        self.misfit = float(np.sum((misfit(errors / sds) + np.log(sds))[: sum(each.shape[1] for each in targets)]))
+        self._weights = np.sqrt(shares * credence(errors / sds)) / sds
+        rows = [each[kind] for kind in (0, 1) for each in targets]
+        self._targets = np.concatenate(
+            [row[: len(each.errors)] for row, each in zip(rows, self._forecasts, strict=False)]
+        )
+        self.sds = estimate.scales[objective.layout.scale_of_theta]
+        self.z, self.errors = estimate.theta / self.sds - centres, self._weights * errors - self._targets
+        self.slopes = np.hstack([each.by_theta for each in self._forecasts]) * self._weights * self.sds[:, None]
+        self._curvature = self.slopes @ self.slopes.T
+        # Beyond this, rounding would swamp the prior.
+        sound = self._curvature.trace() < 1e14
+        self.cost = (self.errors @ self.errors + self.z @ self.z) / 2 if sound else np.inf
+
+    def factor(self, damping: float) -> tuple[np.ndarray, bool]:
+        return cho_factor(self._curvature + (1 + damping) * np.eye(len(self.z)), lower=True, check_finite=False)
+
+    def cost_after(self, move: np.ndarray) -> tuple[float, np.ndarray]:
+        moved = replace(self._estimate, theta=self._estimate.theta + move * self.sds)
+        errors = self._weights * moved.objective.errors(moved.balance, self._forecasts) - self._targets
+        cost = (errors @ errors + np.sum((self.z + move) ** 2)) / 2
+        return float(cost) if np.isfinite(cost) else np.inf, errors
+
+    def learned_scales(self) -> np.ndarray:
+        """Each SD as s² = (Σ squares + ν s₀²) / (Σ degrees of freedom + ν), after MacKay (1992).
+
+        The squares are those of the random terms' estimates. The degrees of freedom are how far the data fix them.
+        """
+        layout, scales = self._estimate.objective.layout, self._estimate.scales
+        inverse_root = solve_triangular(self.factor(0)[0], np.eye(len(self.z)), lower=True, check_finite=False)
+        explained = inverse_root @ self.slopes
+        z, errors = self._estimate.theta / self.sds, self.errors + self._targets
+        move = inverse_root.T @ (explained @ errors - inverse_root @ z)
+        z, errors = z + move, errors - move @ self.slopes
+        squares = np.bincount(layout.scale_of_theta, z**2, len(scales))
+        counts = np.bincount(layout.scale_of_theta, 1 - np.sum(inverse_root**2, axis=0), len(scales))
+        ends = np.cumsum([len(each.errors) for each in self._forecasts])
+        for each, end in zip(self._forecasts, ends, strict=True):
+            own = slice(end - len(each.errors), end)
+            effects = each.by_noise * self._weights[own]
+            left = np.eye(len(each.errors)) - explained[:, own].T @ explained[:, own]
+            squares += np.bincount(each.noise_scales, (effects @ errors[own]) ** 2, len(scales))
+            counts += np.bincount(each.noise_scales, np.vecdot(effects @ left, effects), len(scales))
+        learned = layout.widths > 0
+        precisions = 1 / np.where(learned, layout.widths, 1.0) ** 2
+        changes = (squares - counts - precisions * np.log(scales / layout.prior_scales)) / (
+            squares + counts + precisions
+        )
+        return np.clip(
+            scales * np.exp(learned * np.clip(changes, -0.5, 0.5)),
+            layout.least_scales,
+            layout.prior_scales * np.exp(3 * layout.widths),
+        )

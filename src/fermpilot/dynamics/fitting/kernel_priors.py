@@ -1,0 +1,80 @@
+"""The kernel model's bumps, and how large an effect each feature is expected to have on each rate.
+
+The bumps reach well beyond the data. There their weights keep their priors, so the members disagree.
+"""
+
+import numpy as np
+
+from fermpilot.dynamics.balance.layout import DEATH, DEVIATIONS, KERNEL_SLOTS, KERNEL_STATES
+from fermpilot.dynamics.fitting.sizes import Sizes
+from fermpilot.dynamics.fitting.unknowns import Unknowns, Weight
+
+# Prior SDs of the logarithm of a factor, and for death of a rate per batch.
+_EFFECTS = {
+    "time": {
+        "death": 0.3,
+        "capacity": 0.2,
+        "growth_yield": 0.1,
+        "production": 0.4,
+        "degradation": 0.4,
+        "formation": 0.3,
+        "respiration": 0.15,
+    },
+    "biomass": {"death": 0.15, "capacity": 0.15, "growth_yield": 0.07, "production": 0.3},
+    "substrate": {"production": 0.35, "death": 0.1},
+    "product": {"production": 0.25, "death": 0.15},
+    "byproducts": {"death": 0.2, "capacity": 0.15, "production": 0.2},
+    "inducer": {"death": 0.2, "capacity": 0.15, "growth_yield": 0.1, "production": 0.3},
+    "uptake_rate": {"death": 0.15, "production": 0.35, "growth_yield": 0.07, "degradation": 0.3},
+    "condition": {
+        "death": 0.15,
+        "capacity": 0.15,
+        "growth_yield": 0.07,
+        "production": 0.3,
+        "degradation": 0.3,
+        "formation": 0.2,
+    },
+}
+# The span of each state's feature, asinh(state / size), and the number of bumps in it.
+_SPANS = {
+    "biomass": (0, 1.5, 5),
+    "substrate": (0, 7, 6),
+    "byproducts": (0, 1.8, 4),
+    "product": (0, 1.5, 4),
+    "inducer": (0, 4, 4),
+    "uptake_rate": (0, 3.6, 5),
+}
+_STRENGTH = 0.6
+
+
+def add_kernel(unknowns: Unknowns, sizes: Sizes) -> None:
+    columns, summary = sizes.training.columns, sizes.training.summary
+
+    def weigh(bumps: list[int], effects: str, unit: float = 1.0) -> None:
+        for name, sd in _EFFECTS[effects].items():
+            if DEATH + (deviation := DEVIATIONS.index(name)) in unknowns.states:
+                scale, per_hour = unknowns.scale(sd, _STRENGTH), 1 / sizes.hours if name == "death" else 1.0
+                unknowns.weights += [Weight(bump, deviation, scale, unit * per_hour) for bump in bumps]
+
+    def place(feature: int, centres: np.ndarray, width: float) -> list[int]:
+        unknowns.shapes += [{feature: (centre, width)} for centre in centres.tolist()]
+        return list(range(len(unknowns.shapes) - len(centres), len(unknowns.shapes)))
+
+    def tile(feature: int, low: float, high: float, count: int, effects: str, unit: float = 1.0) -> None:
+        weigh(place(feature, np.linspace(low, high, count), 1.1 * (high - low) / (count - 1)), effects, 0.85 * unit)
+
+    end_h = summary.start_h + 1.4 * max(sizes.hours, 0.8 * (summary.times_h[-1] - summary.start_h))
+    tile(0, summary.start_h, end_h, 9, "time")
+    for name, span in _SPANS.items():
+        if KERNEL_SLOTS[number := KERNEL_STATES.index(name)] in unknowns.states and (
+            name != "byproducts" or columns.byproducts
+        ):
+            tile(1 + len(columns.inputs) + number, *span, name)
+    for i, name in enumerate(columns.inputs):
+        low, high = summary.input_ranges[name]
+        if name in columns.categories:
+            weigh(place(1 + i, np.arange(len(columns.categories[name]) + 1.0), 0.25), "condition")
+        elif name in columns.conditions and high - low > 1e-9 * max(abs(low), abs(high)):
+            unknowns.fixed["usual_input"][i] = sizes.inputs[:, i].mean()
+            weigh([~i], "condition", 3 / (high - low))
+            tile(1 + i, 1.25 * low - 0.25 * high, 1.25 * high - 0.25 * low, 4, "condition", 0.7)

@@ -1,0 +1,1 @@
+"""Zhu & Zhu's (2018) NARX model."""
