@@ -96,10 +96,10 @@ def test_draws_have_the_covariance_asked_for_even_if_singular():
 
 
 def test_the_fit_scores_the_same_forecasts_as_the_filter_makes(model, batches):
-    training = Training(read_batches(batches, model.columns), model.columns, model.record)
+    training = Training(read_batches(batches, model.columns), model.columns, model.summary)
     made = left_out_forecasts(training, [model.structure] * 5).query("not is_next")
     scored = Estimate(training, model.measured, model.structure.vector, [], np.empty(0)).posterior().forecasts
-    means, variances = scored(model.structure.vector)[:, model.record.assays :][:, : len(made)]
+    means, variances = scored(model.structure.vector)[:, model.summary.assays :][:, : len(made)]
     assert means == pytest.approx(made.forecast.to_numpy())
     assert variances == pytest.approx(made.sd.to_numpy() ** 2)
 

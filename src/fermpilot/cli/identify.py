@@ -63,15 +63,15 @@ def command(
         retire(output / "feed_trial.csv")
     else:
         files["feed_trial"] = write_table(trial.schedule, output / "feed_trial.csv", model.columns.units)
-    record = model.record
+    summary = model.summary
     if as_json:
-        facts = {"structure": model.structure.name, "batches": record.batches, "assays": record.assays}
-        trust = {"feed_effect_proven": model.feed_effect_proven, "horizon_h": record.horizon_h, **scores(model)}
+        facts = {"structure": model.structure.name, "batches": summary.batches, "assays": summary.assays}
+        trust = {"feed_effect_proven": model.feed_effect_proven, "horizon_h": summary.horizon_h, **scores(model)}
         errors = {"by_batch": scores_by_batch(model), "by_signal": scores_by_signal(model)}
         print_json({**facts, **trust, **errors, "notes": list(model.notes), **files})
         return
     outputs, given = ", ".join(model.assayed), ", ".join(model.columns.inputs)
-    say(f"Model of {outputs} from {given}: {record.batches} batches, {record.assays} assays")
+    say(f"Model of {outputs} from {given}: {summary.batches} batches, {summary.assays} assays")
     say("\nForecast error (RMSE) on batches that the model never saw:")
     show_table(error_table(model))
     say()

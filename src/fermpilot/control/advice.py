@@ -68,9 +68,9 @@ def advise(
     settings = ControlSettings.for_model(model, setpoint=setpoint, **given)
     controller, interval = Controller.from_settings(model, settings), settings.interval_h
     run = _one_batch(model, as_table(table), batch, substrate)
-    check_units(run, model.columns, model.record)
+    check_units(run, model.columns, model.summary)
     now = run.last_h if now_h is None else non_negative(now_h, "The present time")
-    until = now + max(model.record.assay_interval_h, interval) if next_assay_h is None else next_assay_h
+    until = now + max(model.summary.assay_interval_h, interval) if next_assay_h is None else next_assay_h
     if not now < non_negative(until, "The time of the next assay") <= now + MOST_PLAN_ROWS * interval:
         raise InputError(
             f"The next assay, at {until:g} h since inoculation, must come after the present, {now:g} h, "
@@ -86,7 +86,7 @@ def advise(
 
     typed = float(feeds.held(np.array(now)))
     # A feed that may be a typo is nothing to hold or to move on from.
-    before = float(model.record.typical_feed.held(np.array(now))) if _outside(typed, settings.feed_limits) else typed
+    before = float(model.summary.typical_feed.held(np.array(now))) if _outside(typed, settings.feed_limits) else typed
     times = now + interval * np.arange(math.ceil((until - now) / interval - 1e-9) + 1)
     plan, move = _plan(controller, times.tolist(), before, bool(feeds.values[feeds.times <= now].any()))
     feed, mean_feed = float(plan.feed[0]), float(plan.feed[:-1].mean())
@@ -153,7 +153,7 @@ def _feed_queries(controller: Controller, batch: Batch, now: float) -> Iterator[
     """For the feed in force if it breaks the limits, and for an earlier one that is above all past batches' too."""
     (lowest, highest), (times, feeds) = controller.settings.feed_limits, batch.inputs[0]
     last = max(int(np.sum(times <= now)) - 1, 0)
-    ever_fed = (0.0, max(highest, controller.model.record.feed_range[1]))
+    ever_fed = (0.0, max(highest, controller.model.summary.feed_range[1]))
     for row, limits in {int(feeds[: last + 1].argmax()): ever_fed, last: (lowest, highest)}.items():
         if _outside(feeds[row], limits):
             found = f"The feed of {feeds[row]:g} at {times[row]:g} h is outside the limits"
@@ -178,22 +178,22 @@ def _one_batch(model: Model, table: pd.DataFrame, name: str | None, substrate: s
 
 
 def _notes(controller: Controller, run: Batch, now: float, given: Mapping[str, Any]) -> Iterator[Note]:
-    record, settings = controller.model.record, controller.settings
+    summary, settings = controller.model.summary, controller.settings
     assayed = run.assays.times[run.assays.times <= now]
     if not len(assayed):
         text = "This batch has no assay yet, so the estimate is that of a usual batch with this feed."
         yield Note("no_assay", text, "caution")
-    elif now - assayed[-1] > max(LONGEST_NIGHT_H, 2 * record.assay_interval_h):
+    elif now - assayed[-1] > max(LONGEST_NIGHT_H, 2 * summary.assay_interval_h):
         text = f"The last assay is {now - assayed[-1]:.3g} h old. Take a new one before you rely on this advice."
         yield Note("old_assay", text, "caution")
-    if now > 1.1 * record.duration_h:
-        text = f"The model's batches ended at about {record.duration_h:.3g} h; it is untested this late."
+    if now > 1.1 * summary.duration_h:
+        text = f"The model's batches ended at about {summary.duration_h:.3g} h; it is untested this late."
         yield Note("late", text, "caution")
     if controller.trims_only and settings.setpoint:
         schedule = "the reference schedule" if settings.reference else "their usual feed"
         text = f"The training batches don't prove the feed's effect, so the advice only trims {schedule}."
         yield Note("unproven", text, "caution")
-    (lowest, highest), seen = settings.feed_limits, controller.model.record.feed_range
+    (lowest, highest), seen = settings.feed_limits, controller.model.summary.feed_range
     if given.get("feed_limits") is None:
         text = f"No feed limits were given, so those of the training batches apply: {lowest:.4g} to {highest:.4g}."
         yield Note("default_limits", text)

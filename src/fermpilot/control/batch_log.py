@@ -120,7 +120,7 @@ class BatchLog:
         """The reference schedule, or else the training batches' mean feed."""
         if self._reference is not None:
             return self._reference(time_h)
-        return self._model.record.typical_inputs(time_h)[..., 0][()]
+        return self._model.summary.typical_inputs(time_h)[..., 0][()]
 
     def mean_feed(self, from_h: float, to_h: float) -> float:
         """The mean feed from an entry at `from_h` until a later `to_h`."""
@@ -132,7 +132,7 @@ class BatchLog:
         """A row for each time: the inputs that are known hold, and the others follow their usual course."""
         if None not in inputs:
             return np.array([inputs]).repeat(len(times_h), axis=0)
-        table = self._model.record.typical_inputs(times_h).copy()
+        table = self._model.summary.typical_inputs(times_h).copy()
         table[:, 0] = self.reference_feed(times_h)
         for column, value in enumerate(inputs):
             if value is not None:
@@ -144,7 +144,7 @@ class BatchLog:
         if None not in inputs:
             filter.advance(to_h, np.array(inputs))
         elif to_h > filter.time_h:
-            steps = math.ceil(USUAL_INPUT_STEPS * (to_h - filter.time_h) / self._model.record.duration_h)
+            steps = math.ceil(USUAL_INPUT_STEPS * (to_h - filter.time_h) / self._model.summary.duration_h)
             edges = np.linspace(filter.time_h, to_h, steps + 1)
             for end, row in zip(edges[1:], self.inputs_at((edges[1:] + edges[:-1]) / 2, inputs), strict=True):
                 filter.advance(end, row)

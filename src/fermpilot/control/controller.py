@@ -51,9 +51,9 @@ class Controller:
         settings = ControlSettings(targets, feed_limits, max_move, interval_h, **options)
         if not (settings.setpoint or settings.reference):
             raise InputError("The controller needs a set point, or a reference feed schedule to follow.")
-        refuse_other_unit("The lowest feed", settings.feed_limits[0], (0, model.record.feed_range[1]))
-        if interval_h > model.record.duration_h:
-            raise InputError(f"interval_h is {interval_h}, longer than a batch of {model.record.duration_h:g} h.")
+        refuse_other_unit("The lowest feed", settings.feed_limits[0], (0, model.summary.feed_range[1]))
+        if interval_h > model.summary.duration_h:
+            raise InputError(f"interval_h is {interval_h}, longer than a batch of {model.summary.duration_h:g} h.")
         self.model, self.settings, self.trims_only = model, settings, not model.feed_effect_proven
         self._planner = Planner(model, settings)
         self._log = BatchLog(model, settings.reference)
@@ -73,7 +73,7 @@ class Controller:
         time_h, output, substrate = self._time(time_h), self.model.columns.output, self._readings["substrate"]
         readings = _named({"biomass": biomass} | others, self._readings)
         if output in readings:
-            readings[output] = _plausible(readings[output], output, self.model.record.output_range[1])
+            readings[output] = _plausible(readings[output], output, self.model.summary.output_range[1])
         if substrate in readings:
             assays = self._monitor.substrate
             assays.values[time_h] = readings[substrate] = _rounded_up(readings[substrate], substrate, assays.highest)
@@ -207,7 +207,7 @@ class Controller:
         return self._log.inputs_at(times[:-1], (0.0, *self._log.snapshot(float(times[0])).inputs[1:]))
 
     def _time(self, time_h: float) -> float:
-        time_h, longest = finite(time_h, "time_h"), LONGEST_BATCH * self.model.record.duration_h
+        time_h, longest = finite(time_h, "time_h"), LONGEST_BATCH * self.model.summary.duration_h
         if abs(time_h) > longest:
             raise InputError(f"time_h counts hours since inoculation, up to {longest:g} with this model: {time_h:g}.")
         return time_h

@@ -52,10 +52,10 @@ class ControlSettings:
     def for_model(cls, model: Model, feed_limits: tuple[float, float] | None = None, **given: Any) -> Self:
         """What is not given, or None, suits the model's training batches."""
         if feed_limits is None:
-            lowest, highest = model.record.feed_range
+            lowest, highest = model.summary.feed_range
             feed_limits = (lowest if lowest < highest else 0.0, highest)
         lowest, highest = checked_limits(feed_limits)
-        interval_h = min(ROUND_INTERVALS_H, key=lambda h: abs(h - model.record.duration_h / INTERVALS_PER_BATCH))
+        interval_h = min(ROUND_INTERVALS_H, key=lambda h: abs(h - model.summary.duration_h / INTERVALS_PER_BATCH))
         return cls(None, feed_limits, (highest - lowest) / MOVES_ACROSS_RANGE, interval_h).overridden(**given)
 
     def overridden(self, **given: Any) -> Self:

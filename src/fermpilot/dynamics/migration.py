@@ -25,13 +25,14 @@ _FIRST_OFFSET = 8
 
 
 def from_version_1(old: dict[str, Any]) -> dict[str, Any]:
-    new, record, columns = dict(old, format_version=2), dict(old["record"]), old["columns"]
+    new = dict(old, format_version=2)
+    record, columns = dict(new.pop("record")), old["columns"]
     conditions = [name for name, is_feed in zip(columns["inputs"], record.pop("feeds"), strict=True) if not is_feed]
     ranges = {columns["output"]: record.pop("output_range"), columns["substrate"]: record.pop("substrate_range")}
     widening = new.pop("widening")
     new |= {
         "columns": columns | {"conditions": conditions},
-        "record": record | {"reading_ranges": {name: span for name, span in ranges.items() if span}},
+        "summary": record | {"reading_ranges": {name: span for name, span in ranges.items() if span}},
         "notes": [("", "info", text) for text in old["notes"]],
         "feed_effect": new.pop("evidence"),
         "inflation": dict.fromkeys(ranges.keys() - {None}, widening),
@@ -70,7 +71,7 @@ def _balance(fitted: dict[str, Any], record: dict[str, Any]) -> dict[str, Any]:
         # The bump with no feature is the correction's bias.
         "bumps": [{}, *(dict(zip(features, zip(centre, p["inverse_width"]))) for centre in p["centres"][:centres])],  # noqa: B905
         "parameters": constants | {f"size[{state}]": value for state, value in sizes.items()},
-        "members": [_member(p | other, reads, inputs, centres) for other in ({}, *fitted["alternatives"])],
+        "members": [_member(p | other, reads, inputs, centres) for other in (p, *fitted["alternatives"])],
         "spare": len(fitted["alternatives"]),
     }
 

@@ -28,7 +28,7 @@ class Model(Contents):
 
     def __repr__(self) -> str:
         outputs, inputs = ", ".join(self.assayed), ", ".join(self.columns.inputs)
-        return f"<Model of {outputs} from {inputs}: {self.structure.name}, {self.record.batches} batches>"
+        return f"<Model of {outputs} from {inputs}: {self.structure.name}, {self.summary.batches} batches>"
 
     @property
     def measured(self) -> tuple[str, ...]:
@@ -50,26 +50,26 @@ class Model(Contents):
 
     def start(self) -> Filter:
         """What is known of a new batch at its start."""
-        return Filter(self.structure, self.record.typical_inputs(self.record.start_h), self.inflation)
+        return Filter(self.structure, self.summary.typical_inputs(self.summary.start_h), self.inflation)
 
     def draw(self, rng: np.random.Generator) -> PlausibleBatch:
-        return PlausibleBatch(self.structure, self.record.typical_inputs(self.record.start_h), rng)
+        return PlausibleBatch(self.structure, self.summary.typical_inputs(self.summary.start_h), rng)
 
     def read(self, batch: pd.DataFrame | PathLike) -> Batch:
         """One batch's table. It needs the inputs, and readings are used if they are there."""
         batches = read_batches(batch, self.columns, self.columns.measured)
         if len(batches) > 1:
             raise InputError(f"Give one batch at a time. This table has {listed(each.name for each in batches)}.")
-        check_units(batches[0], self.columns, self.record)
+        check_units(batches[0], self.columns, self.summary)
         return batches[0]
 
     def timeline(self, batch: Batch, end_h: float) -> Timeline:
-        if end_h > LONGEST_BATCH * self.record.duration_h:
+        if end_h > LONGEST_BATCH * self.summary.duration_h:
             raise InputError(
-                f"{end_h:.0f} h is far beyond the model's batches, which end near {self.record.duration_h:.4g} h. "
+                f"{end_h:.0f} h is far beyond the model's batches, which end near {self.summary.duration_h:.4g} h. "
                 "Times are hours since inoculation."
             )
-        return lay_out(batch, self.measured, self.record.start_h, end_h, self.structure.step_h)
+        return lay_out(batch, self.measured, self.summary.start_h, end_h, self.structure.step_h)
 
     def forecast(self, batch: pd.DataFrame | PathLike, times_h: ArrayLike) -> pd.DataFrame:
         """Each assay at each time, from the batch's readings up to that time, with a 95% interval for a new one.
@@ -95,7 +95,7 @@ class Model(Contents):
 
     def feed_trial(self, feed_limits: tuple[float, float] | None = None, max_move: float | None = None) -> FeedTrial:
         """A feed schedule for one run that would show the feed's effect."""
-        return plan_trial(self.columns, self.record, feed_limits, max_move)
+        return plan_trial(self.columns, self.summary, feed_limits, max_move)
 
     def save(self, path: PathLike) -> Path:
         """Write the model as JSON, for `load_model`."""
@@ -115,8 +115,8 @@ class Model(Contents):
             times = times.astype(float)
         except (TypeError, ValueError):
             raise InputError(f"times_h must be a list of hours, not {times_h!r:.60}.") from None
-        if len(wrong := times[~((times >= self.record.start_h) & (times <= MAX_HOURS))]):
-            raise InputError(f"Can't forecast at {wrong[0]:g} h. The model covers {self.record.start_h:g} h onward.")
+        if len(wrong := times[~((times >= self.summary.start_h) & (times <= MAX_HOURS))]):
+            raise InputError(f"Can't forecast at {wrong[0]:g} h. The model covers {self.summary.start_h:g} h onward.")
         return times
 
 

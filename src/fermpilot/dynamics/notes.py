@@ -54,28 +54,28 @@ def _errors_in_sds(model: Model, forecasts: pd.DataFrame) -> pd.Series:
 
 
 def model_notes(model: Model) -> Iterator[Note]:
-    record, columns, effect = model.record, model.columns, model.feed_effect
-    yield from _accuracy(model, columns.output, "ahead", f"up to {record.horizon_h:.3g} h ahead")
+    summary, columns, effect = model.summary, model.columns, model.feed_effect
+    yield from _accuracy(model, columns.output, "ahead", f"up to {summary.horizon_h:.3g} h ahead")
     if columns.product in model.measured:
         yield from _accuracy(model, columns.product, "whole", "over a whole run")
     response = f"{columns.with_unit(columns.output, -effect.response)} (SD {effect.response_sd:.2g})"
     yield effect.note(columns.inputs[0], response)
     if effect.needs_trial:
         yield Note("trial", "One run with steps in the feed would show its effect. The report proposes a schedule.")
-    low, high = (columns.with_unit(columns.output, model.assay_sd(max(end, 0))) for end in record.output_range)
+    low, high = (columns.with_unit(columns.output, model.assay_sd(max(end, 0))) for end in summary.output_range)
     yield Note(
         "assay_error",
         f"One assay's error (SD) is about {low} at the lowest {columns.output} and {high} at the highest.",
     )
-    if record.batches < _FEW_BATCHES:
-        text = f"With only {record.batches} batches, the spread between batches and the intervals are rough."
+    if summary.batches < _FEW_BATCHES:
+        text = f"With only {summary.batches} batches, the spread between batches and the intervals are rough."
         yield Note("few_batches", text, "caution")
     by_batch = scores_by_batch(model)
     if len(odd := by_batch[by_batch["rmse"] > _ODD_BATCH * by_batch["rmse"].median()]):
         text = f"Forecast far worse than the rest, so perhaps run differently: batch {series(odd['batch'])}."
         yield Note("odd_batch", text, "caution")
     yield from _far_assays(model)
-    for name, (least, most) in list(record.input_ranges.items())[1:]:
+    for name, (least, most) in list(summary.input_ranges.items())[1:]:
         if least == most:
             yield Note("constant_input", f"{name} is the same throughout, so the effect of changing it is unknown.")
         elif name != columns.withdrawn:

@@ -40,7 +40,7 @@ class _Saved(Settings):
     notes: list[tuple[str, Severity, str]]
     feed_effect: FeedEffect
     inflation: dict[str, Annotated[float, Field(ge=1)]]
-    record: TrainingSummary
+    summary: TrainingSummary
     fitted: dict[str, Any]
     left_out: list[_Forecast] = Field(min_length=1)
 
@@ -49,7 +49,7 @@ class _Saved(Settings):
 class Contents:
     columns: Columns
     structure: Balance | Narx
-    record: TrainingSummary
+    summary: TrainingSummary
     feed_effect: FeedEffect
     inflation: Mapping[str, float]  # of each signal's intervals, so that they hold 95% of left-out assays
     left_out: pd.DataFrame  # see `validation.left_out`
@@ -66,7 +66,7 @@ class Contents:
             "notes": [(note.code, note.severity, str(note)) for note in map(as_note, self.notes)],
             "feed_effect": self.feed_effect.model_dump(),
             "inflation": dict(sorted(self.inflation.items())),
-            "record": self.record.model_dump(),
+            "summary": self.summary.model_dump(),
             "fitted": balance_to_dict(structure) if isinstance(structure, Balance) else structure.to_dict(),
             "left_out": np.where(self.left_out.isna(), None, self.left_out.to_numpy(object)).tolist(),  # type: ignore[call-overload]
         }
@@ -74,22 +74,22 @@ class Contents:
     @classmethod
     def from_dict(cls, data: object, source: str) -> Self:
         saved = validated(_Saved, _up_to_date(data, source), source)
-        columns, record, count = saved.columns, saved.record, len(saved.columns.inputs)
+        columns, summary, count = saved.columns, saved.summary, len(saved.columns.inputs)
         is_narx = saved.structure == "narx"
         structure = Narx.from_dict(saved.fitted, source) if is_narx else balance_from_dict(saved.fitted, count, source)
         if not (
-            structure.measured[0] == columns.output == next(iter(record.reading_ranges))
+            structure.measured[0] == columns.output == next(iter(summary.reading_ranges))
             and set(structure.measured) <= set(columns.measured)
             and structure.input_count == count
-            and tuple(record.input_ranges) == columns.inputs
-            and structure.start_h == record.start_h < record.duration_h
-            and record.duration_h - record.start_h <= 1000 * min(structure.step_h, record.step_h)
+            and tuple(summary.input_ranges) == columns.inputs
+            and structure.start_h == summary.start_h < summary.duration_h
+            and summary.duration_h - summary.start_h <= 1000 * min(structure.step_h, summary.step_h)
         ):
-            raise InputError(f"{source} is damaged: its columns, record and fitted parameters do not belong together.")
+            raise InputError(f"{source} is damaged: its columns, summary and fitted parameters do not belong together.")
         left_out = pd.DataFrame(saved.left_out, columns=[*FORECAST_COLUMNS, *RIVALS])
         left_out = left_out.astype(dict.fromkeys(("held", *RIVALS), float))
         notes = [Note(code, text, severity) for code, severity, text in saved.notes]
-        return cls(columns, structure, record, saved.feed_effect, saved.inflation, left_out, notes)
+        return cls(columns, structure, summary, saved.feed_effect, saved.inflation, left_out, notes)
 
 
 def _up_to_date(data: object, source: str) -> dict[str, Any]:

@@ -29,7 +29,7 @@ _HEADERS = {
 
 def model_report(model: Model, trial: FeedTrial | None = None) -> Report:
     """`trial` replaces the default run that is proposed where the feed's effect is unproven."""
-    columns, record = model.columns, model.record
+    columns, summary = model.columns, model.summary
     caption = "RMSE on left-out batches, in each signal's unit. The intervals' width was set on these same forecasts."
     sections = [
         Section("How far to trust it", [_headline(model), Notes(model.notes), Table(error_table(model), caption)]),
@@ -38,12 +38,12 @@ def model_report(model: Model, trial: FeedTrial | None = None) -> Report:
     if isinstance(model.structure, Balance):
         sections.append(Section("What it has learned", _learned(model, model.structure)))
     sections += [_left_out(model, name) for name in model.assayed if (model.left_out["signal"] == name).any()]
-    subtitle = f"From {', '.join(columns.inputs)}, learned on {record.batches} batches with {record.assays} assays"
+    subtitle = f"From {', '.join(columns.inputs)}, learned on {summary.batches} batches with {summary.assays} assays"
     return Report(f"A model of {', '.join(model.assayed)}", sections, subtitle)
 
 
 def error_table(model: Model) -> pd.DataFrame:
-    spans = {"ahead": f"up to {model.record.horizon_h:.3g} h ahead", "whole": "whole run"}
+    spans = {"ahead": f"up to {model.summary.horizon_h:.3g} h ahead", "whole": "whole run"}
     return _labelled(scores_by_signal(model).replace({"span": spans}))
 
 
@@ -54,7 +54,7 @@ def _labelled(table: pd.DataFrame) -> pd.DataFrame:
 def _headline(model: Model) -> Facts:
     columns, facts = model.columns, []
     for name, span, words in (
-        (columns.output, "ahead", f"up to {model.record.horizon_h:.3g} h ahead"),
+        (columns.output, "ahead", f"up to {model.summary.horizon_h:.3g} h ahead"),
         (columns.product, "whole", "over a whole run"),
     ):
         if name is not None and len(forecasts := scored(model.left_out, name, span)):
@@ -63,7 +63,7 @@ def _headline(model: Model) -> Facts:
             facts.append(
                 (f"Error in {name}", columns.with_unit(name, errors["rmse"]), f"Left-out batches, {words}{rival}")
             )
-    proven, highest = model.feed_effect_proven, model.record.output_range[1]
+    proven, highest = model.feed_effect_proven, model.summary.output_range[1]
     use = "Fit to control with" if proven else "For trimming a schedule only"
     assay = columns.with_unit(columns.output, model.assay_sd(highest))
     facts.append(("The feed's effect", "Shown" if proven else "Not shown", use))
@@ -71,14 +71,14 @@ def _headline(model: Model) -> Facts:
 
 
 def _feed_effect(model: Model, trial: FeedTrial | None) -> list[Block]:
-    record, feed = model.record, model.columns.inputs[0]
-    times = np.arange(record.start_h, record.duration_h, record.step_h)
-    usual, responses = record.typical_inputs(times), []
+    summary, feed = model.summary, model.columns.inputs[0]
+    times = np.arange(summary.start_h, summary.duration_h, summary.step_h)
+    usual, responses = summary.typical_inputs(times), []
     for share, name, colour in ((1.2, "A fifth more", 2), (1.0, "Usual feed", 0), (0.8, "A fifth less", 4)):
         plan = np.column_stack([share * usual[:, 0], usual[:, 1:]])
-        biomass = model.start().outlook(plan, record.step_h)[0]
-        responses.append(line(times + record.step_h, biomass, name, COLOURS[colour]))
-    per_step = record.step_h if feed in model.columns.boluses else 1.0
+        biomass = model.start().outlook(plan, summary.step_h)[0]
+        responses.append(line(times + summary.step_h, biomass, name, COLOURS[colour]))
+    per_step = summary.step_h if feed in model.columns.boluses else 1.0
     feeds = [line(times, per_step * usual[:, 0], "Usual feed", line={"shape": "hv"})]
     blocks: list[Block] = []
     if model.feed_effect.needs_trial:
@@ -97,11 +97,11 @@ def _feed_effect(model: Model, trial: FeedTrial | None) -> list[Block]:
 
 
 def _learned(model: Model, balance: Balance) -> list[Block]:
-    record, columns, feed = model.record, model.columns, model.columns.inputs[0]
-    time_h = round((max(record.feed_start_h, record.start_h) + record.duration_h) / 2)
-    response = feed_response(balance, record, time_h)
+    summary, columns, feed = model.summary, model.columns, model.columns.inputs[0]
+    time_h = round((max(summary.feed_start_h, summary.start_h) + summary.duration_h) / 2)
+    response = feed_response(balance, summary, time_h)
     feed_title = f"{_title(model, feed)} per hour" if feed in columns.boluses else _title(model, feed)
-    seen = [rule("x", record.feed_range[1])]
+    seen = [rule("x", summary.feed_range[1])]
     onset = np.quantile(overflow_feeds(response), [0.1, 0.5, 0.9], method="nearest")
     low, middle, high = (f"{value:.3g}" if value < np.inf else "beyond this chart" for value in onset)
     caption = f"Over {UNUSED_SHARE:.0%} of it is unused from a feed of {middle} (range: {low} to {high})."
@@ -115,7 +115,7 @@ def _learned(model: Model, balance: Balance) -> list[Block]:
     if columns.product:
         title = f"{_title(model, columns.product)} per {_title(model, columns.output)} and hour"
         growth = response.groupby("feed")["growth_rate"].transform("median")
-        rising = response["feed"] <= response["feed"][growth.idxmax()]
+        rising = response["feed"] <= response["feed"].iloc[growth.argmax()]
         by_growth = _band(growth[rising], response["production_rate"][rising])
         charts += [
             Chart(figure(by_growth, "Growth rate (1/h)", title), "Up to the feed that gives the fastest growth."),
@@ -146,16 +146,16 @@ def _left_out(model: Model, name: str) -> Section:
             assays = np.append(first["from_h"], own["time_h"]), np.append(first["held"], own["measured"])
             traces.append(points(*assays, "Assay", marker={"size": 5}))
             charts.append(Chart(figure(traces, f"Time (h) in batch {plain(batch)}", _title(model, name))))
-    reach = f"runs up to {model.record.horizon_h:.3g} h ahead" if is_biomass else "covers the whole run"
+    reach = f"runs up to {model.summary.horizon_h:.3g} h ahead" if is_biomass else "covers the whole run"
     text = (
         f"Each forecast {reach}. It knows the inputs but no later assay. The band is its 95% interval for a new assay."
     )
     if len(errors) > _MOST_BATCHES:
         text += f" The {_MOST_BATCHES} batches with the largest errors are drawn."
     tables = [Table(_labelled(scores_by_batch(model)), "RMSE of each batch's forecasts.")] if is_biomass else []
-    summary = "Each batch, forecast by a model that never saw it"
+    about = "Each batch, forecast by a model that never saw it"
     return Section(
-        f"Left-out batches: {name}", [text, *charts, *tables], name != model.columns.product and not is_biomass, summary
+        f"Left-out batches: {name}", [text, *charts, *tables], name != model.columns.product and not is_biomass, about
     )
 
 

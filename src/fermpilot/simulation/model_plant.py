@@ -35,22 +35,22 @@ class ModelVessel:
         return float(self._model.assay_sd(self._batch.biomass))
 
     def advance(self, feed: float, hours: float) -> None:
-        others = self._model.record.typical_inputs(self._time_h)[1:]
+        others = self._model.summary.typical_inputs(self._time_h)[1:]
         self._time_h += hours
         self._batch.advance(self._time_h, np.append(feed, others))
 
 
 def model_plant(model: Model, feed_limits: tuple[float, float] | None = None) -> ModelPlant:
     """A run like the training batches: their length and feed range, and their mean biomass as the set point."""
-    record, columns = model.record, model.columns
-    start_h = max(record.feed_start_h, record.start_h + UNCONTROLLED_SHARE * (record.duration_h - record.start_h))
-    knots = np.linspace(start_h, record.duration_h, 9)
-    setpoint = dict(zip(knots, record.typical_output(knots), strict=True))
-    reference = dict(zip(*record.typical_feed, strict=True))
+    summary, columns = model.summary, model.columns
+    start_h = max(summary.feed_start_h, summary.start_h + UNCONTROLLED_SHARE * (summary.duration_h - summary.start_h))
+    knots = np.linspace(start_h, summary.duration_h, 9)
+    setpoint = dict(zip(knots, summary.typical_output(knots), strict=True))
+    reference = dict(zip(*summary.typical_feed, strict=True))
     return ModelPlant(
         name="your model",
         model=model,
-        hours=record.duration_h,
+        hours=summary.duration_h,
         control=ControlSettings.for_model(model, feed_limits, setpoint=setpoint, reference=reference),
         scored_from_h=start_h,
         biomass_unit=columns.unit(columns.output),

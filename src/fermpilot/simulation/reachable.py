@@ -87,7 +87,7 @@ class _Survey:
 
     def __init__(self, profile: Profile, typical: TypicalBatch) -> None:
         self.profile, self.typical, self.hours = profile, typical, list(profile.knots)
-        self.slack = NEAR_ENOUGH * typical.model.record.output_range[1]
+        self.slack = NEAR_ENOUGH * typical.model.summary.output_range[1]
         self.limits: list[Limit | None] = []
         self.waypoints = [typical.usual(self.hours[0])] * TRAJECTORIES
         self.levels = [np.full(TRAJECTORIES, profile.knots[self.hours[0]][0])]
@@ -100,26 +100,26 @@ class _Survey:
 
     @property
     def notes(self) -> Iterator[Note]:
-        name, record, (start_h, *_, end_h) = self.profile.name, self.typical.model.record, self.hours
+        name, summary, (start_h, *_, end_h) = self.profile.name, self.typical.model.summary, self.hours
         yield Note(
             "in_reach",
             f"Control starts at {start_h:g} h, with {name} at about {self._start:.3g}. Within the study's ranges, "
             f"a typical batch can reach {'; '.join(self._spans)}. Each knot is also kept within reach of the one "
             "before. A slow batch may fall behind, and so may any on a steep climb between two knots.",
         )
-        if abs((first := self.profile.knots[start_h][0]) - self._start) > FAR_OFF * record.output_range[1]:
+        if abs((first := self.profile.knots[start_h][0]) - self._start) > FAR_OFF * summary.output_range[1]:
             text = f"The set point starts at {first:g}, which no batch fed as usual will have. Check that value."
             yield Note("odd_start", text, "caution")
-        if max(levels.max() for levels in self.levels) > record.output_range[1] + self.slack:
-            text = f"The model has seen no {name} above {record.output_range[1]:.3g}. Beyond that it guesses."
+        if max(levels.max() for levels in self.levels) > summary.output_range[1] + self.slack:
+            text = f"The model has seen no {name} above {summary.output_range[1]:.3g}. Beyond that it guesses."
             yield Note("extrapolation", text, "caution")
-        if end_h > 1.05 * record.duration_h:
-            text = f"The model's batches end near {record.duration_h:g} h. Beyond that it guesses."
+        if end_h > 1.05 * summary.duration_h:
+            text = f"The model's batches end near {summary.duration_h:g} h. Beyond that it guesses."
             yield Note("late", text, "caution")
 
     def total_limit(self, cap: float) -> Limit | None:
         """The total feed is nearly linear in the knots. The fitted plane is raised until it lies above every batch."""
-        typical, end_h, waypoints = self.typical, self.typical.model.record.duration_h, self.waypoints
+        typical, end_h, waypoints = self.typical, self.typical.model.summary.duration_h, self.waypoints
         if end_h > self.hours[-1]:
             waypoints = [
                 typical.reaching(each, end_h, typical.ends(each, end_h), each.state.biomass) for each in waypoints
@@ -188,7 +188,7 @@ def _feed_limits(profile: Profile, typical: TypicalBatch, cap: float | None) -> 
         change = float(significant(np.array(typical.change_per_h * (late - early)), 4))
         yield profile.limit({late: 1, early: -1}, -change, change)
     if cap is not None:
-        end_h = max(typical.model.record.duration_h, *profile.knots)
+        end_h = max(typical.model.summary.duration_h, *profile.knots)
         yield from replace(profile, rising=False, max_total=cap, hours=(0, end_h)).limits
 
 
@@ -200,18 +200,18 @@ def _profile_of(study: Study, model: Model, own_name: str, *usual_names: str) ->
         return None
     if not same_unit(profile.unit, unit := model.columns.unit(own_name)):
         raise InputError(f"The study gives {profile.name} in {profile.unit}, but the model has {own_name} in {unit}.")
-    if max(profile.knots) > LONGEST_RUN * model.record.duration_h:
+    if max(profile.knots) > LONGEST_RUN * model.summary.duration_h:
         raise InputError(
             f"{profile.column(max(profile.knots))} is far beyond the model's batches, which end near "
-            f"{model.record.duration_h:g} h."
+            f"{model.summary.duration_h:g} h."
         )
     return profile
 
 
 def _with_start(profile: Profile, model: Model) -> Profile:
     """Control starts at the first knot, so that one can't be chosen. Add one where the batches' feeding starts."""
-    (first_h, (low, high)), record = next(iter(profile.knots.items())), model.record
-    start_h = record.start_h if low == high else record.feed_start_h
+    (first_h, (low, high)), summary = next(iter(profile.knots.items())), model.summary
+    start_h = summary.start_h if low == high else summary.feed_start_h
     if first_h < start_h or (first_h == start_h and low != high):
         raise InputError(
             f"The feed has no hold on {profile.column(first_h)}, as the model's batches are fed from {start_h:g} h. "
@@ -219,7 +219,7 @@ def _with_start(profile: Profile, model: Model) -> Profile:
         )
     if low == high:
         return profile
-    return replace(profile, knots={start_h: float(significant(record.typical_output(start_h), 3)), **profile.knots})
+    return replace(profile, knots={start_h: float(significant(summary.typical_output(start_h), 3)), **profile.knots})
 
 
 def _binds(limit: Limit, study: Study) -> bool:

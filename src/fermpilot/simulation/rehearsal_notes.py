@@ -75,11 +75,11 @@ def _origin(setup: Setup, found: Tally, held: dict[str, float]) -> Iterator[Note
         yield Note("bands_checked", f"As a check, the plant's own equations were run too: the 90% bands held {shares}.")
     if setup.model is None:
         return
-    record = setup.model.record
-    if record.batches < FEW_BATCHES:
-        text = f"The spread between batches rests on only {record.batches}, so the bands are rough."
+    summary = setup.model.summary
+    if summary.batches < FEW_BATCHES:
+        text = f"The spread between batches rests on only {summary.batches}, so the bands are rough."
         yield Note("few_batches", text, "caution")
-    for name, (_, highest) in (("biomass", record.output_range), ("feed", setup.model.record.feed_range)):
+    for name, (_, highest) in (("biomass", summary.output_range), ("feed", setup.model.summary.feed_range)):
         if (reached := found.quantiles[name][1].max()) > 1.05 * highest:
             text = f"The {name} reaches {reached:.3g}, but the model has seen nothing above {highest:.3g}."
             yield Note("extrapolation", f"{text} Beyond that the bands are a guess.", "caution")

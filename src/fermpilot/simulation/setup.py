@@ -128,7 +128,7 @@ def prepare(
     plant = replace(usual, control=control, hours=usual.hours if hours is None else hours, scored_from_h=scored_from_h)
     feed = control.reference if "reference" in chosen else None
     if assay_every_h is None:
-        usual_h = opened.record.assay_interval_h if isinstance(opened, Model) else opened.interval_h
+        usual_h = opened.summary.assay_interval_h if isinstance(opened, Model) else opened.interval_h
         assay_every_h = max(round(usual_h / plant.interval_h), 1) * plant.interval_h
     every = whole_intervals(positive(assay_every_h, "The time between assays"), plant, "between assays")
     delay = whole_intervals(non_negative(assay_delay_h, "The assays' delay"), plant, "until an assay's result")

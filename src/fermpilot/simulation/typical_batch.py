@@ -32,9 +32,9 @@ class TypicalBatch:
 
     def usual(self, hour: float) -> Waypoint:
         """Fed as the training batches were, until control starts at `hour`."""
-        record, state, total = self.model.record, self.model.start(), 0.0
-        for end_h in [*record.times_h[record.times_h < hour], hour]:
-            inputs = record.typical_inputs(state.time_h)
+        summary, state, total = self.model.summary, self.model.start(), 0.0
+        for end_h in [*summary.times_h[summary.times_h < hour], hour]:
+            inputs = summary.typical_inputs(state.time_h)
             total += inputs[0] * max(end_h - state.time_h, 0)
             state.advance(end_h, inputs)
         return Waypoint(state, float(np.clip(state.inputs[0], *self.limits)), total)
@@ -49,11 +49,11 @@ class TypicalBatch:
 
     def towards(self, waypoint: Waypoint, hour: float, level: float) -> Waypoint:
         """Feed at `level` until `hour`. Like the controller, it gives no more than the cells can use."""
-        record, state, feed, total = self.model.record, waypoint.state.copy(), waypoint.feed, waypoint.total
-        steps = math.ceil(STEPS_PER_BATCH * min((hour - state.time_h) / record.duration_h, 1))
+        summary, state, feed, total = self.model.summary, waypoint.state.copy(), waypoint.feed, waypoint.total
+        steps = math.ceil(STEPS_PER_BATCH * min((hour - state.time_h) / summary.duration_h, 1))
         times = np.linspace(state.time_h, hour, steps + 1)
         step_h, (lowest, highest) = times[1] - times[0], self.limits
-        for end_h, inputs in zip(times[1:].tolist(), record.typical_inputs(times[:-1]), strict=True):
+        for end_h, inputs in zip(times[1:].tolist(), summary.typical_inputs(times[:-1]), strict=True):
             usable = float(uptake_ceiling(state))
             change = self.change_per_h * step_h
             inputs[0] = feed = min(max(min(level, usable, feed + change), feed - change, lowest), highest)

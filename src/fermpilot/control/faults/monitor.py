@@ -30,7 +30,7 @@ class FaultMonitor:
         self._model, self._log, self._small_feed = model, log, settings.feed_limits[1] / 10
         self._stall = StallDetector(model, log, settings.feed_limits)
         self.substrate = SubstrateAssays(
-            settings.substrate_limit, model.record.reading_ranges.get(model.columns.substrate or "", (0.0, 0.0))[1]
+            settings.substrate_limit, model.summary.reading_ranges.get(model.columns.substrate or "", (0.0, 0.0))[1]
         )
 
     def check(
@@ -44,7 +44,7 @@ class FaultMonitor:
             usable = filter.usable_feed
             if before > USABLE_MARGIN * usable:
                 piling = piling or f"By the model, substrate is piling up: enough for {excess_h:.2g} h is unused."
-            running_out = snapshot.first_charge and excess_h < NEARLY_USED * self._model.record.duration_h
+            running_out = snapshot.first_charge and excess_h < NEARLY_USED * self._model.summary.duration_h
             ceilings["substrate"] = max(before, USABLE_MARGIN * usable) if running_out else before
         if piling:
             ceilings["substrate"] = before

@@ -26,7 +26,7 @@ def plateau_ceiling(
     times, values, forecasts, estimates = np.array(assays).T
     expected_growth = np.append(0, (forecasts[:-1] - estimates[1:]).cumsum())
     for last in range(len(times)):
-        telling = times <= times[last] - SHORTEST_SPAN * model.record.duration_h
+        telling = times <= times[last] - SHORTEST_SPAN * model.summary.duration_h
         telling[: last + FEWEST_ASSAYS - 1] = False
         if proven:
             least = max(TELLING_GROWTH * estimates[last], model.assay_sd(estimates[last]))

@@ -22,19 +22,19 @@ class Planner:
     """λ is `move_weight` times the square of the feed's largest effect within a step, so it has no unit."""
 
     def __init__(self, model: Model, settings: ControlSettings) -> None:
-        record, horizon, max_move, interval_h = model.record, settings.horizon, settings.max_move, settings.interval_h
+        summary, horizon, max_move, interval_h = model.summary, settings.horizon, settings.max_move, settings.interval_h
         self.step_h = interval_h
         if horizon is None:
             # Far enough to see a corner of the set point while the feed still has time to get there.
             crossing_h = interval_h * (settings.feed_limits[1] - settings.feed_limits[0]) / max_move
-            ahead_h = min(max(HORIZON_SHARE * record.duration_h, crossing_h), record.duration_h / 2)
+            ahead_h = min(max(HORIZON_SHARE * summary.duration_h, crossing_h), summary.duration_h / 2)
             horizon = min(max(round(ahead_h / interval_h), FEWEST_STEPS), MOST_STEPS)
             self.step_h = max(interval_h, ahead_h / MOST_STEPS)
         self.steps = horizon
         self.offsets_h = self.step_h * np.arange(self.steps + 1)
         self.largest_changes = [max_move] + [max_move * self.step_h / interval_h] * (self.steps - 1)
         self._weight = settings.move_weight or MOVE_WEIGHT
-        self._ample_feed = RESPONSIVE_FEED * model.record.feed_range[1]
+        self._ample_feed = RESPONSIVE_FEED * model.summary.feed_range[1]
         self._weak_gain = WEAK_GAIN * _usual_gain_per_hour(model) * self.step_h
 
     def responsive(self, filter: Filter, inputs: np.ndarray, nominal: Prediction) -> Prediction:
@@ -62,10 +62,10 @@ class Planner:
 
 def _usual_gain_per_hour(model: Model) -> float:
     """The biomass that a unit of feed makes in an hour in a usual batch, when the cells do respond."""
-    record = model.record
-    step_h = (record.duration_h - record.start_h) / MOST_STEPS
-    usual = model.start().predict(record.typical_inputs(record.start_h + step_h * np.arange(MOST_STEPS)), step_h)
-    highest_feed = model.record.feed_range[1] or 1.0
+    summary = model.summary
+    step_h = (summary.duration_h - summary.start_h) / MOST_STEPS
+    usual = model.start().predict(summary.typical_inputs(summary.start_h + step_h * np.arange(MOST_STEPS)), step_h)
+    highest_feed = model.summary.feed_range[1] or 1.0
     # The floor is for a model that has learned no effect at all.
-    floor = 0.1 * record.output_range[1] / (highest_feed * record.duration_h)
+    floor = 0.1 * summary.output_range[1] / (highest_feed * summary.duration_h)
     return max(float(np.quantile(usual.gain.max(axis=0), 0.75)) / step_h, floor)

@@ -117,7 +117,7 @@ def _act(p: Any, x: Any, missed: np.ndarray, acting: Any) -> None:
 
 
 @inlined
-def _through_kernel(active: np.ndarray, moving: int, missed: np.ndarray, jacobian: np.ndarray) -> None:
+def _through_kernel(active: np.ndarray, moving: Any, missed: np.ndarray, jacobian: np.ndarray) -> None:
     """A state that the kernel reads also acts through the deviations."""
     for j in range(moving):
         for s in range(len(KERNEL_SLOTS)):

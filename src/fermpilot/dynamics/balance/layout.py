@@ -18,7 +18,7 @@ def _record(sizes: dict[str, int]) -> np.dtype:
 
 def slot(record: np.dtype, name: str, index: int = 0) -> int:
     """A field's place in `all`."""
-    return int((record.fields or {})[name][1] // 8 + index)
+    return int(dict(record.fields or ())[name][1] // 8 + index)
 
 
 # What the broth holds in each litre. The substrate is counted in the biomass that it can make, and cell_hours is the

@@ -102,8 +102,8 @@ def balance_from_dict(data: object, input_count: int, source: str) -> Balance:
     require(saved.spare < len(saved.members), "it has no member to forecast with")
     bumps = np.zeros((len(saved.bumps), 2, len(features)))
     for bump, shape in zip(bumps, saved.bumps, strict=True):
-        for name, values in shape.items():
-            bump[:, place(features, name)] = values
+        for name, pair in shape.items():
+            bump[:, place(features, name)] = pair
     vectors = np.zeros((len(saved.members), len(PARAMETER_NAMES)))
     weights = np.zeros((len(vectors), len(bumps) + input_count, len(DEVIATIONS)))
     for vector, own, member in zip(vectors, weights, saved.members, strict=True):

@@ -122,7 +122,7 @@ class Balance:
 
     def predict(self, means: np.ndarray, time_h: float, inputs: np.ndarray, step_h: float) -> Prediction:
         times, held = self.steps(time_h + step_h * np.arange(len(inputs) + 1), inputs)
-        each, biomass, gain = len(held) // len(inputs), 0, 0
+        each, biomass, gain = len(held) // len(inputs), np.zeros(1), np.zeros(1)
         rows = each * np.arange(1, len(inputs) + 1)
         slopes = np.zeros((len(rows), len(self.active)))
         slopes[:, 0] = 1

@@ -6,7 +6,7 @@ The product is also forecast from the first sample alone, since that is what a p
 """
 
 from copy import copy
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,8 @@ from fermpilot.dynamics.fitting.unknowns import Layout
 WHOLE_RUN = 3.0  # a batch's product counts as this many independent errors
 _MOST_LOGGED = 20  # readings of a logger in each batch: their errors are too correlated for more to help
 _READS, _FIRST = slot(PARAMETERS, "reads"), slot(PARAMETERS, "first")
+
+_Model = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
 class Course(NamedTuple):
@@ -79,7 +81,7 @@ class Objective:
             return near
         whole, heards = [], []
         for each in near:
-            (times, inputs, rows, channels, values), heard = each.course, np.argmax(each.course.channels == 0) + 1
+            (times, inputs, rows, channels, values), heard = each.course, int(np.argmax(each.course.channels == 0)) + 1
             kept = (np.arange(len(rows)) < heard) | (channels == self._product)
             course, gains = Course(times, inputs, rows[kept], channels[kept], values[kept]), each.gains[kept]
             gains[heard:] = 0.0
@@ -93,7 +95,7 @@ class Objective:
             each.shares[heard:] = WHOLE_RUN / max(len(each.errors) - heard, WHOLE_RUN)
         return near + whole
 
-    def _forecast(self, model: Any, per_theta: np.ndarray, course: Course, gains: np.ndarray | None) -> Forecasts:
+    def _forecast(self, model: _Model, per_theta: np.ndarray, course: Course, gains: np.ndarray | None) -> Forecasts:
         layout, size, count, refresh = self.layout, len(self.layout.active), len(course.rows), gains is None
         gains = np.empty((count, size)) if gains is None else gains
         free = layout.slots[self._kinetic], per_theta[self._kinetic], layout.slots[self._calibration]
@@ -124,7 +126,7 @@ class Objective:
         )
 
 
-def _arguments(balance: Balance) -> tuple[np.ndarray, ...]:
+def _arguments(balance: Balance) -> _Model:
     return balance.parameters, balance.weights[0], balance.bumps, balance.active, *balance.start()
 
 

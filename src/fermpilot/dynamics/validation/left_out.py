@@ -54,11 +54,11 @@ def _forecasts(known: Filter, timeline: Timeline, channels: Mapping[int, str], h
     for row in known.follow(timeline):
         expected = {channel: known.expected(channels[channel]) for channel in assayed(row)}
         known.take(readings[row])
-        for channel, forecast in expected.items():
+        for channel, (mean, sd) in expected.items():
             (from_h, held), last[channel] = last[channel], (times[row], assays[row, channel])
             if not np.isnan(held):
                 slip = known.innovations[channel].slip
-                yield channels[channel], "next", from_h, times[row], assays[row, channel], *forecast, held, slip
+                yield channels[channel], "next", from_h, times[row], assays[row, channel], mean, sd, held, slip
         if row in origins:
             is_first, ahead = row == min(origins), known.copy()
             end = len(times) if is_first else origins[row] + 1
