@@ -18,7 +18,7 @@ def model(batches):
 
 @pytest.fixture(scope="session")
 def unproven(model):
-    return replace(model, evidence=model.evidence.model_copy(update={"gain": 0.0}))
+    return replace(model, feed_effect=model.feed_effect.model_copy(update={"gain": 0.0}))
 
 
 @pytest.fixture(scope="session")

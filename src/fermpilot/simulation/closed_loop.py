@@ -44,7 +44,7 @@ class SimulatedBatch:
         return float(changes[self.plant.controlled[:-1]].mean())
 
     def table(self) -> pd.DataFrame:
-        """The batch as a lab would summary it, beside the set point and the true biomass."""
+        """The batch as a lab would record it, beside the set point and the true biomass."""
         return pd.DataFrame(
             {
                 "time_h": self.times,
