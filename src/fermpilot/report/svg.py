@@ -53,7 +53,15 @@ def svg(chart: Figure) -> bytes:
             _text(trace["name"]): artist for artist, trace in drawn if trace.get("showlegend", trace["type"] == "bar")
         }
         if named and layout.get("showlegend", len(drawn) > 1):
-            page.legend(named.values(), named, loc="outside upper left", ncols=min(len(named), 3), frameon=False)
+            page.legend(
+                named.values(),
+                named,
+                loc="outside upper left",
+                columnspacing=1,
+                handletextpad=0.4,
+                ncols=min(len(named), 3),
+                frameon=False,
+            )
         page.savefig(saved, format="svg", metadata={"Date": None, "Creator": None})
     return saved.getvalue()
 

@@ -116,6 +116,7 @@ def _regression(response: Response, quadratic: Quadratic, full: Quadratic) -> It
         yield "These terms were chosen by the authors, keeping the hierarchy."
     if aliases := varied_aliases(full):
         yield f"The runs could not support {counted(len(aliases), 'term')} of the full quadratic."
+        yield "Active effects were identified by their posterior probability, after Box and Meyer."
 
 
 def _terms(quadratic: Quadratic) -> str:

@@ -14,8 +14,9 @@ from fermpilot.recipe.notes.text import goal_text
 from fermpilot.recipe.outcome import Outcome, analyse
 from fermpilot.recipe.runs.roles import column_roles
 from fermpilot.report.page import Block, Facts, Notes, Report, Section, Table
-from fermpilot.report.recipe.aliases import alias_section
+from fermpilot.report.recipe.aliases import alias_section, varied_aliases
 from fermpilot.report.recipe.checks import comparison_section, parity_section
+from fermpilot.report.recipe.effects import effects_section
 from fermpilot.report.recipe.methods import methods_section
 from fermpilot.report.recipe.profiles import profile_section
 from fermpilot.report.recipe.regression import regression_section
@@ -40,6 +41,7 @@ def outcome_report(outcome: Outcome) -> Report:
         profile_section(outcome),
         next_section(outcome),
         *([] if outcome.comparison is None else [comparison_section(fit, outcome.comparison)]),
+        effects_section(fit, {each: quadratic for each, quadratic in full.items() if varied_aliases(quadratic)}),
         trade_off_section(fit),
         sensitivity_section(fit),
         contour_section(fit),
@@ -88,6 +90,12 @@ def runs_section(fit: Fit) -> Section:
         ),
         Table(readable(study, table), "The runs that were used.", "Runs"),
     ]
+    for response in study.measured:
+        if len(shifts := fit.evidence.shifts(response.name)):
+            caption = (
+                f"Shifts in {response.name} by the default model, with 95% intervals. A block's is from the first."
+            )
+            blocks.append(Table(shifts, caption, f"Shifts {response.name}"))
     return Section("The data", blocks, folded=True, summary="The runs, and how each column was read")
 
 
