@@ -127,6 +127,8 @@ def test_centre_points_give_one_term_for_curvature(factors, centre):
     theirs = sm.OLS(y, np.column_stack([np.ones(15), X, is_centre, *interaction])).fit()
     assert names(model)[factors] == "Curvature"
     assert np.allclose(model.coefficients(coded=True)[["coefficient", "p"]].T, [theirs.params, theirs.pvalues])
+    if factors == 11:  # only the centre points have residuals, and they can't choose a power
+        assert box_cox(Quadratic().fit(X, y + 500).solution_).interval == (-3, 3)
     best = model.optimum(-np.ones(factors), np.ones(factors))
     assert model.predict([best])[0] >= model.predict((best + 0.01 * noise((50, factors))).clip(-1, 1)).max() - 1e-9
 

@@ -90,7 +90,8 @@ def test_a_fractions_plots_name_the_active_terms_and_mark_their_aliases(tmp_path
     pareto, half_normal = (block.figure for block in section.blocks[:2])
     assert pareto["layout"]["yaxis"]["ticktext"][:3] == ["a", "b", "a×b *"]
     assert [trace["text"] for trace in half_normal["data"] if "text" in trace["mode"]] == [["a", "a×b *"], ["b"]]
-    assert tables(report)["Aliases"].set_index("term").loc["a×b"].tolist() == ["wholly", "c×e"]
+    assert tables(report)["Aliases"].set_index("term").loc["c×e"].tolist() == ["wholly", "a×b"]
+    assert tables(report)["ANOVA y"].set_index("source").includes["a×b"] == "c×e"
     assert "a×b *" in words(next(export_report(Report("", [section]), tmp_path).glob("*half-normal*")))
 
 

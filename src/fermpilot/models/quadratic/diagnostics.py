@@ -61,7 +61,8 @@ def box_cox(fit: LeastSquares) -> BoxCox | None:
     df = len(y) - len(fit.coefficients)
     if y.min() <= 0 or df < 1 or not fit.has_error:
         return None
-    mean = np.exp(np.log(y).mean())
+    # A row that is fitted exactly at every power has no say in which is best.
+    mean = np.exp(np.log(y[fit.leverage < 1 - EXACT]).mean())
     powers = root * mean * boxcox(y[:, None] / mean, POWERS)
     sums = np.sum((powers - fit.basis @ (fit.basis.T @ powers)) ** 2, axis=0)
     return BoxCox(sums, float(sums.min() * (1 + stdtrit(df, 0.975) ** 2 / df)))

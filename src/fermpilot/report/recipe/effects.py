@@ -27,8 +27,8 @@ def effects_section(fit: Fit, screened: dict[Response, Quadratic]) -> Section:
         if len(terms):
             blocks += [_pareto(response, terms), _half_normal(response, terms)]
         caption = (
-            f"Effects on {join_unit(response.name, response.unit)} from low to high, with 95% intervals. Their error is "
-            "what the active terms leave, not the ANOVA's residual. A term is active by its posterior chance."
+            f"Effects on {join_unit(response.name, response.unit)} from low to high, with 95% intervals. Their error "
+            "is what the active terms leave, not the ANOVA's residual. A term is active by its posterior chance."
         )
         shown = effects.assign(active=np.where(effects["active"], "yes", ""), chance=effects["chance"].round(2))
         shown = shown.rename(columns={"effect_low": "95% low", "effect_high": "95% high", "se": "SE"})

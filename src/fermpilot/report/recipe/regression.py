@@ -86,6 +86,10 @@ def _equations(fit: Fit, response: Response, quadratic: Quadratic) -> Table:
 
 def _anova(response: Response, quadratic: Quadratic) -> Table:
     table = quadratic.anova().rename(columns=lambda name: name.replace("_ss", " SS").replace("_", " "))
+    table["includes"] = [
+        series(alias.term for alias in quadratic.aliases_ if source in alias.twins) or None
+        for source in table["source"]
+    ]
     caption = f"Analysis of variance of {response.name}. F and p test the adjusted sums of squares, in coded units."
     if (quadratic.solution_.samples.flasks > 1).any():
         caption += " Each replicate counts as a run."

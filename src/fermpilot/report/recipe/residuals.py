@@ -32,6 +32,8 @@ def residual_section(fit: Fit, quadratics: dict[Response, Quadratic]) -> Section
         blocks += _influence_charts(response, table, terms, solution.residual.df)
         outliers = table["run"][table[_RESIDUAL].abs() > limit].unique()
         finding = f"outlying: {series(outliers, 3)}" if len(outliers) else "no outlier"
+        if (checked := table[_RESIDUAL].count()) < len(table):
+            finding += f" among the {checked} runs that can be checked"
         if powers := box_cox(solution):
             blocks.append(_box_cox_chart(response, powers))
             finding += f", {_advice(powers)}"

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from fermpilot._wording import series
+from fermpilot.models.quadratic.coding import Curvature
+from fermpilot.models.samples import Coding
 from fermpilot.recipe.answer import readable
 from fermpilot.recipe.factors import Factor, Response
 from fermpilot.recipe.fit import Fit
@@ -26,7 +28,10 @@ MOST_CONTOURS, MOST_CURVES, MOST_TRADE_OFFS = 4, 8, 12
 def contour_section(fit: Fit) -> Section:
     """The pairs of factors that matter most, among those that were run at enough levels to show a shape."""
     space, charts = fit.study.space, list[Chart]()
+    tried = space.scaled(fit.runs.points[fit.runs.used])
     curved = levels_run(fit.runs.points[fit.runs.used]) > 2
+    # Centre points don't say which factor bends.
+    curved[Curvature.of(Coding.of(tried).encode(tried), np.flatnonzero(curved).tolist()).columns] = False
     learned = [each for each in fit.study.responses if fit.evidence.learned(each.name)]
     for response in learned:
         shares = fit.optimiser.relevance(response.name).to_numpy()
