@@ -25,6 +25,11 @@ Y = [fp.Response("titer")]
 PLATES = read_study(CASES / "plates.toml")
 
 
+def cost_of(recipes):
+    price = recipes.additive.map({"none": 0, "tween": 0.03, "triton": 0.08})
+    return 0.002 * recipes.glucose + price * recipes.dose + 0.01
+
+
 @pytest.fixture(scope="module")
 def sheet():
     rows = first_sheet(PLATES, 30)
@@ -103,14 +108,20 @@ def test_the_space_has_the_recipes_that_listing_them_all_finds(seed):
     assert set(map(tuple, space.repair(np.array(list(allowed))))) == allowed
 
 
+def test_best_and_next_keep_to_the_rules_and_their_cost_is_exact(fit):
+    recipes = pd.concat([fit.best(), fit.suggest(4)])
+    assert not ((recipes.additive == "none") & (recipes.dose > 0)).any()
+    assert set(recipes.rpm) <= {100, 150, 220, 300}
+    assert np.allclose(recipes[["cost_low", "cost", "cost_high"]].T, cost_of(recipes))
+
+
 def test_the_sheet_has_volumes_that_fill_the_well_and_the_cost(sheet):
     volumes = sheet.filter(like="pipette")
     assert list(volumes)[-2:] == ["pipette MgSO4 stock", "pipette water to top up"]
     assert np.allclose(volumes.sum(axis=1), 1000, atol=0.1)
     assert np.allclose(volumes.iloc[:, :3], sheet[["glucose", "dose", "MgSO4"]] * [2.5, 5, 20], rtol=1e-3)
     assert not ((volumes > 0) & (volumes < 5)).any(axis=None)
-    price = sheet.additive.map({"none": 0, "tween": 0.03, "triton": 0.08})
-    assert np.allclose(sheet.cost, 0.002 * sheet.glucose + price * sheet.dose + 0.01, rtol=1e-4)
+    assert np.allclose(sheet.cost, cost_of(sheet), rtol=1e-4)
 
 
 def test_a_budget_limits_the_design():

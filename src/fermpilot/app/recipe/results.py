@@ -1,6 +1,9 @@
 """The third tab: the best recipe, the advice, the next round and the rest of the report."""
 
+import shutil
 from contextlib import suppress
+from pathlib import Path
+from typing import Any
 
 from nicegui import ui
 
@@ -23,6 +26,7 @@ from fermpilot.parallel import Progress
 from fermpilot.recipe.fitting.surface import MODELS
 from fermpilot.recipe.outcome import Outcome, analyse
 from fermpilot.recipe.runs.table import read_recipes
+from fermpilot.recipe.study_file import write_study
 from fermpilot.report.page import Report, Section
 from fermpilot.report.recipe.page import next_section, outcome_report
 from fermpilot.tables.columns import require_column
@@ -51,15 +55,16 @@ def results_tab(folder: StudyFolder) -> None:
 class _Results:
     def __init__(self, folder: StudyFolder) -> None:
         self._folder = folder
-        self._choices = {"model": "auto", "compare": False, "confirm": False, "runs": 4, "replicates": 3}
+        self._choices: dict[str, Any] = {"model": "auto", "compare": False, "plan": "new", "runs": 4, "replicates": 3}
         self._status = Status()
         self._body = ui.element("div")
         watch([folder.runs, folder.study, folder.draft], self._refresh, at_once=True)
 
     def _analyse(self, progress: Progress) -> tuple[object, Outcome, Report]:
         choices, version = self._choices, self._folder.version()
-        confirm = choices["replicates"] if choices["confirm"] else 0
-        outcome = analyse(self._folder.fit(choices["model"]), choices["runs"], confirm, choices["compare"], progress)  # type: ignore[arg-type]
+        fit, focus = self._folder.fit(choices["model"]), choices["plan"] == "focus"
+        confirm = choices["replicates"] if choices["plan"] == "confirm" else 0
+        outcome = analyse(fit, choices["runs"], confirm, choices["compare"], progress, focus)
         return version, outcome, outcome_report(outcome)
 
     async def _refresh(self, status: Status | None = None) -> None:
@@ -81,17 +86,20 @@ class _Results:
         def add() -> None:
             with status.catching():
                 self._folder.add_round(outcome.fit.study, outcome.new_rows, version)
+                if outcome.next_study is not None:
+                    write_study(outcome.next_study, self._folder.study)
                 ui.navigate.to(link_to("recipe", self._folder.name, "runs"))
 
         with panel(planned.title):
             show_blocks(planned.blocks)
             with line():
                 button("Add these to the run sheet", add, main=True).set_enabled(len(outcome.new_rows) > 0)
-                kinds = {False: "New recipes", True: "Confirm the best"}
-                kind = field(ui.select(kinds, label="Or plan instead"), "broad").bind_value(self._choices, "confirm")
-                for key, label, confirming in (("runs", "Recipes", False), ("replicates", "Flasks each", True)):
-                    box = field(ui.number(label, min=1), "narrow").bind_value(self._choices, key)
-                    box.bind_visibility_from(kind, "value", value=confirming)
+                kinds = {"new": "New recipes", "focus": "Focus on what matters", "confirm": "Confirm the best"}
+                kind = field(ui.select(kinds, label="Or plan instead"), "broad").bind_value(self._choices, "plan")
+                recipes = field(ui.number("Recipes", min=1), "narrow").bind_value(self._choices, "runs")
+                recipes.bind_visibility_from(kind, "value", lambda plan: plan != "confirm")
+                flasks = field(ui.number("Flasks each", min=1), "narrow").bind_value(self._choices, "replicates")
+                flasks.bind_visibility_from(kind, "value", value="confirm")
                 button("Plan again", lambda: self._refresh(status))
             status = Status()
 
@@ -100,9 +108,20 @@ class _Results:
             with status.catching():
                 download(report.write(self._folder.path / "report.html"))
 
+        def zipped(_: Progress) -> Path:
+            from fermpilot.report.export import export_report
+
+            folder = export_report(report, self._folder.path / "paper")
+            return Path(shutil.make_archive(str(folder), "zip", folder))
+
+        async def export() -> None:
+            if (archive := await status.work("Drawing the figures", zipped)) is not None:
+                download(archive)
+
         with panel("Report and other models", "“auto” averages over many models, and is the one to trust by default."):
             with line():
                 button("Download the report", save, "download")
+                button("Tables and figures", export, "download")
                 field(ui.select(list(MODELS), label="Model")).bind_value(self._choices, "model")
                 ui.checkbox("Compare all four").bind_value(self._choices, "compare")
                 button("Fit again", lambda: self._refresh(status))
