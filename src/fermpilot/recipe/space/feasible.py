@@ -51,7 +51,7 @@ class Space:
     @property
     def is_box(self) -> bool:
         """Whether every factor can be set without regard to the others."""
-        tied = [np.count_nonzero(list(limit.weights.values())) for limit in self.limits]
+        tied = [sum(weight != 0 for weight in limit.weights.values()) for limit in self.limits]
         return max([*tied, *(len(rule.when) for rule in self.ruled_out)], default=1) == 1
 
     @property
@@ -211,7 +211,7 @@ class Space:
             columns = [column for column in hole.intervals if not self.categorical[column]] or list(hole.intervals)
             for _ in range(REDRAWS):
                 rows = np.flatnonzero(hole.holds(points))
-                points[np.ix_(rows, columns)] = self._draw_in_box(len(rows), rng)[:, columns]
+                points[rows[:, None], columns] = self._draw_in_box(len(rows), rng)[:, columns]
         return points
 
     def _draw_in_box(self, count: int, rng: np.random.Generator) -> np.ndarray:
