@@ -10,6 +10,7 @@ from fermpilot.recipe.factors import Response
 from fermpilot.recipe.fit import Fit
 from fermpilot.report.charts import COLOURS, GREY, figure, guide, plain, points, rule
 from fermpilot.report.page import Block, Chart, Section, Table
+from fermpilot.report.recipe.aliases import varied_aliases
 from fermpilot.tables.units import join_unit
 
 MOST_BARS, MOST_LABELS = 20, 8
@@ -17,11 +18,19 @@ _SIZE = "|effect| / standard error"
 _COLOURS = {"active, raises": COLOURS[0], "active, lowers": COLOURS[1], "not active": GREY}
 
 
-def effects_section(fit: Fit, screened: dict[Response, Quadratic]) -> Section:
-    """`screened` has the unreduced regression of each response whose runs can't support a whole quadratic."""
+def is_screen(full: Quadratic) -> bool:
+    """Whether the runs are too few for any of the squares, or for any of the interactions."""
+    kinds = {len(set(term)) for term in full.terms_ if len(term) == 2}
+    return len(kinds) < 2 and bool(varied_aliases(full))
+
+
+def effects_section(fit: Fit, full: dict[Response, Quadratic]) -> Section:
+    """Empty unless the runs are a screen. `full` has each response's unreduced regression."""
     blocks: list[Block] = []
     findings = []
-    for response, quadratic in screened.items():
+    for response, quadratic in full.items():
+        if not is_screen(quadratic):
+            continue
         effects = fit.effects(response.name)
         terms = _drawn(effects)
         if len(terms):

@@ -16,6 +16,7 @@ from fermpilot.recipe.fitting.support import levels_run
 from fermpilot.recipe.notes.text import amount, goal_text, setting
 from fermpilot.report.page import METHODS, Section
 from fermpilot.report.recipe.aliases import varied_aliases
+from fermpilot.report.recipe.effects import is_screen
 
 ALL = 1000
 _MODELS = {
@@ -116,6 +117,7 @@ def _regression(response: Response, quadratic: Quadratic, full: Quadratic) -> It
         yield "These terms were chosen by the authors, keeping the hierarchy."
     if aliases := varied_aliases(full):
         yield f"The runs could not support {counted(len(aliases), 'term')} of the full quadratic."
+    if is_screen(full):
         yield "Active effects were identified by their posterior probability, after Box and Meyer."
 
 
@@ -153,6 +155,8 @@ def _optimum(fit: Fit) -> Iterator[str]:
         f"The best recipe ({goals}) was sought within the factors' ranges, with predictions and "
         f"95% intervals from {model_text(fit)}."
     )
+    if fit.model == "auto" and np.ptp(fit.runs.edge[fit.runs.used].astype(float)):
+        yield "That model, unlike the regression, allowed for a shift in the plates' edge wells."
     rows = sorted({each.row for response in fit.study.measured for each in fit.evidence.suspects(response.name)})
     if rows and fit.model == "auto":
         yield (

@@ -14,7 +14,7 @@ from fermpilot.recipe.notes.text import goal_text
 from fermpilot.recipe.outcome import Outcome, analyse
 from fermpilot.recipe.runs.roles import column_roles
 from fermpilot.report.page import Block, Facts, Notes, Report, Section, Table
-from fermpilot.report.recipe.aliases import alias_section, varied_aliases
+from fermpilot.report.recipe.aliases import alias_section
 from fermpilot.report.recipe.checks import comparison_section, parity_section
 from fermpilot.report.recipe.effects import effects_section
 from fermpilot.report.recipe.methods import methods_section
@@ -41,7 +41,7 @@ def outcome_report(outcome: Outcome) -> Report:
         profile_section(outcome),
         next_section(outcome),
         *([] if outcome.comparison is None else [comparison_section(fit, outcome.comparison)]),
-        effects_section(fit, {each: quadratic for each, quadratic in full.items() if varied_aliases(quadratic)}),
+        effects_section(fit, full),
         trade_off_section(fit),
         sensitivity_section(fit),
         contour_section(fit),
