@@ -1,0 +1,1 @@
+"""What happened in past batches: their rates, their yields, and how they differ."""

@@ -1,0 +1,88 @@
+"""The yields and other figures of a batch, and of each phase of it."""
+
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fermpilot.analysis.pseudobatch import Pseudobatch
+from fermpilot.dynamics.batches.columns import Columns
+
+_TRICKLE = 0.02  # of a feed's mean rate: a balance's noise, and no feeding
+_SHORTEST = 0.04  # of the batch, for a phase
+
+
+def phases(course: Pseudobatch, columns: Columns) -> list[tuple[str, float, float]]:
+    """A phase is named by the feeds that run in it and the conditions that have been switched on."""
+    hours, acting = np.diff(course.times), {}
+    if not len(hours):
+        return []
+    for name, given in zip(columns.inputs, course.inputs.T, strict=True):
+        if name in columns.feeds:
+            is_on = given > _TRICKLE * np.average(given, weights=hours)
+            will_be_on = np.maximum.accumulate(is_on[::-1])[::-1] | (name in columns.boluses)
+            acting[name] = np.maximum.accumulate(is_on) & will_be_on
+        elif name in columns.conditions and name not in columns.categories and given[0] == 0:
+            acting[name] = given != 0
+    found: list[tuple[str, float, float]] = []
+    start_h = course.times[0]
+    for names, steps in groupby(range(len(hours)), lambda step: [name for name in acting if acting[name][step]]):
+        end_h = course.times[max(steps) + 1]
+        label = " + ".join(names) or ("after feeding" if found else "batch")
+        if found and (end_h - start_h < _SHORTEST * hours.sum() or label == found[-1][0]):
+            label, start_h, _ = found.pop()
+        if end_h - start_h >= _SHORTEST * hours.sum():
+            found.append((label, start_h, end_h))
+            start_h = end_h
+    return found
+
+
+def figures(course: Pseudobatch, columns: Columns, rates: pd.DataFrame, start_h: float, end_h: float) -> dict[str, Any]:
+    """Each covers as much of this time as its assays do."""
+    row: dict[str, Any] = {"start_h": start_h, "end_h": end_h}
+
+    def covered(*names: str) -> list[float]:
+        first_h, last_h = course.span(*names)
+        ends = [max(first_h, start_h), min(last_h, end_h)]
+        return ends if ends[0] < ends[1] else []
+
+    growth = rates.loc[rates["time_h"].between(start_h, end_h)].set_index("time_h")["growth_rate"]
+    if len(growth):
+        row |= {"max_growth_rate": growth.max(), "max_growth_rate_h": growth.idxmax()}
+    for name in columns.assayed:
+        times, values = course.assays(name)
+        if (inside := np.flatnonzero((times >= start_h) & (times <= end_h))).size:
+            part, peak = part_of(name, columns), inside[values[inside].argmax()]
+            row |= {f"max_{part}": values[peak], f"max_{part}_h": times[peak], f"final_{part}": values[inside[-1]]}
+    for part, name in (("biomass", columns.output), ("product", columns.product)):
+        if name and (ends := covered(name, columns.substrate or name)):
+            row |= _yield(f"{part}_yield", course, columns, name, ends)
+    if columns.product and (ends := covered(columns.product)):
+        made = np.diff(course.at(course.held(columns.product), ends), axis=0) / course.at(course.dilution, ends[1:])
+        row["productivity"] = made.mean() / (ends[1] - ends[0])
+    totals = course.batch.mean_inputs(np.array([start_h, end_h]))[0] * (end_h - start_h)
+    for name, total in zip(columns.inputs, totals, strict=True):
+        if name not in columns.conditions:
+            row[f"total_{name}"] = total
+    return row
+
+
+def part_of(name: str, columns: Columns) -> str:
+    """What the tables call an assayed column."""
+    return {columns.output: "biomass", columns.substrate: "substrate", columns.product: "titer"}.get(name, name)
+
+
+def _yield(label: str, course: Pseudobatch, columns: Columns, name: str, ends: list[float]) -> dict[str, float]:
+    """With no assays of the substrate it is on what was fed, from when the feed starts. None if little was used."""
+    used = course.fed
+    if columns.substrate:
+        used = used - course.held(columns.substrate)
+    else:
+        fed = used.mean(axis=(1, 2))
+        ends = [max(ends[0], course.times[fed <= 1e-3 * fed[-1]][-1]), ends[1]]
+    made, used = (np.diff(course.at(total, ends), axis=0) for total in (course.held(name), used))
+    if ends[1] <= ends[0] or np.quantile(used, 0.01) <= 0:
+        return {}
+    low, high = np.quantile(made / used, [0.025, 0.975])
+    return {label: np.median(made / used), f"{label}_low": low, f"{label}_high": high}

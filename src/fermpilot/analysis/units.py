@@ -1,0 +1,49 @@
+"""The units of what an analysis works out, from those of the table's columns."""
+
+from fermpilot.analysis.phases import part_of
+from fermpilot.dynamics.batches.columns import Columns
+from fermpilot.dynamics.fitting.flows import stated_unit
+from fermpilot.tables.units import amount_of, conversion
+
+
+def result_units(columns: Columns, on_substrate: bool) -> dict[str, str]:
+    """Yields are `on_substrate`, or on the first feed."""
+
+    def unit(name: str | None) -> str:
+        return stated_unit(columns, name) if name else ""
+
+    totals = {name: unit(name) if name in columns.amounts else _over_hours(unit(name)) for name in columns.inputs}
+    cells, product, volume = unit(columns.output), unit(columns.product), unit(columns.volume)
+    fed = totals[columns.inputs[0]]
+    used = unit(columns.substrate) if on_substrate else fed and volume and f"{fed}/{volume}"
+    units = {
+        "growth_rate": "1/h",
+        "max_growth_rate": "1/h",
+        "uptake_rate": _per_hour(_ratio(used, cells)),
+        "production_rate": _per_hour(_ratio(product, cells)),
+        "biomass_yield": _ratio(cells, used),
+        "product_yield": _ratio(product, used),
+        "productivity": _per_hour(product),
+    }
+    units |= {f"{which}_{part_of(name, columns)}": unit(name) for name in columns.assayed for which in ("max", "final")}
+    units |= {name + end: text for name, text in units.items() for end in ("_low", "_high", "_sd")}
+    return units | {f"total_{name}": text for name, text in totals.items()}
+
+
+def _over_hours(rate: str) -> str:
+    """What a rate adds up to over hours: mL for mL/h, but 60 mL for mL/min."""
+    amount = amount_of(rate) or ""
+    factor = conversion(rate, f"{amount}/h")
+    return "" if not (amount and factor) else amount if factor == 1 else f"{factor:.4g} {amount}"
+
+
+def _per_hour(unit: str) -> str:
+    return unit and f"{unit}/h"
+
+
+def _ratio(above: str, below: str) -> str:
+    """mg/g from mg/L and g/L."""
+    (top, _, per), (bottom, _, other) = above.partition("/"), below.partition("/")
+    if not (above and below):
+        return ""
+    return f"{top}/{bottom}" if per == other else f"{above} per {below}"
