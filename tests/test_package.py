@@ -21,6 +21,7 @@ LAYERS = [
     "reactor",
     "simulation",
     "control",
+    "planning",
     "dynamics",
     "recipe",
     "models",

@@ -22,6 +22,7 @@ COMMANDS = {
     "predict": "predict",
     "import": "import_",
     "identify": "identify",
+    "plan": "plan",
     "simulate": "simulate",
     "advise": "advise",
     "control": "control",

@@ -16,6 +16,8 @@ from fermpilot.tables.reading.reader import read_table
 from fermpilot.tables.units import same_unit
 from fermpilot.tables.writer import write_table
 
+_RAMP_H = 0.001
+
 
 class Schedule:
     """Values at a few hours since inoculation: linear in between, and level before the first and after the last."""
@@ -33,6 +35,12 @@ class Schedule:
 
     def __call__(self, time_h: Any) -> Any:
         return np.interp(time_h, self.hours, self.values)
+
+    def held(self) -> "Schedule":
+        """With each value level until just before the next."""
+        ends = self.hours[1:] - np.minimum(_RAMP_H, np.diff(self.hours) / 2)
+        corners = zip(ends.round(9).tolist(), self.values[:-1].tolist(), strict=True)
+        return Schedule(self.points | dict(corners))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Schedule) and self.points == other.points
@@ -88,6 +96,9 @@ def read_schedules(
         return Schedule(points) if points else None
 
     schedules = Schedules(column(output, "biomass", "setpoint", "set point"), column(feed, "feed"))
+    # In a plan, the biomass has an interval: it is a forecast, and no set point.
+    if schedules.feed and all(find_column(table, f"{output}_{end}") for end in ("low", "high")):
+        return Schedules(column("setpoint", "set point"), schedules.feed.held())
     if schedules == Schedules():
         raise InputError(f"{path} needs values in a column '{output}' (the set point) or '{feed}', beside 'time_h'.")
     return schedules

@@ -15,6 +15,13 @@ _STEPS_PER_BATCH = 64
 Hours = Annotated[float, Field(gt=0, le=2 * MAX_HOURS)]
 
 
+class PastBatch(Settings):
+    name: str
+    end_h: Hours
+    inputs: tuple[tuple[float, ...], ...] = Field(min_length=1)  # their means in each step of the summary, to its end
+    last: dict[str, float]  # the last reading of each state
+
+
 class TrainingSummary(Settings):
     batches: int = Field(ge=1)
     assays: int = Field(ge=1)
@@ -26,10 +33,12 @@ class TrainingSummary(Settings):
     input_ranges: dict[str, tuple[float, float]]
     reading_ranges: dict[str, tuple[float, float]] = Field(min_length=1)  # the biomass first
     schedule: tuple[tuple[float, ...], ...] = Field(min_length=1)  # for each step: mean biomass, then mean inputs
+    past: tuple[PastBatch, ...] = ()  # a model of format 1 has none
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        if {len(row) - 1 for row in self.schedule} != {len(self.input_ranges)}:
+        widths = {len(row) - 1 for row in self.schedule} | {len(row) for batch in self.past for row in batch.inputs}
+        if widths != {len(self.input_ranges)}:
             raise ValueError("the schedule and the ranges must have one entry for each input")
         return self
 
@@ -96,7 +105,16 @@ def summarise(batches: Sequence[Batch], columns: Columns) -> TrainingSummary:
         input_ranges={name: _range(inputs[running][:, i]) for i, name in enumerate(columns.inputs)},
         reading_ranges={name: _range(values) for name, values in readings.items()},
         schedule=schedule.tolist(),
+        past=tuple(
+            _remembered(batch, columns, own[steps]) for batch, own, steps in zip(batches, inputs, running, strict=True)
+        ),
     )
+
+
+def _remembered(batch: Batch, columns: Columns, inputs: np.ndarray) -> PastBatch:
+    last = {name: float(values[-1]) for name in columns.states if len(values := batch.readings[name].values)}
+    rounded = [[float(f"{value:.6g}") for value in row] for row in inputs.tolist()]
+    return PastBatch(name=batch.name, end_h=last_assay_h(batch, columns), inputs=rounded, last=last)
 
 
 def last_assay_h(batch: Batch, columns: Columns) -> float:

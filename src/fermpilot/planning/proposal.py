@@ -1,0 +1,115 @@
+"""One finished schedule, and what many fresh scenarios make of it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from fermpilot._numbers import Z_95
+from fermpilot.planning.choices import Choices, rounded
+from fermpilot.planning.curves import Law
+from fermpilot.planning.harvest import harvest
+from fermpilot.planning.scenarios import Scenarios
+
+# A search picks what its few members happen to favour, so a real batch more often falls short than exceeds.
+_WIDER_BELOW = 1.25
+
+
+@dataclass(frozen=True, eq=False)
+class Proposal:
+    choices: Choices
+    vector: np.ndarray
+    scenarios: Scenarios
+
+    @property
+    def end_h(self) -> float:
+        return float(self.vector[0])
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        return self.choices.programmed(self.vector)
+
+    @cached_property
+    def totals(self) -> np.ndarray:
+        return self.choices.totals(self.rows[None], self.vector[:1])[0]
+
+    @cached_property
+    def signals(self) -> dict[str | None, np.ndarray]:
+        """Each as (scenarios, the choices' edges)."""
+        task, columns = self.choices.task, self.choices.task.model.columns
+        names = list(dict.fromkeys([*task.model.assayed, columns.volume, *task.ceilings]))
+        signals = self.scenarios.run(names, *self.choices.steps(self.rows[None], self.vector[:1]))[0]
+        return dict(zip(names, np.moveaxis(signals, 2, 0), strict=True))
+
+    @cached_property
+    def harvests(self) -> np.ndarray:
+        task = self.choices.task
+        titer, volume = (self.signals[name][None, :, -1] for name in (task.product, task.model.columns.volume))
+        return harvest(task, self.scenarios, titer, volume, self.vector[:1], self.totals[None])[0]
+
+    def peaks(self, name: str, from_h: float = 0.0) -> np.ndarray:
+        """A signal's highest value in each scenario, with their spread widened as its intervals are."""
+        peaks = self.signals[name][:, self.choices.edges >= from_h].max(axis=1)
+        return peaks.mean() + self.choices.task.model.inflation.get(name, 1.0) * (peaks - peaks.mean())
+
+    def interval(self, values: np.ndarray, name: str) -> np.ndarray:
+        """The mean over the scenarios and the ends of a 95% interval, widened as far as the signal `name` needs."""
+        model, mean = self.choices.task.model, values.mean(axis=0)
+        low, middle, high = np.quantile(np.maximum(values, 1e-300), [0.025, 0.5, 0.975], axis=0)
+        widening = model.inflation.get(name, 1.0)
+        return np.array(
+            [
+                mean,
+                np.minimum(middle * (low / middle) ** (_WIDER_BELOW * widening), mean),
+                np.maximum(middle + widening * (high - middle), mean),
+            ]
+        )
+
+    def reach(self, logs: np.ndarray, name: str) -> np.ndarray:
+        """How far a 95% interval reaches below and above, for a logarithm of which each member gives one value."""
+        sd = self.choices.task.model.inflation.get(name, 1.0) * logs.std(ddof=1) * np.sqrt(1 + 1 / len(logs))
+        return stdtrit(len(logs) - 1, 0.975) * sd * np.array([_WIDER_BELOW, 1])
+
+    def forecast(self, name: str, times_h: np.ndarray) -> np.ndarray:
+        """As `interval`, for a new reading at each time."""
+        model = self.choices.task.model
+        mean, low, high = (
+            np.interp(times_h, self.choices.edges, each) for each in self.interval(self.signals[name], name)
+        )
+        error = Z_95 * model.structure.assay_sd(mean, model.measured.index(name))
+        return np.array([mean, np.maximum(mean - np.hypot(mean - low, error), 0), mean + np.hypot(high - mean, error)])
+
+    def schedule(self) -> pd.DataFrame:
+        """`time_h` and each input. The last row is the harvest, at which nothing more is added."""
+        choices, columns = self.choices, self.choices.task.model.columns
+        count = int(np.searchsorted(choices.times, self.end_h - 1e-9))
+        last = self.rows[count - 1] * ~np.isin(columns.inputs, columns.amounts)
+        table = pd.DataFrame(np.vstack([self.rows[:count], last]), columns=list(columns.inputs))
+        for name, known in columns.categories.items():
+            table[name] = [(*known, "other")[round(code)] for code in table[name]]
+        table.insert(0, "time_h", choices.times[: count + 1])
+        return table
+
+    def breakpoints(self) -> pd.DataFrame:
+        """A shift takes the row before it and its own."""
+        choices, table = self.choices, self.schedule()
+        last = len(table) - 2
+        rows = {choices.first, last + 1}
+        for curve in choices.curves.values():
+            rows |= set((choices.first + curve.shares * (last - choices.first)).round().astype(int).tolist())
+        for before, after, at_h in choices.shifts(self.vector).values():
+            if before != after and choices.start_h < at_h < self.end_h:
+                rows |= {row := int(np.searchsorted(choices.times, at_h - 1e-9)), row - 1}
+        chosen = ["time_h", *choices.task.feed_limits, *choices.task.conditions, *choices.task.categories]
+        return table.iloc[sorted(rows)][chosen].reset_index(drop=True)
+
+    def law(self, feed: str) -> dict[str, float]:
+        """The parameters of a feed that follows a `Law`."""
+        choices, curve = self.choices, self.choices.curves[feed]
+        start_h, interval_h = choices.feed_start_h(self.vector, feed), choices.task.interval_h
+        first, last = rounded(choices.levels(self.vector, feed)[[0, -1]], 3)
+        hours, is_exponential = max(self.end_h - interval_h - start_h, interval_h), curve == Law("exponential")
+        slope, exponent = (np.nan, np.log(last / first) / hours) if is_exponential else ((last - first) / hours, np.nan)
+        return {"start_h": start_h, "first": first, "last": last, "slope": slope, "exponent": exponent}
