@@ -1,71 +1,104 @@
-"""An editable grid over a CSV file. Each cell is saved as it is entered."""
+"""A CSV file as a spreadsheet. Each edit is saved as it is entered, and can be undone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
+import nicegui.elements.aggrid  # noqa: F401  (it serves the library that grid.js imports)
 from nicegui import events, ui
 
-from fermpilot.app.widgets import Status, watch
-from fermpilot.tables.editing import set_cell, typed_cells
+from fermpilot._wording import counted
+from fermpilot.app.cells import Kind, NewRow, delete_rows, fault, put_block, usual_kind, with_row, write_cells
+from fermpilot.app.changes import change, undo
+from fermpilot.app.widgets import Status, button, line, watch
+from fermpilot.errors import InputError
+from fermpilot.tables.columns import role_of
+from fermpilot.tables.editing import typed_cells
+from fermpilot.tables.units import split_unit
 
-_ROW_PIXELS, _MOST_ROWS_SHOWN = 36, 18
+_ROW_PIXELS, _MOST_ROWS_SHOWN = 34, 16
+
+
+class _Sheet(ui.element, component="grid.js"):
+    pass
 
 
 class FileGrid:
-    def __init__(self, path: Path, check: Callable[[], object]) -> None:
-        """`check` reads the file as the library will, so that its errors appear under the grid."""
-        self._path, self._check = path, check
-        self._rows: list[list[str]] = []
-        options = {
-            "defaultColDef": {"editable": True, "sortable": False, "cellDataType": False, "flex": 1, "minWidth": 104},
-            "rowHeight": _ROW_PIXELS,
-            "headerHeight": 40,
-            "singleClickEdit": True,
-            "stopEditingWhenCellsLoseFocus": True,
-            "enterNavigatesVerticallyAfterEdit": True,
-            "suppressMovableColumns": True,
-        }
-        self._grid = ui.aggrid(options).on("cellValueChanged", self._edited, ["rowIndex", "colId", "newValue"])
-        self.status = Status()
+    def __init__(
+        self,
+        path: Path,
+        check: Callable[[], object],
+        kinds: Callable[[], Mapping[str, Kind]] = dict,
+        new_row: NewRow | None = None,
+        noun: str = "row",
+    ) -> None:
+        """`check` reads the file as the library will. `kinds` is by column name, without the unit.
+
+        A column that it leaves out takes numbers, unless it has a role, such as note, or holds only words.
+        """
+        self._path, self._check, self._kinds, self._new_row, self._noun = path, check, kinds, new_row, noun
+        with ui.element("div").classes("grid"):
+            self._sheet = _Sheet().on("edit", self._edited).on("undo", self._undo)
+            self._sheet.props.update(columns=[], rows=[], answered=0)
+            with ui.element("div").classes("messages"):
+                self.status, self._faults = Status(), Status()
+            with line() as self.buttons:
+                if new_row:
+                    button(f"Add a {noun}", lambda: self._add(new_row), "add")
+                button(f"Delete the ticked {noun}s", self._delete, "delete_outline")
         self._accept = watch([path], self.reload)
         self.reload()
 
     def reload(self) -> None:
         self._accept()
-        with self.status.catching():
-            cells = typed_cells(self._path)
-            self._rows = cells.to_numpy().tolist()
-            # The row numbers are those of the file, which the library's messages name.
-            numbers = {"field": "row", "headerName": "", "editable": False, "minWidth": 52, "maxWidth": 52}
-            columns: list[dict[str, Any]] = [numbers | {"cellStyle": {"color": "#7a848e"}, "pinned": "left"}]
-            columns += [
-                {"field": f"c{index}", "headerName": name, "minWidth": max(84, 9 * len(name) + 36)}
-                for index, name in enumerate(cells.columns)
-            ]
-            self._grid.options |= {"columnDefs": columns, "rowData": [self._record(row) for row in range(len(cells))]}
-            self._grid.style(f"height: {60 + _ROW_PIXELS * min(max(len(cells), 2), _MOST_ROWS_SHOWN)}px").update()
+        with self._faults.catching():
+            cells, kinds = typed_cells(self._path), self._column_kinds()
+            key = next((name for name in cells.columns if role_of(name) == "run"), cells.columns[0])
+            rows = cells.to_numpy().tolist()
+            faults = [list(map(fault, row, kinds)) for row in rows]
+            self._sheet.props.update(
+                columns=[{"name": name, "pinned": name == key} for name in cells.columns],
+                rows=[{"row": row, "cells": rows[row], "faults": faults[row]} for row in range(len(rows))],
+            )
+            self._sheet.style(f"height: {56 + _ROW_PIXELS * min(max(len(rows), 2), _MOST_ROWS_SHOWN)}px")
+            for row, texts in enumerate(faults):
+                for name, text in zip(cells.columns, texts, strict=True):
+                    if text:
+                        raise InputError(f"{self._path.name}, row {row + 2}, column {name}: {text}")
             self._check()
 
-    def _record(self, row: int) -> dict[str, Any]:
-        return {"row": row + 2} | {f"c{index}": cell for index, cell in enumerate(self._rows[row])}
+    def _column_kinds(self) -> list[Kind]:
+        given: Mapping[str, Kind] = {}
+        with suppress(InputError):  # `check` tells of it
+            given = self._kinds()
+        cells = typed_cells(self._path)
+        return [given.get(split_unit(name)[0], usual_kind(name, cells[name])) for name in cells.columns]
+
+    def _apply(self, what: str, edit: Callable[[], object]) -> None:
+        with self.status.catching(), change(self._path.parent, what):
+            edit()
+        self.reload()
 
     def _edited(self, event: events.GenericEventArguments) -> None:
-        row, column = event.args["rowIndex"], int(event.args["colId"][1:])
-        expected = [list(cells) for cells in self._rows]
-        with self.status.catching():
-            try:
-                set_cell(self._path, row, column, str(event.args.get("newValue") or ""), self._rows[row])
-                expected[row][column] = typed_cells(self._path).iloc[row, column]
-            finally:
-                self._show_saved(row, expected)
-            self._check()
+        edit = event.args
+        self._sheet.props["answered"] = edit["number"]
+        what = f"edit row {edit['row'] + 2} of {self._path.name}"
+        self._apply(what, lambda: put_block(self._path, edit, self._column_kinds(), self._new_row))
 
-    def _show_saved(self, row: int, expected: list[list[str]]) -> None:
-        """Redrawing the whole grid would take the cursor from someone who is typing down a column."""
-        if typed_cells(self._path).to_numpy().tolist() != expected:
-            self.reload()
-            return
-        self._accept()
-        self._rows = expected
-        self._grid.run_row_method(str(row), "updateData", self._record(row))
+    def _add(self, new_row: NewRow) -> None:
+        def add() -> None:
+            cells = typed_cells(self._path)
+            write_cells(self._path, with_row(cells, new_row(cells)))
+
+        self._apply(f"add a {self._noun}", add)
+
+    async def _delete(self) -> None:
+        if seen := {row["row"]: row["cells"] for row in await self._sheet.run_method("takeTicked", timeout=10)}:
+            self._apply(f"delete {counted(len(seen), self._noun)}", lambda: delete_rows(self._path, seen))
+        else:
+            self.status.show(f"Tick the {self._noun}s first, at the left.")
+
+    def _undo(self) -> None:
+        with self.status.catching():
+            undo(self._path.parent)
+        self.reload()

@@ -1,6 +1,5 @@
 """The parts that pages are made of. Work runs off the page's thread, and errors appear where they were caused."""
 
-import logging
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +9,7 @@ from nicegui import events, run, ui
 
 from fermpilot.app.frame import heading, link_to
 from fermpilot.app.guard import MAX_UPLOAD_MB
+from fermpilot.app.jobs import problem_text
 from fermpilot.app.notices import telling_of_kept_files
 from fermpilot.app.workspace import version
 from fermpilot.errors import InputError
@@ -19,7 +19,7 @@ from fermpilot.report.page import Block, Chart, Report, Section, block_html
 
 Result = TypeVar("Result")
 
-_WATCH_SECONDS = 1.0
+_WATCH_SECONDS = 0.5
 
 
 class Status(ui.element):
@@ -31,7 +31,8 @@ class Status(ui.element):
 
     def show(self, text: str, style: str = "problem") -> None:
         with self.clear():
-            ui.label(text).classes(style).props("role=alert")
+            if text:
+                ui.label(text).classes(style).props("role=alert")
 
     @contextmanager
     def catching(self) -> Iterator[None]:
@@ -60,11 +61,8 @@ class Status(ui.element):
             ui.timer(0.3, draw)
         try:
             result = await run.io_bound(telling_of_kept_files()(job), advance)
-        except InputError as error:
-            problem = str(error)
         except Exception as error:  # or the bar would run for ever
-            logging.getLogger(__name__).exception(label)
-            problem = f"This failed through a fault in fermpilot, and your files are safe: {error!r}"
+            problem = problem_text(error)
         else:
             if self.is_deleted:
                 return None
@@ -84,6 +82,27 @@ def panel(title: str, hint: str = "") -> Iterator[None]:
         yield
 
 
+@contextmanager
+def folded(title: str, summary: str = "") -> Iterator[ui.element]:
+    with ui.element("details") as fold:
+        with ui.element("summary"):
+            heading("h2", title)
+            ui.label(summary).classes("caption")
+        with ui.element("section"):
+            yield fold
+
+
+async def ask(question: str, yes: str) -> bool:
+    with ui.context.client.content, ui.dialog() as dialog, ui.card().classes("report question"):
+        ui.label(question)
+        with line():
+            button(yes, lambda: dialog.submit(True), main=True)
+            button("Cancel", dialog.close)
+    answer = await dialog
+    dialog.delete()
+    return bool(answer)
+
+
 def line() -> ui.element:
     return ui.element("div").classes("line")
 
@@ -96,14 +115,23 @@ def button(label: str, action: Callable[[], Any], icon: str | None = None, main:
             return
         pressable.disable()
         try:
-            if isinstance(result := action(), Awaitable):
-                await result
+            await _finish(action())
         finally:
             if not pressable.is_deleted:
                 pressable.enable()
 
     pressable = ui.button(label, icon=icon, on_click=pressed).props(f"no-caps {'unelevated' if main else 'outline'}")
     return pressable
+
+
+async def _finish(result: object) -> None:
+    if isinstance(result, Awaitable):
+        await result
+
+
+def on_enter(boxes: Iterable[ui.element], target: ui.button) -> None:
+    for box in boxes:
+        box.on("keydown.enter", js_handler=f"() => getHtmlElement({target.id}).click()")
 
 
 def field(element: Any, width: str = "") -> Any:
@@ -118,7 +146,8 @@ def drop_zone(label: str, receive: Callable[[str, bytes, Progress], Result], the
         zone.reset()
         result = await status.work("Reading", lambda progress: receive(event.file.name, content, progress))
         if result is not None:
-            then(result)
+            with status.catching():
+                await _finish(then(result))
 
     with ui.element("div").classes("action"):
         zone: ui.upload = ui.upload(
@@ -168,9 +197,24 @@ def saved_work(title: str, area: str, names: Iterable[str]) -> None:
 
 def show_sections(sections: Iterable[Section]) -> None:
     for section in sections:
-        if section.blocks:
+        if section.blocks and section.folded:
+            _show_folded(section)
+        elif section.blocks:
             with panel(section.title):
                 show_blocks(section.blocks)
+
+
+def _show_folded(section: Section) -> None:
+    """Its charts are drawn only when it is first opened."""
+
+    def opened() -> None:
+        if not body.default_slot.children:
+            with body:
+                show_blocks(section.blocks)
+
+    with folded(section.title, section.summary) as fold:
+        body = ui.context.slot.parent
+    fold.on("toggle", opened, [])
 
 
 def show_report(report: Report, path: Path) -> None:
@@ -178,7 +222,7 @@ def show_report(report: Report, path: Path) -> None:
 
     def save() -> None:
         with status.catching():
-            download(report.write(path))
+            download(report.write(path), f"{path.parent.name}-{path.name}")
 
     show_sections(report.sections)
     with line().style("margin-top: 16px"):
@@ -203,8 +247,22 @@ def plot(figure: Figure) -> ui.plotly:
     return ui.plotly(figure).style(f"height: {figure['layout']['height']}px")
 
 
-def download(path: Path) -> None:
-    ui.download.content(path.read_bytes(), path.name)
+def download(path: Path, name: str = "") -> None:
+    ui.download.content(path.read_bytes(), name or path.name)
+
+
+def follow(paths: Iterable[Path], draw: Callable[[], object]) -> Callable[[], None]:
+    """Draw now, and again whenever one of `paths` is written. Returns a way to do so at once."""
+
+    def redraw() -> None:
+        accept()
+        with status.catching(), body.clear():
+            draw()
+
+    status, body = Status(), ui.element("div").classes("follower")
+    accept = watch(paths, redraw)
+    redraw()
+    return redraw
 
 
 def watch(paths: Iterable[Path], changed: Callable[[], Any], at_once: bool = False) -> Callable[[], None]:
@@ -219,8 +277,7 @@ def watch(paths: Iterable[Path], changed: Callable[[], Any], at_once: bool = Fal
     async def look() -> None:
         if version(*paths) != seen:
             accept()
-            if isinstance(result := changed(), Awaitable):
-                await result
+            await _finish(changed())
 
     ui.timer(_WATCH_SECONDS, look)
     return accept

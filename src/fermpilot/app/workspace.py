@@ -1,13 +1,16 @@
 """The app's folder. Each study or fermenter is a subfolder of the same plain files that the command line uses."""
 
+import json
 import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import lru_cache
 from pathlib import Path, PureWindowsPath
+from typing import Any
 
 from fermpilot.errors import InputError
-from fermpilot.tables.files import unused_path
-from fermpilot.tables.outputs import save_as_new
+from fermpilot.tables.files import unused_path, write_atomically
+from fermpilot.tables.outputs import EARLIER, save_as_new
 
 _LONGEST_NAME = 60
 
@@ -15,6 +18,10 @@ _LONGEST_NAME = 60
 class Workspace:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
+
+    @property
+    def deleted(self) -> "Workspace":
+        return Workspace(self.folder / EARLIER)
 
     def names(self, area: str) -> list[str]:
         """The newest first."""
@@ -39,6 +46,13 @@ class Workspace:
             raise InputError(f"Can't write in {draft.parent}: {error.strerror}.") from None
         finally:
             shutil.rmtree(draft, ignore_errors=True)
+
+    def move(self, area: str, name: str, to: "Workspace") -> Path:
+        try:
+            (to.folder / area).mkdir(parents=True, exist_ok=True)
+            return self.open(area, name).rename(unused_path(to.folder / area / name))
+        except OSError as error:
+            raise InputError(f"Can't move {name}: {error.strerror}. Is one of its files open?") from None
 
     def find(self, pattern: str) -> dict[str, Path]:
         """Files at any depth, by their path within the folder, the newest first."""
@@ -65,3 +79,25 @@ def version(*paths: Path) -> tuple[tuple[int, ...], ...]:
     """Differs whenever one of the files has been written, since each write makes a new file."""
     states = [path.stat() if path.exists() else None for path in paths]
     return tuple((state.st_ino, state.st_mtime_ns, state.st_size) if state else () for state in states)
+
+
+def content(path: Path) -> bytes | None:
+    """Pages ask several times a second, so a file is read again only once it has been written."""
+    return _content(path, version(path))
+
+
+@lru_cache(maxsize=64)
+def _content(path: Path, _version: object) -> bytes | None:
+    return path.read_bytes() if path.is_file() else None
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(content(path) or "{}"))
+    except (ValueError, TypeError):
+        raise InputError(f"{path} is damaged. Restore an earlier version, or delete it.") from None
+
+
+def update_json(path: Path, values: Mapping[str, object]) -> None:
+    """Only these keys, so that two tabs don't undo each other's."""
+    write_atomically(path, json.dumps(read_json(path) | dict(values), indent=1))

@@ -1,0 +1,58 @@
+"""What a user does to a page."""
+
+
+def connected(page):
+    page.wait_for_function("window.did_handshake === true")
+    return page
+
+
+def visit(page, url):
+    page.goto(url)
+    return connected(page)
+
+
+def press(page, name):
+    connected(page).get_by_role("button", name=name, exact=True).click()
+
+
+def go(page, name, role="button"):
+    with page.expect_navigation():
+        connected(page).get_by_role(role, name=name, exact=True).click()
+    connected(page)
+
+
+def cell(page, row, column):
+    return page.locator(f'.ag-row[row-index="{row}"] [col-id="c{column}"]').first
+
+
+def type_into(page, row, column, text):
+    cell(page, row, column).click()
+    page.keyboard.type(text)
+    page.keyboard.press("Enter")
+
+
+def fact(page, label):
+    return page.locator(".fact", has_text=label).locator(".value").first
+
+
+def drop(page, name, content):
+    connected(page).locator("input[type=file]").set_input_files(
+        {"name": name, "mimeType": "text/csv", "buffer": content}
+    )
+
+
+def paste(page, row, column, text):
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.evaluate("text => navigator.clipboard.writeText(text)", text)
+    cell(page, row, column).click()
+    page.keyboard.press("ControlOrMeta+v")
+
+
+def drag_in(page, zone, *paths):
+    """Files or folders from the desktop, dropped through the browser's own input handling."""
+    zone.scroll_into_view_if_needed()
+    box, browser = zone.bounding_box(), connected(page).context.new_cdp_session(page)
+    at = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
+    data = {"items": [], "files": list(map(str, paths)), "dragOperationsMask": 1}
+    for kind in ("dragEnter", "dragOver", "drop"):
+        browser.send("Input.dispatchDragEvent", {"type": kind, "data": data} | at)
