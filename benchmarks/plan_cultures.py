@@ -1,5 +1,7 @@
 """The cultures of `cultures.py` under the protocol of `titer.py`. The planner's settings were chosen on these."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from benchmarks.cultures import CULTURES
@@ -19,9 +21,9 @@ def as_process(name, most, max_volume, floors, conditions=lambda hour: {}):
         return dx, ds, dp, dv, made, aged, 1
 
     return Process(
-        rates, tuple((1, sd / 2) for sd in (0.06, 0.05, 0.12, 0.15)), ((x, 0.1), (s, 0.05), (0, 0), (v, 0.01), *[(0, 0)] * 3),
-        culture.hours, culture.hours / 48, 4, {"feed": (0, most)}, 0.001, max_volume,
-        {"feed": {min(usual) - 1: 0} | usual}, floors, best_known=1,
+        rates, tuple((1, sd / 2) for sd in (0.06, 0.05, 0.12, 0.15)),
+        ((x, 0.1), (s, 0.05), (0, 0), (v, 0.01), *[(0, 0)] * 3), culture.hours, culture.hours / 48, 4,
+        {"feed": (0, most)}, 0.001, max_volume, {"feed": {min(usual) - 1: 0} | usual}, floors, best_known=1,
     )  # fmt: skip
 
 
@@ -42,3 +44,7 @@ PROCESSES = {
     "fungus": as_process("fungus", 150, 15, (0.1, 0.05, 0.03), lambda hour: {"strain": "A"}),
     "unstable producer": as_process("unstable producer", 50, 2.2, (0.1, 0.05, 0.05)),
 }
+# Labs whose usual feed is far too timid.
+for name in ("induced bacterium", "bacterium from induction", "fungus"):
+    timid = {hour: feed / 3 for hour, feed in PROCESSES[name].reference["feed"].items()}
+    PROCESSES[f"{name}, underfed"] = replace(PROCESSES[name], reference={"feed": timid})

@@ -22,6 +22,7 @@ LAYERS = [
     "simulation",
     "control",
     "planning",
+    "analysis",
     "dynamics",
     "recipe",
     "models",

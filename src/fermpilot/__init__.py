@@ -7,6 +7,7 @@ from fermpilot._version import __version__ as __version__
 from fermpilot.errors import InputError
 
 if TYPE_CHECKING:
+    from fermpilot.analysis.analyze import analyze
     from fermpilot.control.controller import Controller
     from fermpilot.dynamics.identification import identify
     from fermpilot.dynamics.model import load_model
@@ -30,6 +31,7 @@ __all__ = [
     "Response",
     "RuledOut",
     "Study",
+    "analyze",
     "identify",
     "load_model",
     "optimize_feed",
@@ -49,6 +51,7 @@ __getattr__ = lazy_exports(
         "Response": ".recipe.factors",
         "RuledOut": ".recipe.ruled_out",
         "Study": ".recipe.study",
+        "analyze": ".analysis.analyze",
         "identify": ".dynamics.identification",
         "load_model": ".dynamics.model",
         "optimize_feed": ".planning.plan",

@@ -21,6 +21,7 @@ COMMANDS = {
     "optimize": "optimize",
     "predict": "predict",
     "import": "import_",
+    "analyze": "analyze",
     "identify": "identify",
     "plan": "plan",
     "simulate": "simulate",

@@ -14,13 +14,18 @@ from fermpilot.planning.scenarios import Scenarios
 from fermpilot.planning.search import Assessment, Merit, Search
 
 CAUTION = 0.5  # the members' SDs of the gain that are taken off it
-ANCHOR = 1.0
+ANCHOR = 0.0
 _FLOOR = 0.05  # of the usual harvest: a batch that makes less has failed, and it matters little by how much
 _GUESSES = 24
 _SOFT = 0.02  # rounds the corner of an improvement
 _APART = 0.25  # the root-mean-square distance, on the choices' scales, from which two schedules count as different
 _REPULSION = 0.05
 EAGER = 0.3
+REACH, LOSS, BOLD = 1.5, 0.05, 3.0
+
+
+def credited(gain: np.ndarray, novelty: np.ndarray) -> np.ndarray:
+    return gain + np.expm1(-novelty / REACH) * (_SOFT * np.logaddexp(0, gain / _SOFT) + LOSS)
 
 
 class Optimiser:
@@ -45,7 +50,7 @@ class Optimiser:
     def cautious(self, assessed: Assessment) -> np.ndarray:
         gains = self.gains(assessed.harvests)
         spread = (gains + (1 - ANCHOR) * self.few.by_member(np.log(self._repeated))).var(axis=1)
-        return gains.mean(axis=1) - CAUTION * np.sqrt(spread + _SOFT**2) - assessed.cost
+        return credited(gains.mean(axis=1), assessed.novelty) - CAUTION * np.sqrt(spread + _SOFT**2) - assessed.cost
 
     def best(self) -> Proposal:
         choices, search, rng = self.choices, Search(self.choices, self.few), np.random.default_rng([self._seed, 0])
@@ -72,7 +77,7 @@ class Optimiser:
         is_run = choices.before_harvest(best.vector[:1])[0, choices.first :] > 0
 
         def promising(assessed: Assessment) -> np.ndarray:
-            gains = self.gains(assessed.harvests)
+            gains = credited(self.gains(assessed.harvests), assessed.novelty[:, None] / BOLD)
             improvement = _SOFT * np.logaddexp(0, (gains - to_beat) / _SOFT).mean(axis=1)
             distances = ((assessed.scaled[:, None] - others)[:, :, is_run] ** 2).sum(axis=3).mean(axis=2)
             likeness = np.exp(-distances / _APART**2).sum(axis=1)
