@@ -50,6 +50,8 @@ def update(
     """
     count, size = means.shape
     expected, variance = mixture(values, covariances, gradients, noise)
+    # Batches are started differently on purpose, so the first word on a content other than the biomass stands.
+    trusted = trusted or (lead > 0 and pending == 0.0)
     slip = 0.0 if trusted else judge(reading - expected, variance, expected, pending, doubt)[2]
     pull, jump, gains = np.empty(size), np.empty(size), np.empty((count, size))
     for m in range(count):

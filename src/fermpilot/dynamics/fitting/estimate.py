@@ -33,9 +33,9 @@ class Estimate:
     def balance(self) -> Balance:
         return self.objective.layout.balance(self.theta[None], self.scales[None])
 
-    def stepped(self, learning: bool = True) -> "Estimate":
+    def stepped(self, learning: bool) -> "Estimate":
         """One step, with the filter's gains held. While `learning`, the SDs are brought up to date too."""
-        here = _Linearised(self)
+        here = _Linearised(self, learning)
         if not np.isfinite(here.cost):
             return self
         scales, damping = here.learned_scales() if learning else self.scales, self.damping
@@ -48,9 +48,11 @@ class Estimate:
                 cost, errors = here.cost_after(straight)
                 if not np.isfinite(cost):
                     continue
-                # Solving again for what the straight step missed bends it along a curved valley.
-                bent = straight + cho_solve(factor, here.slopes @ (errors - here.errors + straight @ here.slopes))
-                cost, best = min((cost, straight), (here.cost_after(bent)[0], bent), key=lambda each: each[0])
+                best, foreseen = straight, here.errors - straight @ here.slopes
+                if cost > (here.cost + (foreseen @ foreseen + np.sum((here.z + straight) ** 2)) / 2) / 2:
+                    # Solving again for what the straight step missed bends it along a curved valley.
+                    bent = straight + cho_solve(factor, here.slopes @ (errors - foreseen))
+                    cost, best = min((cost, straight), (here.cost_after(bent)[0], bent), key=lambda each: each[0])
                 if cost < here.cost:
                     theta = self.theta + best * here.sds
                     return replace(self, theta=theta, scales=scales, damping=next_damping)
@@ -60,7 +62,7 @@ class Estimate:
     @cached_property
     def evidence(self) -> float:
         """The log probability of this optimum with its SDs, by Laplace's approximation."""
-        here, layout = _Linearised(self), self.objective.layout
+        here, layout = _Linearised(self, False), self.objective.layout
         if not np.isfinite(here.cost):
             return -np.inf
         learned = layout.widths > 0
@@ -71,17 +73,19 @@ class Estimate:
 class _Linearised:
     """The cost is (|errors|² + |z|²) / 2, with the errors in SDs of their forecasts and z in those of θ's prior."""
 
-    def __init__(self, estimate: Estimate) -> None:
+    def __init__(self, estimate: Estimate, learning: bool) -> None:
         self._estimate, objective, (centres, targets) = estimate, estimate.objective, estimate.targets
-        self._forecasts = objective.forecasts(estimate.balance)
+        self._forecasts = objective.forecasts(estimate.balance, learning)
         errors, sds, shares = (
             np.concatenate([getattr(each, part) for each in self._forecasts]) for part in ("errors", "sds", "shares")
         )
-        self.misfit = float(np.sum((misfit(errors / sds) + np.log(sds))[: sum(each.shape[1] for each in targets)]))
+        self.misfit = float(
+            np.sum((misfit(errors / sds) + np.log(sds))[: sum(len(each.rows) for each in objective.courses)])
+        )
         self._weights = np.sqrt(shares * credence(errors / sds)) / sds
         rows = [each[kind] for kind in (0, 1) for each in targets]
         self._targets = np.concatenate(
-            [row[: len(each.errors)] for row, each in zip(rows, self._forecasts, strict=False)]
+            [np.resize(row, len(each.errors)) for row, each in zip(rows, self._forecasts, strict=False)]
         )
         self.sds = estimate.scales[objective.layout.scale_of_theta]
         self.z, self.errors = estimate.theta / self.sds - centres, self._weights * errors - self._targets
@@ -126,7 +130,7 @@ class _Linearised:
             squares + counts + precisions
         )
         return np.clip(
-            scales * np.exp(learned * np.clip(changes, -0.5, 0.5)),
+            scales * np.exp(learned * np.clip(changes, -0.7, 0.7)),
             layout.least_scales,
             layout.prior_scales * np.exp(3 * layout.widths),
         )

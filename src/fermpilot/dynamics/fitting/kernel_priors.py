@@ -3,6 +3,8 @@
 The bumps reach well beyond the data. There their weights keep their priors, so the members disagree.
 """
 
+from itertools import product
+
 import numpy as np
 
 from fermpilot.dynamics.balance.layout import DEATH, DEVIATIONS, KERNEL_SLOTS, KERNEL_STATES
@@ -12,9 +14,9 @@ from fermpilot.dynamics.fitting.unknowns import Unknowns, Weight
 # Prior SDs of the logarithm of a factor, and for death of a rate per batch.
 _EFFECTS = {
     "time": {
-        "death": 0.3,
+        "death": 0.45,
         "capacity": 0.2,
-        "growth_yield": 0.1,
+        "growth_yield": 0.15,
         "production": 0.4,
         "degradation": 0.4,
         "formation": 0.3,
@@ -25,7 +27,8 @@ _EFFECTS = {
     "product": {"production": 0.25, "death": 0.15},
     "byproducts": {"death": 0.2, "capacity": 0.15, "production": 0.2},
     "inducer": {"death": 0.2, "capacity": 0.15, "growth_yield": 0.1, "production": 0.3},
-    "uptake_rate": {"death": 0.15, "production": 0.35, "growth_yield": 0.07, "degradation": 0.3},
+    "uptake_rate": {"death": 0.15, "production": 0.35, "growth_yield": 0.1, "degradation": 0.6},
+    "biomass in time": {"death": 0.7, "production": 0.3},
     "condition": {
         "death": 0.15,
         "capacity": 0.15,
@@ -65,6 +68,10 @@ def add_kernel(unknowns: Unknowns, sizes: Sizes) -> None:
 
     end_h = summary.start_h + 1.4 * max(sizes.hours, 0.8 * (summary.times_h[-1] - summary.start_h))
     tile(0, summary.start_h, end_h, 9, "time")
+    first, width_h = len(unknowns.shapes), (end_h - summary.start_h) / 7
+    for time_h, level in product(summary.start_h + width_h * np.arange(2, 6), (0.35, 0.7, 1.05)):
+        unknowns.shapes.append({0: (time_h, 1.1 * width_h), 1 + len(columns.inputs): (level, 0.38)})
+    weigh(list(range(first, len(unknowns.shapes))), "biomass in time", 0.75)
     for name, span in _SPANS.items():
         if KERNEL_SLOTS[number := KERNEL_STATES.index(name)] in unknowns.states and (
             name != "byproducts" or columns.byproducts

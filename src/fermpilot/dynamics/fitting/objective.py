@@ -49,10 +49,12 @@ class Forecasts(NamedTuple):
 
 
 class Objective:
-    def __init__(self, layout: Layout, training: Training) -> None:
+    """A `rough` one takes steps twice as long, and leaves out the forecasts over whole runs."""
+
+    def __init__(self, layout: Layout, training: Training, rough: bool = False) -> None:
         self.layout, slots, active, measured = layout, layout.slots, layout.active, layout.unknowns.measured
-        self.courses = [_course(batch, measured, training) for batch in training.batches]
-        self._product = measured.index(training.columns.product) if training.columns.product else None
+        self.courses = [_course(batch, measured, training, 2 if rough else 1) for batch in training.batches]
+        self._product = measured.index(training.columns.product) if training.columns.product and not rough else None
         self._kinetic, self._first = np.flatnonzero(slots < _READS), np.flatnonzero(slots >= _FIRST)
         self._calibration = np.flatnonzero((slots >= _READS) & (slots < _FIRST))
         self._first_states = active.searchsorted(slots[self._first] - _FIRST)
@@ -72,11 +74,11 @@ class Objective:
         values = [run_filter(*model, *each.course, *fixed, each.gains, False)[0] for each in forecasts]
         return np.concatenate([each.course.values for each in forecasts]) - np.concatenate(values)
 
-    def forecasts(self, balance: Balance) -> list[Forecasts]:
-        """Those of the filter for each batch, and then any of the product for each."""
+    def forecasts(self, balance: Balance, noise: bool) -> list[Forecasts]:
+        """Those of the filter for each batch, and then any of the product for each. `noise` asks for `by_noise`."""
         model = _arguments(balance)
         per_theta = np.where(self.layout.units, self.layout.units, balance.vectors[0, self.layout.slots])
-        near = [self._forecast(model, per_theta, course, None) for course in self.courses]
+        near = [self._forecast(model, per_theta, course, None, noise) for course in self.courses]
         if self._product is None:
             return near
         whole, heards = [], []
@@ -85,7 +87,7 @@ class Objective:
             kept = (np.arange(len(rows)) < heard) | (channels == self._product)
             course, gains = Course(times, inputs, rows[kept], channels[kept], values[kept]), each.gains[kept]
             gains[heard:] = 0.0
-            whole.append(self._forecast(model, per_theta, course, gains))
+            whole.append(self._forecast(model, per_theta, course, gains, False))
             heards.append(heard)
         # One SD serves all, so that a wide interval can't excuse a poor forecast.
         errors = np.concatenate([each.errors[heard:] for each, heard in zip(whole, heards, strict=True)])
@@ -95,7 +97,9 @@ class Objective:
             each.shares[heard:] = WHOLE_RUN / max(len(each.errors) - heard, WHOLE_RUN)
         return near + whole
 
-    def _forecast(self, model: _Model, per_theta: np.ndarray, course: Course, gains: np.ndarray | None) -> Forecasts:
+    def _forecast(
+        self, model: _Model, per_theta: np.ndarray, course: Course, gains: np.ndarray | None, noise: bool
+    ) -> Forecasts:
         layout, size, count, refresh = self.layout, len(self.layout.active), len(course.rows), gains is None
         gains = np.empty((count, size)) if gains is None else gains
         free = layout.slots[self._kinetic], per_theta[self._kinetic], layout.slots[self._calibration]
@@ -103,15 +107,16 @@ class Objective:
         by_state, by_error = adjoint(jacobians, course.rows, np.ascontiguousarray(slopes[:, :size]), gains)
         moving, by_reading = jacobians.shape[2], np.eye(count) - by_error
         by_moving, by_theta = by_state[1:, :moving], np.empty((len(layout.scale_of_theta), count))
-        by_theta[self._kinetic] = np.tensordot(jacobians[:, size:], by_moving, ((0, 2), (0, 1)))
+        by_theta[self._kinetic] = np.sum(jacobians[:, size:] @ by_moving, axis=0)
         by_theta[self._calibration] = (slopes[:, size:] * per_theta[self._calibration]).T @ by_reading
         by_theta[self._first] = by_state[0, self._first_states] * per_theta[self._first, None]
         by_deviation = (jacobians[:, moving:size] @ by_moving).reshape(len(bases), -1)
         by_weight = (bases.T @ by_deviation).reshape(bases.shape[1], -1, count)
         by_theta[len(per_theta) :] = by_weight[layout.bases, self._weighted] * layout.weight_units[:, None]
-        errors = course.values - values
-        if not refresh:
-            return Forecasts(course, gains, errors, np.ones(count), np.ones(count), by_theta, by_error[:0], NO_SLOTS)
+        sds, shares = (np.sqrt(variances), 1 - 0.99 * slips) if refresh else (np.ones(count), np.ones(count))
+        forecasts = Forecasts(course, gains, course.values - values, sds, shares, by_theta, by_error[:0], NO_SLOTS)
+        if not noise:
+            return forecasts
         p, spreading, drifting = model[0][0], self._spreads >= 0, self._drifts >= 0
         by_noise = [
             (by_state[0] * np.sqrt(model[5][0].diagonal())[:, None])[spreading],
@@ -121,23 +126,21 @@ class Objective:
         ]
         of_steps = np.tile(self._drifts[drifting], len(drifts))
         scales = np.concatenate([self._spreads[spreading], of_steps, *self.noise_scales[:, course.channels]])
-        return Forecasts(
-            course, gains, errors, np.sqrt(variances), 1 - 0.99 * slips, by_theta, np.vstack(by_noise), scales
-        )
+        return forecasts._replace(by_noise=np.vstack(by_noise), noise_scales=scales)
 
 
 def _arguments(balance: Balance) -> _Model:
     return balance.parameters, balance.weights[0], balance.bumps, balance.active, *balance.start()
 
 
-def _course(batch: Batch, measured: list[str], training: Training) -> Course:
+def _course(batch: Batch, measured: list[str], training: Training, stride: int) -> Course:
     readings = dict(batch.readings)
     for name in readings.keys() - set(training.columns.assayed):
         times, values = readings[name]
         kept = np.unique(np.linspace(0, len(times) - 1, min(len(times), _MOST_LOGGED)).round().astype(int))
         readings[name] = Series(times[kept], values[kept])
     thinned = Batch(batch.name, batch.inputs, readings, batch.first_h, batch.last_h)
-    times, inputs, table = training.timeline(thinned, measured, training.summary.step_h)
+    times, inputs, table = training.timeline(thinned, measured, stride * training.summary.step_h)
     rows, channels = np.nonzero(~np.isnan(table[:, ::-1]))
     channels = table.shape[1] - 1 - channels
     return Course(times, inputs[1:], rows.copy(), channels, table[rows, channels])

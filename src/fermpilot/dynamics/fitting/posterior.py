@@ -16,7 +16,7 @@ from fermpilot.dynamics.fitting.objective import Objective
 from fermpilot.dynamics.fitting.unknowns import Layout, Unknowns
 
 MEMBERS = 12
-STEPS = 8, 7
+STEPS = 10, 6
 _FOLD_MEMBERS, _FOLD_STEPS = 4, 3
 _SEARCH_BATCHES = 12  # the members find their way on this many
 _FIRST_NOISE = 3.0  # times the priors' centres: a start that is far off must not be held to every wiggle
@@ -33,7 +33,8 @@ def fit_members(unknowns: Unknowns, training: Training, rng: np.random.Generator
         for targets in _targets(objective, rng)
     ]
     some = np.unique(np.linspace(0, len(training.batches) - 1, _SEARCH_BATCHES).round().astype(int))
-    scouts = _rescued([_learned(member.only(some).stepped(learning=False), STEPS[0] - 1) for member in members])
+    rough = Objective(layout, training, rough=True)
+    scouts = _rescued([_learned(replace(member, objective=rough).only(some), STEPS[0]) for member in members])
     members = [
         replace(member, theta=scout.theta, scales=scout.scales) for member, scout in zip(members, scouts, strict=True)
     ]
@@ -83,8 +84,8 @@ def _targets(objective: Objective, rng: np.random.Generator) -> list[tuple[np.nd
 
 
 def _learned(estimate: Estimate, steps: int) -> Estimate:
-    for _ in range(steps):
-        estimate = estimate.stepped()
+    for step in range(steps):
+        estimate = estimate.stepped(learning=step % 2 == 1)
     return estimate
 
 
