@@ -11,12 +11,11 @@ import scipy.linalg  # noqa: F401  # its BLAS must be loaded before it can be he
 
 from fermpilot._threads import one_blas_thread
 from fermpilot._wording import listed
-from fermpilot.dynamics.batches.batch import Batch
 from fermpilot.dynamics.batches.columns import Columns
 from fermpilot.dynamics.batches.roles import assign_columns
-from fermpilot.dynamics.batches.summary import summarise
 from fermpilot.dynamics.batches.table import read_batches
 from fermpilot.dynamics.batches.training import Training
+from fermpilot.dynamics.batches.usable import FEWEST_ASSAYS, checked_training, is_usable
 from fermpilot.dynamics.fitting.posterior import ensemble, extended, fit_members, fold_balances
 from fermpilot.dynamics.fitting.priors import culture_priors
 from fermpilot.dynamics.fitting.signals import with_signal
@@ -33,8 +32,6 @@ from fermpilot.tables.files import PathLike
 from fermpilot.tables.reading.reader import as_table
 
 STRUCTURES = ("auto", "narx")
-MAX_BATCHES = 1000
-_FEWEST_ASSAYS = 3
 _LEAST_CUT = 0.1  # of the left-out error, for an online signal to be kept
 
 
@@ -76,7 +73,7 @@ def identify(
         if progress:
             progress(next(stages), 3 + len(columns.signals) if structure == "auto" else 1)
 
-    training, table_notes = read_training(table, columns)
+    training, table_notes = _training(table, columns)
     with np.errstate(all="ignore"):  # a trial step may overflow, and is then refused
         fitted = fit_narx_folds(training, seed) if structure == "narx" else _fit_balance(training, seed, tick)
     model = _tested(fitted, training, seed)
@@ -124,28 +121,18 @@ def _tested(fitted: Fitted, training: Training, seed: int) -> Model:
     return Model(columns, fitted.structure, training.summary, effect, inflation(left_out), left_out, [])
 
 
-def read_training(table: pd.DataFrame, columns: Columns) -> tuple[Training, list[Note]]:
-    batches, source = read_batches(table, columns), source_of(table)
-    if len(batches) > MAX_BATCHES:
-        raise InputError(f"{source} has {len(batches):,} batches, and the limit is {MAX_BATCHES:,}.")
-    usable = [batch for batch in batches if _is_usable(batch)]
-    if len(usable) < 2:
+def _training(table: pd.DataFrame, columns: Columns) -> tuple[Training, list[Note]]:
+    batches, source, notes = read_batches(table, columns), source_of(table), reading_notes(table)
+    if (usable := sum(map(is_usable, batches))) < 2:
         raise InputError(
-            f"A model needs at least two batches with {_FEWEST_ASSAYS} or more assays of {columns.output!r}, so "
-            f"that it can be tested on a batch that it has not seen. {source} has {len(usable)}. "
+            f"A model needs at least two batches with {FEWEST_ASSAYS} or more assays of {columns.output!r}, so "
+            f"that it can be tested on a batch that it has not seen. {source} has {usable}. "
             "A column named batch says which rows belong together."
         )
-    assays = np.concatenate([batch.assays.values for batch in usable])
-    if np.ptp(assays) == 0 or np.quantile(assays, 0.9) <= 0:
-        raise InputError(f"{source}: nearly every assay of {columns.output!r} is {np.median(assays):g}. Nothing grows.")
-    for name in columns.states:
-        if not any(len(batch.readings[name].times) for batch in usable):
-            raise InputError(f"{source}: the column {name!r} has no values. Leave it out.")
-    notes = reading_notes(table)
-    if short := [batch.name for batch in batches if not _is_usable(batch)]:
-        text = f"Left out, with fewer than {_FEWEST_ASSAYS} assays from 0 h on: batch {listed(short)}."
+    if short := [batch.name for batch in batches if not is_usable(batch)]:
+        text = f"Left out, with fewer than {FEWEST_ASSAYS} assays from 0 h on: batch {listed(short)}."
         notes.append(Note("short_batch", text, "caution"))
-    return Training(usable, columns, summarise(usable, columns)), notes
+    return checked_training(batches, columns, source), notes
 
 
 def _unused(table: pd.DataFrame, columns: Columns) -> Iterator[Note]:
@@ -153,7 +140,3 @@ def _unused(table: pd.DataFrame, columns: Columns) -> Iterator[Note]:
     if spare := [name for name in spare if not role_of(name) and name != find_column(table, "time_h")]:
         advice = "Name any product, substrate, by-product, volume, further feed, condition or online signal as such."
         yield Note("unused_columns", f"Not used: {listed(spare, 12)}. {advice}")
-
-
-def _is_usable(batch: Batch) -> bool:
-    return len(np.unique(batch.assays.times.round(4))) >= _FEWEST_ASSAYS

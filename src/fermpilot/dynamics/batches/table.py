@@ -15,6 +15,7 @@ from fermpilot.tables.columns import (
     numbers,
     require_column,
     role_column,
+    role_of,
     row_number,
     source_of,
     unit_of,
@@ -41,7 +42,7 @@ def read_batches(source: pd.DataFrame | PathLike, columns: Columns, optional: Se
     used = np.any([~np.isnan(column) for column in values.values()], axis=0)
     times = _times(table, used)
     batches = []
-    for label, rows in _rows_by_batch(table, used).items():
+    for label, rows in _rows_by_batch(table, columns, used).items():
         rows = rows[np.argsort(times[rows], kind="stable")]
         inputs = tuple(_input(table, columns, name, label, rows, times, values[name]) for name in columns.inputs)
         rows = rows[times[rows] >= 0]
@@ -87,12 +88,18 @@ def _refuse(table: pd.DataFrame, column: str, values: np.ndarray, wrong: np.ndar
         raise InputError(f"{where(table, table.index[row], column)}: {values[row]:g} {problem}.")
 
 
-def _rows_by_batch(table: pd.DataFrame, used: np.ndarray) -> dict[str, np.ndarray]:
+def _rows_by_batch(table: pd.DataFrame, columns: Columns, used: np.ndarray) -> dict[str, np.ndarray]:
     """A batch is one run in one vessel."""
     rows = np.flatnonzero(used)
     if not len(rows):
         raise InputError(f"{source_of(table)} has no values in the model's columns.")
     run, vessel = role_column(table, "batch") or role_column(table, "run"), find_column(table, *_VESSELS)
+    if (
+        run
+        and role_of(run) == "run"
+        and (run in columns.names or table[run].nunique() > max(table[run].count() / 2, 1))
+    ):
+        run = None  # it numbers the rows or the samples
     if run and vessel and table.iloc[rows].groupby(run)[vessel].nunique().max() <= 1:
         vessel = None
     if not (run or vessel):

@@ -36,8 +36,10 @@ def credence(z: np.ndarray) -> np.ndarray:
 
 
 @register_jitable
-def judge(error: float, variance: float, expected: float, pending: float, doubt: float) -> tuple[float, float, float]:
-    """The probabilities that a reading is sound, that the model has missed, and that it is a slip.
+def densities(
+    error: float, variance: float, expected: float, pending: float, doubt: float
+) -> tuple[float, float, float]:
+    """Of an error together with each case: that the reading is sound, that the model has missed, that it is a slip.
 
     The last reading had the error `pending`, and was a slip with the probability `doubt`. If this one repeats that
     error, neither was.
@@ -49,5 +51,12 @@ def judge(error: float, variance: float, expected: float, pending: float, doubt:
     width = abs(expected) / 2 + _MISS_SDS * sd
     twofold = _normal(error + expected / 2, variance / 4) + _normal(error - expected, 4.0 * variance)
     slip = SLIP * (0.5 / (np.pi * width * (1.0 + (error / width) ** 2)) + 0.25 * twofold)
+    return sound, missed, slip
+
+
+@register_jitable
+def judge(error: float, variance: float, expected: float, pending: float, doubt: float) -> tuple[float, float, float]:
+    """The probabilities of the three cases of `densities`."""
+    sound, missed, slip = densities(error, variance, expected, pending, doubt)
     total = sound + missed + slip
     return sound / total, missed / total, slip / total

@@ -5,11 +5,10 @@ A pair is a prior's centre and the SD of its logarithm.
 
 from fermpilot.dynamics.balance.layout import STATE, slot
 from fermpilot.dynamics.batches.training import Training
+from fermpilot.dynamics.fitting.flows import stated_flows
 from fermpilot.dynamics.fitting.kernel_priors import add_kernel
 from fermpilot.dynamics.fitting.sizes import Sizes
 from fermpilot.dynamics.fitting.unknowns import Unknowns
-
-FLOOR = 0.3
 
 
 def culture_priors(training: Training) -> Unknowns:
@@ -27,10 +26,11 @@ def _positive(unknowns: Unknowns, index: int = 0, **priors: tuple[float, float])
 
 
 def _channel(unknowns: Unknowns, name: str, state: int, size: float, relative: float = 0.03) -> int:
+    """An error never falls below a share of the signal's `size`, or values near 0 would steer the whole fit."""
     channel = len(unknowns.measured)
     unknowns.measured.append(name)
     unknowns.fixed["reads"][channel], unknowns.fixed["scale"][channel] = state, 1.0
-    unknowns.scale(0.4 * relative * size, 1.2, "noise", channel, FLOOR * relative * size * (0.1 if channel == 0 else 1))
+    unknowns.scale(0.4 * relative * size, 1.2, "noise", channel, (0.03 if channel == 0 else 0.3) * relative * size)
     unknowns.scale(relative, 1.2, "relative_noise", channel)
     return channel
 
@@ -75,20 +75,16 @@ def _substrate(unknowns: Unknowns, sizes: Sizes) -> None:
     first = 0.15 * size, 1.5
     if columns.substrate:
         most = sizes.highest(columns.substrate)
-        channel, scale = _channel(unknowns, columns.substrate, place, 0.5 * most, 0.04), most / (0.4 * size)
-        _positive(unknowns, channel, scale=(scale, 1.8))
+        scale, sd = sizes.substrate_demand
+        _positive(unknowns, _channel(unknowns, columns.substrate, place, 0.5 * most, 0.04), scale=(scale, sd))
         if (start := sizes.first(columns.substrate)) is not None:
-            first = max(start, 0.01 * most) / scale, 2.0
+            first = max(start, 0.01 * most) / scale, sd + 0.3
     unknowns.state("substrate", 0.005 * size, 0.12, 0.01 * sizes.hours**0.5 * bool(columns.substrate))
     _positive(unknowns, place, first=first)
     for i, total in sizes.fed.items():
-        _positive(
-            unknowns,
-            i,
-            supply=(1.5 * size / (total * len(sizes.fed)), 1.2)
-            if i == 0
-            else (0.5 * size / (total * len(sizes.fed)), 2.0),
-        )
+        # A further feed may be anything, down to water.
+        share, sd = (1.5, 1.2) if i == 0 else (0.5, 2.0)
+        _positive(unknowns, i, supply=(share * size / (total * len(sizes.fed)), sd))
 
 
 def _product(unknowns: Unknowns, sizes: Sizes) -> None:
@@ -170,17 +166,18 @@ def _inducer(unknowns: Unknowns, sizes: Sizes) -> None:
 def _volume(unknowns: Unknowns, sizes: Sizes) -> None:
     columns, hours, place = sizes.training.columns, sizes.hours, slot(STATE, "volume")
     unknowns.fixed["first"][place] = 1.0
-    flows = sizes.flows() if columns.volume else {}
-    for i, total in sizes.fed.items():
-        _positive(
-            unknowns, i, inflow=(max(flows[i], 0.02 / total), 0.7) if flows else (0.25 / (total * len(sizes.fed)), 0.8)
-        )
-    for i, total in sizes.withdrawn.items():
-        _positive(unknowns, i, withdrawal=(max(flows[i], 0.02 / total), 0.7) if flows else (0.12 / total, 0.8))
+    # In shares of the starting volume: what is usual, unless the logged volume shows it, or better still the units.
+    flows = {i: (0.25 / (total * len(sizes.fed)), 0.8) for i, total in sizes.fed.items()}
+    flows |= {i: (0.12 / total, 0.8) for i, total in sizes.withdrawn.items()}
     if columns.volume is None:
         unknowns.state("volume", 1.0)
-        return
-    usual = sizes.starting_volume
-    unknowns.fixed["scale"][_channel(unknowns, columns.volume, place, usual, 0.005)] = usual
-    unknowns.state("volume", 1.0, 0.03, 0.015 / hours**0.5)
-    unknowns.signed("outflow", 0.0, 0.2 / hours)
+    else:
+        usual, logged = sizes.starting_volume, sizes.flows()
+        flows |= {i: (share, 0.7) for i, share in logged.items()}
+        flows |= {i: (volume / usual, sd) for i, (volume, sd) in stated_flows(columns).items() if i in flows}
+        unknowns.fixed["scale"][_channel(unknowns, columns.volume, place, usual, 0.005)] = usual
+        unknowns.state("volume", 1.0, 0.03, 0.015 / hours**0.5)
+        if logged:
+            unknowns.signed("outflow", 0.0, 0.2 / hours)
+    for i, prior in flows.items():
+        unknowns.positive("inflow" if i in sizes.fed else "withdrawal", *prior, i)

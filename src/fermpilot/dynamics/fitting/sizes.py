@@ -7,6 +7,7 @@ import numpy as np
 from fermpilot.dynamics.batches.batch import Series
 from fermpilot.dynamics.batches.summary import last_assay_h
 from fermpilot.dynamics.batches.training import Training
+from fermpilot.tables.units import conversion
 
 
 class Sizes:
@@ -67,11 +68,28 @@ class Sizes:
         return max(float(traced), 1e-3 * self.biomass)
 
     @cached_property
+    def substrate_demand(self) -> tuple[float, float]:
+        """The substrate that a unit of biomass takes, and the SD of its logarithm.
+
+        Where the feed limits growth, the assays stay near 0 and don't show it. But it is about 2 g for a gram, and of
+        that order for OD, wet weight and 10⁶ cells/mL, which are the units that give a biomass of ordinary size.
+        """
+        name = self.training.columns.substrate or ""
+        shown, usual = (
+            self.highest(name) / (0.4 * self.biomass),
+            2 * (conversion("g/L", self.training.columns.unit(name)) or 1),
+        )
+        return (usual, 0.8) if 0.3 < self.biomass < 1000 and shown < 30 * usual else (shown, 1.8)
+
+    @cached_property
     def starting_volume(self) -> float:
         return float(np.median([series.values[0] for series in self._series(self.training.columns.volume or "")])) or 1
 
     def flows(self) -> dict[int, float]:
-        """The share of the starting volume in a unit of each feed and of the withdrawals, by regression."""
+        """The share of the starting volume in a unit of each feed and of the withdrawals, by regression.
+
+        Empty if no batch has two readings of the volume.
+        """
         from scipy.optimize import nnls
 
         signs = dict.fromkeys(self.fed, 1.0) | dict.fromkeys(self.withdrawn, -1.0)
@@ -82,5 +100,7 @@ class Sizes:
             if len(times) > 1:
                 amounts.append((batch.mean_inputs(times) * np.diff(times)[:, None]).cumsum(axis=0)[:, list(signs)])
                 changes.append((volumes[1:] - volumes[0]) / self.starting_volume)
-        shares = nnls(np.concatenate(amounts) * per_total, np.concatenate(changes))[0]
+        if len(changes) == 1:
+            return {}
+        shares = np.maximum(nnls(np.concatenate(amounts) * per_total, np.concatenate(changes))[0], 0.02)
         return dict(zip(signs, (shares * np.abs(per_total)).tolist(), strict=True))
