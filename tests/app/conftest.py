@@ -4,6 +4,7 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -11,7 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
 # NiceGUI may ask Plotly to resize a chart that has just been replaced, which harms nothing.
 LATE_RESIZE = "Resize must be passed a displayed plot div element"
-PATIENCE_MS = 60_000
+PATIENCE_MS = 20_000
 
 
 @dataclass
@@ -61,6 +62,17 @@ def browser():
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=executable, args=QUIET)
+
+
+@pytest.fixture(scope="session")
+def runner():
+    """Playwright has this thread's event loop. A simulated vessel never waits, so its controller needs none."""
+
+    def run(coroutine):
+        with pytest.raises(StopIteration):
+            coroutine.send(None)
+
+    return SimpleNamespace(run=run)
 
 
 @pytest.fixture

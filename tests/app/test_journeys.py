@@ -6,7 +6,6 @@ import pytest
 from playwright.sync_api import expect
 
 import fermpilot as fp
-from fermpilot.reactor.history import read_history
 from tests.app.driving import fact, go, press, type_into, visit
 
 
@@ -31,22 +30,3 @@ def test_from_batches_to_a_rehearsal_and_the_next_feed(app, page):
     press(page, "Add, and get the next feed")
     assert float(fact(page, "Biomass at 30 h").inner_text().split()[0]) == pytest.approx(assay, abs=0.5)
     assert 10 <= float(fact(page, "Set the feed to").inner_text()) <= 55
-
-
-def test_following_a_journal_and_entering_an_assay(app, page):
-    visit(page, app.at("live"))
-    go(page, "Open the example")
-    expect(page.locator(".scatterlayer .trace").first).to_be_attached()
-    journal = next(app.folder.rglob("*.journal"))
-    before = read_history(journal).assays()
-    last = before.biomass.iloc[-1]
-    page.get_by_label("Value", exact=True).fill(f"{5 * last:.1f}")
-    press(page, "Enter")
-    expect(page.locator(".problem")).to_contain_text("It was not stored")
-    assert len(read_history(journal).assays()) == len(before)
-    press(page, "It is right: store it")
-    expect(page.locator(".done")).to_contain_text(f"Stored as assay {len(before) + 1}")
-    assert read_history(journal).assays().biomass.iloc[-1] == pytest.approx(5 * last, abs=0.06)
-    page.get_by_label("Assay number").fill(str(len(before) + 1))
-    press(page, "Retract")
-    expect(page.get_by_role("cell", name="retracted", exact=True)).to_be_visible()

@@ -14,7 +14,7 @@ AREAS = {
     "fermenter": (
         "Fermenter",
         "show_chart",
-        "Learn biomass from past batches, rehearse a set point, and get the next feed.",
+        "Compare past batches, plan and rehearse the best feed, and get advice on a running batch.",
     ),
     "live": ("Live", "sensors", "Follow a running controller, and enter assays as they come in."),
 }
@@ -23,8 +23,10 @@ AREAS = {
 _REFUSE_TYPING_WHILE_CUT_OFF = """addEventListener("DOMContentLoaded", () => {
   const popup = document.getElementById("popup");
   popup.lastElementChild.textContent = "The app is not answering, so this page is out of date and takes no entries.";
-  new MutationObserver(() => (document.getElementById("app").inert = popup.ariaHidden === "false"))
-    .observe(popup, { attributes: true });
+  new MutationObserver(() => {
+    const cutOff = (document.getElementById("app").inert = popup.ariaHidden === "false");
+    document.title = (cutOff ? "OUT OF DATE: " : "") + document.title.replace("OUT OF DATE: ", "");
+  }).observe(popup, { attributes: true });
 });"""
 
 
@@ -36,6 +38,7 @@ def link_to(area: str, name: str = "", tab: str = "") -> str:
 
 @contextmanager
 def frame(area: str, title: str, subtitle: str = "") -> Iterator[None]:
+    ui.page_title(f"{title} - fermpilot" if area else "fermpilot")
     ui.colors(primary="#0072B2", negative="#A63A00")
     for sheet in (files("fermpilot.report") / "templates" / "style.css", files(__package__) / "style.css"):
         ui.add_head_html(f"<style>{sheet.read_text(encoding='utf-8')}</style>")
@@ -61,6 +64,11 @@ def tabs(area: str, name: str, titles: Mapping[str, str], current: str) -> None:
     with ui.element("nav").classes("tabs"):
         for key, title in titles.items():
             ui.link(title, link_to(area, name, key)).classes("current" if key == current else "")
+
+
+def missing_page() -> None:
+    with frame("", "There is no such page", "Your work is under Recipe, Fermenter and Live, above."):
+        pass
 
 
 def home_page() -> None:

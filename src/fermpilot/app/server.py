@@ -9,10 +9,10 @@ from importlib import import_module
 from pathlib import Path
 
 import uvicorn
-from fastapi import FastAPI
-from nicegui import app, run, ui
+from fastapi import FastAPI, Request, Response
+from nicegui import Client, app, run, ui
 
-from fermpilot.app.frame import AREAS, home_page
+from fermpilot.app.frame import AREAS, home_page, missing_page
 from fermpilot.app.guard import AccessGuard
 from fermpilot.app.workspace import Workspace
 from fermpilot.errors import InputError
@@ -41,6 +41,7 @@ def serve(listener: socket.socket, token: str, folder: Path, open_browser: bool)
     ui.page("/")(home_page)
     for area in AREAS:
         _route(area, workspace)
+    app.add_exception_handler(404, _not_found)
     site = FastAPI(openapi_url=None)
     # A long fit can keep the server from answering a ping, and nothing is gained by compressing on loopback.
     ui.run_with(
@@ -55,6 +56,12 @@ def serve(listener: socket.socket, token: str, folder: Path, open_browser: bool)
     uvicorn.Server(uvicorn.Config(guarded, log_level="warning", ws="wsproto", timeout_graceful_shutdown=2)).run(
         [listener]
     )
+
+
+async def _not_found(request: Request, _: Exception) -> Response:
+    with Client(ui.page(""), request=request) as client:
+        missing_page()
+    return client.build_response(request, 404)
 
 
 def _route(area: str, workspace: Workspace) -> None:

@@ -1,6 +1,6 @@
 """The parts that pages are made of. Work runs off the page's thread, and errors appear where they were caused."""
 
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -230,16 +230,40 @@ def show_report(report: Report, path: Path) -> None:
     status = Status()
 
 
-def show_blocks(blocks: Iterable[Block]) -> None:
+def show_blocks(blocks: Iterable[Block]) -> list[Any]:
+    """Returns the element that holds each one's content."""
+    shown: list[Any] = []
     for block in blocks:
         if isinstance(block, Chart):
             with ui.element("figure").classes("chart wide" if block.wide else "chart"):
-                plot(block.figure)
+                shown.append(plot(block.figure))
                 if block.caption:
                     ui.label(block.caption).classes("caption")
         else:
             # The report's template has escaped every text in it.
-            ui.html(block_html(block), sanitize=False)
+            shown.append(ui.html(block_html(block), sanitize=False))
+    return shown
+
+
+class InPlace(ui.element):
+    """Blocks that take new content without being made anew, so that a zoom or a scroll stays."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.classes("in-place")
+        self._layout: list[bool] = []
+        self._shown: list[Any] = []
+
+    def show(self, blocks: Sequence[Block]) -> None:
+        if (layout := [isinstance(block, Chart) for block in blocks]) != self._layout:
+            with self.clear():
+                self._layout, self._shown = layout, show_blocks(blocks)
+            return
+        for block, element in zip(blocks, self._shown, strict=True):
+            if isinstance(block, Chart):
+                element.update_figure(block.figure)
+            else:
+                element.content = block_html(block)
 
 
 def plot(figure: Figure) -> ui.plotly:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from fermpilot.cli.common import RESULTS, say
-from fermpilot.errors import require_extra
+from fermpilot.errors import InputError, require_extra
 
 
 def command(
@@ -20,6 +20,8 @@ def command(
 ) -> None:
     """Do the same work in a browser, on this computer only."""
     require_extra("app", "nicegui")
+    if any(path.is_file() for path in (output, *output.parents)):
+        raise InputError(f"{output} is a file, or lies in one. Name a folder to work in.")
     from fermpilot.app.server import address, listen, serve
 
     listener, token = listen(port), secrets.token_urlsafe()

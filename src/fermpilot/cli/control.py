@@ -85,12 +85,18 @@ def assay(
     od: Annotated[float | None, typer.Option(metavar="X", help="The OD as read, instead of a biomass.")] = None,
     dilution: Annotated[float, typer.Option(metavar="N", help="20 for one part in twenty.")] = 1.0,
     substrate: Annotated[float | None, typer.Option(metavar="X", help="The same sample's substrate.")] = None,
+    also: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=X", help="Another of the model's assays, as in acetate=0.4.")
+    ] = None,
     confirm: Annotated[bool, typer.Option("--confirm", help="Use it even though it is queried.")] = False,
 ) -> None:
     """Enter an assay."""
     from fermpilot.reactor.entries import enter_assay
+    from fermpilot.tables.editing import typed_number
 
     others = {} if substrate is None else {"substrate": substrate}
+    for name, _, text in (pair.partition("=") for pair in also or ()):
+        others[name] = typed_number(text, f"The value after --also {name}=")
     entered = enter_assay(run_file, biomass, at=at, hour=hour, od=od, dilution=dilution, others=others, confirm=confirm)
     say(entered.echo)
     if entered.number is None:
@@ -122,20 +128,23 @@ def status(run_file: RunOrJournal, json: Json = False) -> None:
     """Show the biomass, the feed, the alarms and the last assays."""
 
     from fermpilot.reactor.history import read_history
-    from fermpilot.report.journal import headline, remarks
+    from fermpilot.report.journal import alerts, assay_table, headline, remarks, verdict
 
     history = read_history(run_file)
-    decision, assays = history.state.decision, history.assays()
+    decision, pump, assays = history.state.decision, history.state.pump, history.assays()
     if json:
         now = {"status": history.status, "time_h": history.last_poll.time_h, "simulated": history.run.simulated}
+        now |= {"poll_age_s": history.poll_age_s, "actual_feed": pump.to_feed(history.state.values.get("pump.actual"))}
         alarms = [asdict(alarm) for alarm in history.alarms]
         print_json(now | {"decision": decision and decision.data, "alarms": alarms, "assays": assays})
         return
-    say(f"Batch {history.run.settings.batch.name}{', on a simulated fermenter' if history.run.simulated else ''}")
+    simulated = ", on a simulated fermenter" if history.run.simulated else ""
+    say(f"Batch {history.run.settings.batch.name}{simulated}: {verdict(history)[1]}")
+    show_notes(alerts(history))
     show_facts(headline(history))
     show_notes(remarks(history))
     if len(assays):
-        show_table(assays.tail(8))
+        show_table(assay_table(history).tail(8))
 
 
 @command.command()
@@ -148,12 +157,12 @@ def export(
 ) -> None:
     """Write the batches table and the report."""
     from fermpilot.reactor.history import read_history
-    from fermpilot.report.journal import journal_report, remarks
+    from fermpilot.report.journal import alerts, journal_report, remarks
 
     history = read_history(run_file)
     name = f"{run_file.stem}-{'batches' if add_to else 'batch'}.csv"
     table = history.write_batches(output / name, add_to)
-    show_notes(remarks(history))
+    show_notes([*alerts(history), *remarks(history)])
     say(f"Batches table: {table}")
     say(f"Report: {journal_report(history).write(table.with_suffix('.html'))}")
     if add_to is None:

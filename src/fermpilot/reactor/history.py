@@ -9,14 +9,20 @@ import pandas as pd
 from fermpilot.dynamics.batches.table import read_batches
 from fermpilot.errors import InputError
 from fermpilot.reactor.config.run import LiveRun, journal_of
-from fermpilot.reactor.journal.records import Assay, Decision, Poll, Record, Start, Stop
+from fermpilot.reactor.journal.records import Assay, Decision, Poll, Record, Retraction, Start, Stop
 from fermpilot.reactor.journal.store import Journal, Kind, has_controller
+from fermpilot.reactor.safety.adapter import ControllerAdapter
 from fermpilot.reactor.safety.alarms import StandingAlarm
+from fermpilot.reactor.safety.conditions import PATIENCE_POLLS
 from fermpilot.reactor.safety.state import BatchState
 from fermpilot.tables.columns import role_column
 from fermpilot.tables.files import PathLike
 from fermpilot.tables.reading.reader import read_table
 from fermpilot.tables.writer import extend_table, write_table
+
+_SAME_SAMPLE_H = 1 / 60  # times are typed to the minute, or to a hundredth of an hour
+
+Estimate = tuple[float, dict[str, float]]  # an hour, and the biomass then with its low and high
 
 
 def recorded_run(journal: Journal) -> LiveRun | None:
@@ -30,12 +36,13 @@ class History:
         self.path, self.run, self.state = path, run, BatchState(run)
         self.records: list[Record] = []  # all but the readings, which the state sums up
         self.last_poll: Start | Poll = Start()
-        self.last_id = 0
+        self.last: Record = Start()
+        self._revised: dict[int, dict[str, float] | None] = {}  # the estimate after the newest entry, by its id
         self.running = False  # a controller owns the journal
 
     def absorb(self, record: Record) -> None:
         self.state.absorb(record)
-        self.last_id = record.id
+        self.last = record
         if not isinstance(record, Poll):
             self.records.append(record)
         if isinstance(record, Start | Poll):
@@ -45,14 +52,26 @@ class History:
         return [record for record in self.records if isinstance(record, kinds)]
 
     @property
+    def last_id(self) -> int:
+        return self.last.id
+
+    @property
+    def poll_age_s(self) -> float:
+        return max(time.time() - self.last_poll.clock, 0)
+
+    @property
     def now_h(self) -> float:
         """The batch's age. A simulated one ages only while it is polled."""
-        last = self.last_poll
-        return last.time_h if self.run.simulated else last.time_h + max(time.time() - last.clock, 0) / 3600
+        return self.last_poll.time_h + (0 if self.run.simulated else self.poll_age_s / 3600)
 
     @property
     def status(self) -> str:
         if self.running:
+            server = self.run.settings.server
+            if self.poll_age_s > PATIENCE_POLLS * (server.poll_s + server.timeout_s):
+                return "not responding"
+            if self.state.link_problem:
+                return "no link"
             if not self.run.settings.write:
                 return "advising"
             return "left to the operator" if self.state.ownership.with_operator else "controlling"
@@ -67,9 +86,24 @@ class History:
         return list(self.state.alarms.standing.values())
 
     @property
-    def estimates(self) -> list[tuple[float, dict[str, float]]]:
-        """The biomass, with its low and high, at the hour of each decision that has an estimate."""
+    def estimates(self) -> list[Estimate]:
+        """That of each decision that has one."""
         return [(each.time_h, each.estimate) for each in self.of_kind(Decision) if each.estimate]
+
+    @property
+    def estimate(self) -> Estimate | None:
+        """The last decision's, or a new one if an assay has been entered or retracted since."""
+        newest = self.of_kind(Decision, Assay, Retraction)[-1:]
+        if not newest or isinstance(entry := newest[0], Decision):
+            return (self.estimates or [None])[-1]
+        if entry.id not in self._revised:
+            self._revised = {entry.id: ControllerAdapter.replayed(self.state).estimate(entry.time_h)}
+        return (entry.time_h, revised) if (revised := self._revised[entry.id]) else None
+
+    def sample_near(self, hour: float) -> float:
+        """The hour of the stored sample that `hour` stands for, or else `hour` itself."""
+        near = [assay.drawn_h for assay in self.state.assays if abs(assay.drawn_h - hour) < _SAME_SAMPLE_H]
+        return min(near, key=lambda drawn_h: abs(drawn_h - hour), default=hour)
 
     def assays(self) -> pd.DataFrame:
         """`number` is the one to retract it by. `status` is used, queried, replaced or retracted."""
@@ -125,7 +159,7 @@ def read_history(path: PathLike, earlier: History | None = None) -> History:
     """To follow a long run, pass the `earlier` result: it is brought up to date in place, from the new records only."""
     path, history = journal_of(path), earlier
     with Journal(path) as journal:
-        if history is None or history.path != path or any(journal.records(Start, after=history.last_id)):
+        if history is None or history.path != path or not _continues(journal, history):
             if (run := recorded_run(journal)) is None:
                 raise InputError(f"{path} holds no run yet.")
             history = History(path, run)
@@ -133,3 +167,9 @@ def read_history(path: PathLike, earlier: History | None = None) -> History:
             history.absorb(record)
     history.running = has_controller(path)
     return history
+
+
+def _continues(journal: Journal, history: History) -> bool:
+    """It is not a new journal under the old name, and the run has not been started again."""
+    last = next(journal.records(Record, after=history.last_id - 1), None)
+    return last == history.last and not any(journal.records(Start, after=history.last_id))

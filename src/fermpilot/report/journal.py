@@ -1,15 +1,22 @@
 """The report of a live batch, from its journal."""
 
+from collections.abc import Iterator
+from typing import Literal
+
 import numpy as np
 import pandas as pd
 
+from fermpilot._wording import counted
+from fermpilot.notes import Note
 from fermpilot.reactor.history import History
 from fermpilot.reactor.journal.narration import feed_sentence, narrate
-from fermpilot.reactor.journal.records import Assay, Decision, Raised
+from fermpilot.reactor.journal.records import Assay, Decision, Raised, Retraction
 from fermpilot.report.charts import COLOURS, GREY, Figure, Trace, axis_title, band, figure, line, points
 from fermpilot.report.page import Chart, Facts, Notes, Report, Section, Table
 from fermpilot.tables.schedule import Schedule
 from fermpilot.tables.units import join_unit
+
+Level = Literal["alarm", "warning", "running", "ended"]
 
 _TIME = "Time since inoculation (h)"
 _STEPS = {"shape": "hv"}
@@ -17,58 +24,134 @@ _STATUS_DETAIL = {
     "controlling": "it sets the pump",
     "advising": "it writes to no tag",
     "left to the operator": "it waits for the pump to be handed back",
-    "interrupted": "no controller is running",
+    "not responding": "the controller has stopped polling",
+    "no link": "the fermenter doesn't answer",
+    "interrupted": "the controller ended without stopping the feed",
     "stopped": "no controller is running",
     "complete": "the run has ended",
 }
+_OUT_OF_TOUCH = ("not responding", "no link", "interrupted")
+_CALM: dict[str, Level] = {"controlling": "running", "advising": "running", "complete": "ended", "stopped": "ended"}
 
 
 def journal_report(history: History) -> Report:
-    run, batch, notes = history.run, history.run.settings.batch, remarks(history)
+    run, batch = history.run, history.run.settings.batch
     charts = [
         Chart(biomass_figure(history), "The estimate is the one made at each decision, with its 95% band.", wide=True),
         Chart(feed_figure(history), "Red lines mark alarms.", wide=True),
         *(Chart(_signal_figure(history, name), wide=len(run.settings.signals) == 1) for name in run.settings.signals),
     ]
-    assays = history.assays().rename(columns={"biomass": join_unit(run.model.columns.output, run.biomass_unit)})
-    events = [record for record in history.records if not isinstance(record, Decision | Assay)]
-    log = [(round(event.time_h, 2), text) for event in events if (text := narrate(run, event))]
+    assays = assay_table(history).iloc[::-1]
     sections = [
-        Section("Now", [Facts(headline(history)), *([Notes(notes)] if notes else [])]),
+        now_section(history),
         Section("The batch", charts),
-        Section("Alarms and events", [Table(pd.DataFrame(log, columns=["time_h", "event"]))]),
         Section("Assays", [Table(assays) if len(assays) else "There is no assay yet."]),
+        Section("Alarms and events", [Table(_events(history))]),
     ]
     kind = "A simulated fermenter" if run.simulated else "A live run"
     return Report(f"Batch {batch.name}", sections, f"{kind}, inoculated {batch.inoculated:%Y-%m-%d %H:%M %z}")
 
 
+def now_section(history: History) -> Section:
+    return Section("Now", [Notes(alerts(history)), Facts(headline(history)), Notes(remarks(history))])
+
+
+def assay_table(history: History) -> pd.DataFrame:
+    run, assays = history.run, history.assays()
+    assays["time_h"] = assays["time_h"].map("{:.2f}".format)
+    others = pd.DataFrame([assay.others for assay in history.of_kind(Assay)], index=assays.index)
+    table = pd.concat([assays.iloc[:, :3], others, assays.iloc[:, 3:]], axis=1)
+    table = table.rename(columns={"time_h": "drawn at (h)", "biomass": run.model.columns.output})
+    return table.rename(columns=lambda name: join_unit(name, run.model.columns.unit(name)))
+
+
+def assay_names(history: History) -> dict[int, str]:
+    """By the id of its record."""
+    return {
+        assay.id: f"Assay {number} ({history.run.biomass_text(assay.biomass)}, drawn at {assay.drawn_h:.2f} h)"
+        for number, assay in enumerate(history.of_kind(Assay), 1)
+    }
+
+
+def _events(history: History) -> pd.DataFrame:
+    names, log = assay_names(history), []
+    for record in history.records:
+        if isinstance(record, Retraction):
+            log.append((round(record.time_h, 2), f"{names[record.assay]} is retracted."))
+        elif not isinstance(record, Decision | Assay) and (text := narrate(history.run, record)):
+            log.append((round(record.time_h, 2), text))
+    return pd.DataFrame(log[::-1], columns=["time (h)", "event"])
+
+
+def verdict(history: History) -> tuple[Level, str]:
+    """How the run stands, in a few words that can be read from across a room."""
+    status, alarms = history.status, history.alarms
+    if status in _OUT_OF_TOUCH:
+        return "alarm", status.upper()
+    if new := [alarm.name for alarm in alarms if alarm.active and not alarm.acknowledged]:
+        return "alarm", f"ALARM: {', '.join(new)}"
+    if alarms:
+        return "warning", f"{status.capitalize()}, with {counted(len(alarms), 'standing alarm')}"
+    return _CALM.get(status, "warning"), status.capitalize()
+
+
 def headline(history: History) -> list[tuple[str, str, str]]:
     """A label, a value and a detail for each of the figures that someone looking in wants first."""
-    run, pump, cap = history.run, history.state.pump, history.run.settings.feed.max_total
-    age = f"at {history.last_poll.time_h:.1f} of {run.settings.batch.end_h:g} h"
-    facts = [("Controller", history.status.capitalize(), f"{age}; {_STATUS_DETAIL[history.status]}")]
-    if estimates := history.estimates:
-        time_h, estimate = estimates[-1]
+    run, status = history.run, history.status
+    facts = [
+        ("Controller", status.capitalize(), _STATUS_DETAIL[status]),
+        (
+            "Last poll",
+            f"{_duration(history.poll_age_s)} ago",
+            f"at {history.last_poll.time_h:.1f} of {run.settings.batch.end_h:g} h",
+        ),
+    ]
+    if history.estimate:
+        time_h, estimate = history.estimate
         detail = f"{estimate['low']:.4g} to {estimate['high']:.4g} at {time_h:.1f} h"
         if run.control.setpoint and time_h >= run.settings.batch.control_start_h:
             detail += f"; set point {run.control.setpoint(time_h):.4g}"
         facts.append(("Biomass", run.biomass_text(estimate["biomass"]), detail))
-    if (decision := history.state.decision) is not None:
-        feed, _, in_pump_unit = run.feed_text(decision.feed).partition(" = ")
-        total = f"{run.total_text(pump.total)} fed" + (f" of at most {run.total_text(cap)}" if cap else "")
-        label = "Feed" if decision.acting else "Advised feed"
-        facts.append((label, feed, f"{in_pump_unit} on the pump; {total}" if in_pump_unit else total))
-    raised = len(history.of_kind(Raised))
-    return [*facts, ("Standing alarms", str(len(history.alarms)), f"{raised} raised in all")]
+    return [*facts, *_feed_facts(history)]
+
+
+def _feed_facts(history: History) -> Iterator[tuple[str, str, str]]:
+    run, state, cap = history.run, history.state, history.run.settings.feed.max_total
+    if (seen_h := state.pump.time_h) is not None:
+        feed, _, in_pump_unit = run.feed_text(state.pump.feed).partition(" = ")
+        details = [f"{in_pump_unit} on the pump"] if in_pump_unit else []
+        details.append(
+            f"{run.total_text(state.pump.total)} fed" + (f" of at most {run.total_text(cap)}" if cap else "")
+        )
+        label = "Actual feed" if "pump.actual" in state.values else "Feed, assumed: the pump's rate is not read"
+        is_current = history.running and history.status not in _OUT_OF_TOUCH
+        yield label if is_current else f"Feed when last seen, at {seen_h:.1f} h", feed, "; ".join(details)
+    if (decision := state.decision) is not None:
+        feed = run.feed_text(decision.feed).partition(" = ")[0]
+        yield "Commanded feed" if decision.acting else "Advised feed", feed, f"decided at {decision.time_h:.1f} h"
+
+
+def _duration(seconds: float) -> str:
+    units = (("days", 86400), ("h", 3600), ("min", 60))
+    return next((f"{seconds // size:.0f} {unit}" for unit, size in units if seconds >= 2 * size), f"{seconds:.0f} s")
+
+
+def alerts(history: History) -> list[Note]:
+    """What someone should act on: a run that is out of touch, and the standing alarms."""
+    notes, status = [], history.status
+    if status in _OUT_OF_TOUCH:
+        cause = f" ({history.state.link_problem})" if status == "no link" else ""
+        text = f"{_STATUS_DETAIL[status].capitalize()}{cause}. What the pump does now is not known: look at it."
+        notes.append(Note(status.replace(" ", "_"), text, "check"))
+    for alarm in history.alarms:
+        state = ("acknowledged" if alarm.acknowledged else "active") if alarm.active else "over, not acknowledged"
+        notes.append(Note("alarm", f"Alarm '{alarm.name}' at {alarm.time_h:.1f} h ({state}): {alarm.message}", "check"))
+    return notes
 
 
 def remarks(history: History) -> list[str]:
-    """The standing alarms, and why the feed is what it is."""
+    """Why the feed is what it is."""
     sentences = []
-    for alarm in history.alarms:
-        state = ("acknowledged" if alarm.acknowledged else "active") if alarm.active else "over, not acknowledged"
-        sentences.append(f"Alarm '{alarm.name}' at {alarm.time_h:.1f} h ({state}): {alarm.message}")
     if (decision := history.state.decision) is not None:
         why = f"{feed_sentence(history.run, decision)} {decision.reason}"
         sentences.append(f"Last decision, at {decision.time_h:.1f} h: {why}")
