@@ -201,3 +201,9 @@ def test_a_second_import_keeps_what_a_person_edited(cli, through_starter):
     assert through_starter(files).OD.tolist() == [1, 2]
     for name in ("batches.csv", "import.toml"):
         assert Path("fermpilot-results/earlier", name).read_text() == "edited"
+
+
+def test_pulsed_dosing_needs_no_note_unless_a_pulse_stands_out(follow):
+    bottle = (500 - 8 * (MINUTES // 180) + np.random.default_rng(0).normal(0, 0.02, len(MINUTES))).round(2)
+    assert weighed(follow, bottle).notes == []
+    assert [note.code for note in weighed(follow, bottle - 60 * (MINUTES > 600)).notes] == ["total-surge"]

@@ -339,3 +339,37 @@ def test_the_command_takes_a_folder_and_passes_over_its_own_results(cli, lab):
     assert pd.unique(table.strain).tolist() == ["WT", "KO"]
     assert cli("import", "lab", "-o", "lab/out", "--json").json == first
     assert "WT" in Path("lab/out/import.html").read_text(encoding="utf-8")
+
+
+def test_the_import_prints_commands_that_run_with_each_columns_part(cli, lab):
+    header = "Time (h),OD600,Glc (g/L),Lysine (g/L),Feed added (mL),Sample (mL),Induced"
+    rows = [f"{h},{1 + h},{10 - h / 2},{h / 9},{5 * (h == 8)},2,{'yes' if h > 9 else 'no'}" for h in range(0, 17, 4)]
+    sheet = lines(
+        "Flask,Strain,Working volume (mL),Feed glucose (g/L)", ["F1,WT,50,400", "F2,WT,50,400", "F3,KO,50,400"]
+    )
+    lab.write({f"F{n}.csv": lines(header, rows) for n in (1, 2, 3)} | {"runs.csv": sheet})
+    result = cli("import", cli("import", "lab", "--json").json["map"], "--json").json
+    assert result["roles"] == {
+        "output": "OD600", "inputs": [], "boluses": ["Feed_added"], "conditions": ["induced", "strain"],
+        "withdrawn": "withdrawn", "substrate": "Glc", "product": "Lysine", "byproducts": [], "volume": "volume",
+        "feed_concentration": "Feed_glucose",
+    }  # fmt: skip
+    assert result["next"]["analyze"] == result["next"]["identify"].replace("identify", "analyze") + (
+        " --feed-concentration Feed_glucose"
+    )
+    summary = cli(*result["next"]["analyze"].split()[1:], "--json").json["summary"]
+    assert [(row["strain"], row["total_Feed_added"]) for row in summary] == [("WT", 5), ("WT", 5), ("KO", 5)]
+
+
+@pytest.mark.parametrize("mark", [".", ","])
+def test_a_spreadsheets_serial_dates_are_timestamps(lab, mark):
+    log = lines("Date;pH", ["45355.5;7", "45355.75;6", "45356.5;5"]).replace(".", mark)
+    result = lab.imported(
+        {"R1/log.csv": log, "R2/log.csv": log, "runs.csv": "Run,Inoculated\nR1,45355.25\nR2,45355.5\n"}
+    )
+    assert readings(result, "R1", "pH") == [(6, 7), (12, 6), (30, 5)]
+
+
+def test_seconds_that_look_like_serial_dates_stay_seconds(lab):
+    starter = lab.starter({"log.csv": lines("Time,pH", ["40000,7", "43600,6", "47200,5"])})
+    assert [question.code for question in starter.questions.values()] == ["time-unit"]

@@ -2,12 +2,14 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from fermpilot._wording import series
 from fermpilot.cli.common import RESULTS, Json, Output, print_json, say, show_notes, show_table
+from fermpilot.cli.options.columns import as_options
+from fermpilot.cli.options.recipe import command_line
 from fermpilot.errors import InputError
 from fermpilot.notes import Note
 
@@ -49,21 +51,41 @@ def _write_starter(files: list[Path], output: Path, as_json: bool) -> None:
     show_notes(Note(question.code, f"{place}: {question}", "check") for place, question in starter.questions.items())
     say(f"Starter map: {path}")
     first = 'Answer each "?" in it' if starter.questions else "Look it over"
-    say(f"{first}, name and calibrate its signals, then run: fermpilot import {path}")
+    say(f"{first}, name and calibrate its signals, then run: {command_line('import', path)}")
 
 
 def _follow_map(map_path: Path, output: Path, as_json: bool) -> None:
     from fermpilot.report.imported import import_report
     from fermpilot.tables.importing.join import import_batches
+    from fermpilot.tables.importing.roles import likely_roles
     from fermpilot.tables.writer import write_table
 
     imported = import_batches(map_path)
     table = write_table(imported.batches, output / "batches.csv", imported.units)
     report = import_report(imported).write(output / "import.html")
+    roles = likely_roles(imported)
+    commands = _next_commands(table, roles, len(imported.runs))
     if as_json:
-        print_json({"batches": table, "report": report, "signals": imported.understood, "notes": imported.notes})
+        found = {"signals": imported.understood, "roles": roles, "next": commands}
+        print_json({"batches": table, "report": report, **found, "notes": imported.notes})
         return
     show_table(imported.overview)
     say()
     show_notes(imported.notes)
     say(f"Batches table: {table}\nPlots: {report}")
+    lacking = [f"--{part}" for part in ("substrate", "product", "volume") if part not in roles]
+    say("\nNext, with each column's part as its name suggests:")
+    for line in commands.values():
+        say(f"  {line}")
+    if "output" not in roles:
+        say("Put the biomass's column in place of NAME.")
+    if lacking:
+        say(f"Add {series(lacking, before_last=' or ')} with its column, if the table has one.")
+
+
+def _next_commands(table: Path, roles: dict[str, Any], batches: int) -> dict[str, str]:
+    """A model takes two batches and something fed."""
+    parts = {"analyze": {"output": "NAME"} | roles}
+    if batches > 1 and (roles["inputs"] or roles["boluses"]):
+        parts["identify"] = {part: names for part, names in parts["analyze"].items() if part != "feed_concentration"}
+    return {name: command_line(name, table, *as_options(each)) for name, each in parts.items()}

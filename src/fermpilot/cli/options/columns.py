@@ -1,5 +1,6 @@
 """The options that name the parts of a batches table's columns."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 import typer
@@ -23,6 +24,25 @@ Substrate = Annotated[str | None, _one("The column of substrate assays.")]
 Volume = Annotated[str | None, _one("The column of the broth's volume.")]
 Product = Annotated[str | None, _one("The column of the product's titer.")]
 Byproducts = Annotated[list[str] | None, _several("--byproduct", "A by-product, such as acetate.")]
+
+
+_OPTIONS = {
+    "output": "biomass",
+    "inputs": "feed",
+    "boluses": "bolus",
+    "conditions": "condition",
+    "byproducts": "byproduct",
+}
+
+
+def as_options(parts: Mapping[str, str | list[str]]) -> list[str]:
+    """The words that give `identify` or `analyze` these arguments."""
+    words = []
+    for part, names in parts.items():
+        option = "--" + _OPTIONS.get(part, part).replace("_", "-")
+        for name in [names] if isinstance(names, str) else names:
+            words += [option, name]
+    return words
 
 
 def input_parts(

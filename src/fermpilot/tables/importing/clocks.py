@@ -83,6 +83,10 @@ def is_date_only(times: pd.Series) -> bool:
     return bool((times.dropna() == times.dropna().dt.normalize()).all())
 
 
+def has_time_of_day(export: Export, column: str) -> bool:
+    return bool(np.any(rough_hours(export, column) % 24 > 0))
+
+
 def stated_unit(export: Export, column: str) -> TimeUnit | None:
     last_word = re.split(r"[\s_]", column)[-1]
     # A column named S or D is more likely the substrate or the dilution rate.

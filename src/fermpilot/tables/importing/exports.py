@@ -33,6 +33,11 @@ def label_key(label: str) -> str:
     return re.sub(r"[\s_.\-]+", "", re.sub(r"0*(\d+)", r"<\1>", label.casefold()))
 
 
+def full_label(outer: str, inner: str) -> str:
+    """Names add up, as in "week2 R1" for the reactor R1 in the folder week2."""
+    return outer if label_key(outer) == label_key(inner) else f"{outer} {inner}".strip()
+
+
 @dataclass(frozen=True, eq=False)
 class Export:
     """`cells` holds the cells as typed, and knows each one's place in the file. `whole` is the table that it is of."""
@@ -75,9 +80,8 @@ class Export:
         """The cells as text, with "" for a blank."""
         if column not in self._labels:
             codes, cells = pd.factorize(self._cells[column])
-            self._labels[column] = np.array(["" if is_blank(text) else text for text in map(cell_text, cells)], object)[
-                codes
-            ]
+            texts = ["" if is_blank(text) else text for text in map(cell_text, cells)]
+            self._labels[column] = np.array(texts, object)[codes]
         return self._labels[column]
 
     def is_timestamps(self, column: str) -> bool:

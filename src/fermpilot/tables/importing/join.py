@@ -12,7 +12,7 @@ from fermpilot._wording import listed, series
 from fermpilot.errors import InputError
 from fermpilot.notes import Note
 from fermpilot.tables.files import PathLike
-from fermpilot.tables.importing.exports import NotInFile
+from fermpilot.tables.importing.exports import NotInFile, full_label
 from fermpilot.tables.importing.map import EVERY_BATCH, Event, FileMap, ImportMap
 from fermpilot.tables.importing.parts import FilePart, Files
 from fermpilot.tables.importing.readings import one_text
@@ -100,11 +100,8 @@ class _Reader:
         # Sample logs come before the assays that need them.
         for file, owner in sorted(entries, key=lambda entry: not entry[0].time):
             for part in self._files.parts(file):
-                part = (
-                    part
-                    if file.belongs_to in (None, EVERY_BATCH)
-                    else replace(part, label="").named(f"{file.belongs_to} {part.label}".strip())
-                )
+                if file.belongs_to not in (None, EVERY_BATCH):
+                    part = replace(part, label=full_label(file.belongs_to, part.label))
                 batch = self.runs.find(part.label, file.known_as) if part.label else owner
                 if file.is_sample_log and (batch or not part.label):
                     self._times.add_sample_log(part, batch)
@@ -163,7 +160,7 @@ class _Reader:
     def add_run_values(self, batch: str) -> dict[str, object]:
         """A number of the run sheet is a reading at time 0."""
         values: dict[str, object] = {"batch": batch, **self.texts[batch]}
-        sheet, row = self.runs.sheet, self.runs.row(batch)
+        sheet, row = self.runs.sheet, self.runs.rows.get(batch)
         if self._plan.runs is None or sheet is None or row is None:
             return values
         for name, value in self._plan.runs.signals.items():
@@ -183,9 +180,7 @@ class _Reader:
 
     def note_gaps(self, batches: list[str], expected: list[str]) -> None:
         for batch in self.runs.names:
-            found = {name for name, _ in self.signals[batch]} | {
-                name for name, text in self.texts[batch].items() if text
-            }
+            found = {name for name, value in [*self.signals[batch], *self.texts[batch].items()] if value}
             if batch not in batches:
                 self._note(batch, [Note("no-readings", "no file has any readings. Left out.", "check")])
             elif lacking := [name for name in expected if name not in found]:

@@ -22,6 +22,9 @@ from fermpilot.tables.units import split_unit, unit_in_cell
 
 _DASGIP_TRACK = re.compile(r'^"\[(TrackData\d+)\]"\s*?\n(.*?)(?=^"\[|\Z)', re.MULTILINE | re.DOTALL)
 _SPREADSHEET_DAY_ZERO = pd.Timestamp("1899-12-30")
+_DATE_NAME = re.compile(r"(?i)dat[eu]|time|zeit|ino[ck]|indu[ck]|start|harvest")
+_SERIAL_DAY = re.compile(r"(3[6-9]|[45]\d)\d{3}([.,]\d+)?")  # 1998 to 2064
+_LONGEST_SERIES_D = 2000  # as seconds, such numbers would cover only half an hour
 
 
 def read_exports(path: PathLike) -> list[Export]:
@@ -58,7 +61,22 @@ def _export(layout: Layout, headers: Mapping[int, Header], columns: Sequence[Seq
     place = empty_table(grid.source, [grid.row_numbers[position] for position in layout.body])
     cells = pd.DataFrame({name: columns[position] for position, (name, _) in headers.items()}, dtype=object)
     cells.attrs = {**place.attrs, "units": dict(headers.values())}
-    return Export(cells, grid.delimiter, grid.sheet)
+    export = Export(cells, grid.delimiter, grid.sheet)
+    dates = {name: found for name in filter(_DATE_NAME.search, cells) if (found := _serial_dates(export, name))}
+    return Export(cells.assign(**dates), grid.delimiter, grid.sheet) if dates else export
+
+
+def _serial_dates(export: Export, column: str) -> list[str]:
+    """The timestamps, if a spreadsheet has saved them as its count of days, such as 45355.34."""
+    first = next((cell for cell in export.cells[column] if cell != ""), "")
+    if export.unit(column) or not _SERIAL_DAY.fullmatch(cell_text(first)):
+        return []
+    with suppress(InputError):
+        days = pd.Series(export.numbers(column))
+        if days.max() - days.min() < _LONGEST_SERIES_D:
+            times = _SPREADSHEET_DAY_ZERO + pd.to_timedelta(days, "D").dt.round("s")
+            return list(times.dt.strftime("%Y-%m-%d %H:%M:%S").fillna(""))
+    return []
 
 
 def _plain(layout: Layout) -> Export:

@@ -9,7 +9,7 @@ import numpy as np
 
 from fermpilot._wording import listed
 from fermpilot.errors import InputError
-from fermpilot.tables.importing.exports import Export, label_key
+from fermpilot.tables.importing.exports import Export, full_label, label_key
 from fermpilot.tables.importing.layouts import choose_section, read_exports
 from fermpilot.tables.importing.map import FileMap, ImportMap, RunsMap, SignalMap
 from fermpilot.tables.importing.patterns import BATCH, Pattern
@@ -25,9 +25,7 @@ class FilePart:
     signals: dict[str, SignalMap]
 
     def named(self, label: str) -> "FilePart":
-        """Names add up, as in "week2 R1" for the reactor R1 in the folder week2."""
-        is_new = label and label_key(label) != label_key(self.label)
-        return replace(self, label=f"{self.label} {label}".strip()) if is_new else self
+        return replace(self, label=full_label(self.label, label))
 
 
 class Files:

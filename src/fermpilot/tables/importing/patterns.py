@@ -38,6 +38,12 @@ class Pattern:
         return self.among(sorted(names, key=natural_order))
 
 
+def marked(text: str, name: str, count: int = 1) -> str:
+    """With {batch} where `name` stands as a word or a number of its own. A `count` of 0 is for everywhere."""
+    edge = r"\d" if name.isdigit() else r"[^\W_]"
+    return re.sub(rf"(?<!{edge}){re.escape(name)}(?!{edge})", BATCH, text, count=count)
+
+
 def is_users_file(path: Path) -> bool:
     """Not a hidden file, nor the lock that Excel puts beside an open workbook."""
     return path.is_file() and not path.name.startswith((".", "~$"))

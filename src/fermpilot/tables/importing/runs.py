@@ -27,15 +27,15 @@ class Roster:
         self._skipped = {label_key(name) for name in plan.skip}
         self._stated = {label_key(name): moment for name, moment in plan.inoculations.items()}
         self._own = {batch.name: batch.inoculated for batch in plan.batch}
-        self._rows: dict[str, Export] = {}
+        self.rows: dict[str, Export] = {}
         self._aliases: dict[tuple[str, ...], dict[str, str]] = {}
         self.sheet: Export | None = None
         self.unlisted: dict[str, None] = {}
         if plan.runs:
             self.sheet = choose_section(read_exports(folder / plan.runs.path), plan.runs.section)
-            self._rows = self._by_label(plan.runs.name)
-            self._skipped |= {label_key(name) for name, row in self._rows.items() if excluded_rows(row.cells)[0]}
-        self.names = [name for name in self._rows | self._own if label_key(name) not in self._skipped]
+            self.rows = self._by_label(plan.runs.name)
+            self._skipped |= {label_key(name) for name, row in self.rows.items() if excluded_rows(row.cells)[0]}
+        self.names = [name for name in self.rows | self._own if label_key(name) not in self._skipped]
         self._named = {label_key(name): name for name in self.names}
 
     def find(self, label: str, known_as: tuple[str, ...] = ()) -> str | None:
@@ -43,7 +43,7 @@ class Roster:
         key = label_key(label)
         if known_as and key not in self._skipped:
             if known_as not in self._aliases:
-                names = {row.cells.index[0]: name for name, row in self._rows.items()}
+                names = {row.cells.index[0]: name for name, row in self.rows.items()}
                 rows = self._by_label(known_as).items()
                 self._aliases[known_as] = {label_key(alias): names.get(row.cells.index[0], "") for alias, row in rows}
             key = label_key(self._aliases[known_as].get(key, label))
@@ -70,9 +70,9 @@ class Roster:
         """`value` itself, or this run's number in the sheet's column of that name."""
         if not isinstance(value, str):
             return value
-        if name not in self._rows:
+        if name not in self.rows:
             raise InputError(f"{value!r} is no number, and there is no row of a run sheet, [runs], to look it up in.")
-        row = self._rows[name]
+        row = self.rows[name]
         try:
             column = row.column(value)
         except InputError as error:  # No other run's file can make up for it.
@@ -86,9 +86,6 @@ class Roster:
         if (scale := math.prod(self.number(name, factor) for factor in signal.scale)) == 0:
             raise InputError(f"the scale {listed(signal.scale)} comes to 0, which would erase the signal.")
         return scale, self.number(name, signal.offset)
-
-    def row(self, name: str) -> Export | None:
-        return self._rows.get(name)
 
     def _by_label(self, columns: Sequence[str]) -> dict[str, Export]:
         if self.sheet is None:
@@ -114,5 +111,5 @@ class Roster:
                 f"as in inoculated = [{runs.inoculated[0]!r}, 'Time']."
             )
         times = times.dt.tz_localize("UTC") if clocks.is_utc(sheet, column) else times
-        found = {name: times[row.cells.index[0]] for name, row in self._rows.items()}
+        found = {name: times[row.cells.index[0]] for name, row in self.rows.items()}
         return {name: time for name, time in found.items() if not pd.isna(time)}

@@ -11,6 +11,8 @@ _SHORTEST_RATE_H = 0.25
 # A step of less than this share of the total's range is a balance's noise, or a pump's ordinary work.
 _JUMP_SHARE = 0.02
 _JUMP_OVER_USUAL = 5
+# So many leaps are a way of dosing, and only one that stands out from them is worth a note.
+_FEWEST_PULSES = 3
 # Two jumps cancel if they leave less than this share of their size.
 _LEFT_OVER = 0.1
 
@@ -53,7 +55,11 @@ def rate_of_total(
         knots = _knots(hours[stretch])
         counted = np.maximum.accumulate(total[stretch])
         rate[stretch[knots[:-1]]] = np.diff(counted[knots]) / np.diff(hours[stretch][knots])
-    surges = time[np.setdiff1d(rises, swaps) + 1].tolist()
+    leaps = np.setdiff1d(rises, swaps)
+    if len(leaps) >= _FEWEST_PULSES:
+        sizes = np.diff(level)[leaps]
+        leaps = leaps[sizes > _JUMP_OVER_USUAL * np.median(sizes)]
+    surges = time[leaps + 1].tolist()
     return TotalRate(rate, time[breaks].tolist(), sorted(excursions), surges, _cancelling(time, level, jumps))
 
 

@@ -31,8 +31,10 @@ def names_a_vessel(column: str) -> bool:
     return bool(_VESSEL.search(name_key(column)) or _CONTAINER.search(name_key(column)))
 
 
-def names_a_sample(column: str) -> bool:
-    return bool(re.fullmatch(rf"(sample|probe|vial|tube){_NUMBERED}", name_key(column)))
+def sample_columns(export: Export) -> list[str]:
+    """Those that name each row's sample. "Sample (mL)" is its volume."""
+    named = re.compile(rf"(sample|probe|vial|tube){_NUMBERED}")
+    return [column for column in export.cells.columns if named.fullmatch(name_key(column)) and not export.unit(column)]
 
 
 def find_vessels(export: Export, hours: np.ndarray, ignored: Collection[str] = ()) -> Vessels:

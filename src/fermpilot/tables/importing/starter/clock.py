@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass, field
 
-import numpy as np
 import pandas as pd
 
 from fermpilot._wording import listed
@@ -38,7 +37,7 @@ def find_clock(export: Export, has_samples: bool) -> FoundClock:
     used = [*stamps, *elapsed, *of_day]
     if has_samples:
         stamps = [column for column in stamps if not _OF_THE_ANALYSER.search(column)]
-    dates = [column for column in stamps if not np.any(clocks.rough_hours(export, column) % 24 > 0)]
+    dates = [column for column in stamps if not clocks.has_time_of_day(export, column)]
     ranked = (
         [(column,) for column in stamps if column not in dates] + [(day, time) for day in dates for time in of_day],
         [(column,) for column in elapsed if _SINCE_INOCULATION.search(column)],

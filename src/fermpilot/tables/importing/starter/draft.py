@@ -19,7 +19,7 @@ from fermpilot.tables.importing.layouts import read_exports
 from fermpilot.tables.importing.map import EVERY_BATCH
 from fermpilot.tables.importing.patterns import Pattern, is_users_file, natural_order
 from fermpilot.tables.importing.starter.clock import is_ambiguous
-from fermpilot.tables.importing.starter.entries import Group, gather, relative
+from fermpilot.tables.importing.starter.entries import Group, gather, place_of
 from fermpilot.tables.importing.starter.events import INOCULATION
 from fermpilot.tables.importing.starter.sheet import Sheet, as_sheet
 from fermpilot.tables.importing.starter.survey import Survey, survey_table
@@ -97,7 +97,7 @@ def starter_map(paths: Sequence[Path], folder: Path) -> Starter:
         settings["skip"] = skip
     settings["file"] = _entries(groups, sheet, batches, settings.get("day_first"))
     if sheet and of_sheet:
-        _add_sheet(settings, groups, sheet, {"path": relative(of_sheet[0], folder), "section": of_sheet[1]})
+        _add_sheet(settings, groups, sheet, place_of(*of_sheet[:2], folder))
     columns = [{"file": _shown(group)} | column for group in groups for column in group.tables[0].columns]
     notes += [*found, *(note for table in surveys for note in table.notes)]
     return Starter(settings, batches or [settings["name"]], pd.DataFrame(columns), list(dict.fromkeys(notes)))
@@ -117,7 +117,7 @@ def _files(paths: Sequence[Path]) -> list[Path]:
             sorted((file for file in inside if not _is_result(file)), key=natural_order) if path.is_dir() else [path]
         )
     if not files:
-        raise InputError(f"{listed(paths)} holds no file that ends in {series(_SUFFIXES).replace(' and ', ' or ')}.")
+        raise InputError(f"{listed(paths)} holds no file that ends in {series(_SUFFIXES, before_last=' or ')}.")
     return list(dict.fromkeys(files))
 
 
@@ -273,14 +273,8 @@ def _entries(groups: list[Group], sheet: Sheet | None, batches: list[str], day_f
             entry["known_as"] = one_or_list(sheet.naming(labels))
         if table.day_first is not None and table.day_first is not day_first:
             entry["day_first"] = table.day_first
-        has_own_times = "time" in entry
-        if (
-            not labels
-            and len(batches) > 1
-            and has_own_times
-            and group.signals()
-            and not dict(questions_in(group.signals()))
-        ):
+        is_settled = group.signals() and not dict(questions_in(group.signals()))
+        if not labels and len(batches) > 1 and "time" in entry and is_settled:
             text = f"Which run is {table.source} of?"
             entry["belongs_to"] = Question("which-run", text, (EVERY_BATCH, *batches))
         # Two files give one signal only for different runs, as when a lab has two kinds of fermenter.
@@ -299,7 +293,6 @@ def _meet(runs: set[str], others: set[str] | None) -> bool:
 
 
 def _add_sheet(settings: Entry, groups: list[Group], sheet: Sheet, place: Entry) -> None:
-    place = {key: value for key, value in place.items() if value}
     settings["runs"] = place | sheet.entry()
     taken = {name_key(name) for entry in settings["file"] for name in entry["signals"]}
     named = settings["runs"]["signals"].items()

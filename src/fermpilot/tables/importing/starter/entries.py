@@ -9,7 +9,7 @@ from pathlib import Path
 
 from fermpilot._wording import listed
 from fermpilot.notes import Note
-from fermpilot.tables.importing.exports import label_key
+from fermpilot.tables.importing.exports import full_label, label_key
 from fermpilot.tables.importing.patterns import BATCH, Pattern
 from fermpilot.tables.importing.starter.paths import path_pattern, possible_names
 from fermpilot.tables.importing.starter.survey import Survey
@@ -28,7 +28,7 @@ class Group:
     def labels(self) -> list[tuple[str, Survey, str]]:
         """Each run as these files call it, with its table and its vessel there."""
         return [
-            (name if label_key(name) == label_key(vessel) else f"{name} {vessel}".strip(), table, vessel)
+            (full_label(name, vessel), table, vessel)
             for table, name in zip(self.tables, self.names, strict=True)
             for vessel in table.vessels or [""]
         ]
@@ -41,17 +41,13 @@ class Group:
             for column, extremes in table.ranges.items():
                 ranges.setdefault(column, set()).update(extremes)
         fixed = [{"column": column} for column, extremes in ranges.items() if len(extremes) == 1]
-        return {name: entry for name, entry in signals.items() if entry not in fixed or _is_feed(name)}
+        return {name: entry for name, entry in signals.items() if entry not in fixed or "feed" in name.casefold()}
 
     @property
     def is_useful(self) -> bool:
         return (
             bool(self.signals()) or self.tables[0].states_starts or self.tables[0].settings.keys() >= {"sample", "time"}
         )
-
-
-def _is_feed(name: str) -> bool:
-    return "feed" in name.casefold()
 
 
 def relative(path: Path, folder: Path) -> str:
@@ -75,10 +71,8 @@ def gather(
     ways = [possible_names(found, known) if len(found) > 1 else [] for found in paths]
     alone = {relative(path, folder) for path in others} | {found[0] for found in paths if len(found) == 1}
     text = "Left out of the map: {} has no numbers that vary."
-    placed, notes = (
-        [],
-        [Note("no-signals", text.format(table.source), "caution") for group in idle for table in group.tables],
-    )
+    notes = [Note("no-signals", text.format(table.source), "caution") for group in idle for table in group.tables]
+    placed = []
     for group, found, own in zip(groups, paths, ways, strict=True):
         elsewhere = known.union(*(map(label_key, names) for way in ways if way is not own for names in way))
         names = max(own, key=lambda names: len(elsewhere.intersection(map(label_key, names))), default=[])
@@ -101,9 +95,8 @@ def gather(
 def _alike(one: Survey, other: Survey) -> bool:
     names, other_names = set(one.signals), set(other.signals)
     # A run's list of events has only the kinds that happened in it.
-    is_same_table = [row["column"] for row in one.columns] == [
-        row["column"] for row in other.columns
-    ] and not one.vessels
+    columns, other_columns = ([row["column"] for row in table.columns] for table in (one, other))
+    is_same_table = columns == other_columns and not one.vessels
     return one.settings == other.settings and (
         is_same_table or 2 * len(names & other_names) >= len(names | other_names)
     )
@@ -149,7 +142,7 @@ def _placed(group: Group, paths: list[str], names: list[str], folder: Path, alon
         group.place = {"path": pattern} | ({"section": section} if section else {})
         return [group]
     return [
-        Group([table], [name], _place_of(table, folder) | ({"belongs_to": name} if name else {}))
+        Group([table], [name], place_of(table.path, table.section, folder) | ({"belongs_to": name} if name else {}))
         for table, name in zip(group.tables, group.names, strict=True)
     ]
 
@@ -162,8 +155,8 @@ def _section_pattern(group: Group) -> str:
     return BATCH
 
 
-def _place_of(table: Survey, folder: Path) -> Entry:
-    return {"path": relative(table.path, folder)} | ({"section": table.section} if table.section else {})
+def place_of(path: Path, section: str | None, folder: Path) -> Entry:
+    return {"path": relative(path, folder)} | ({"section": section} if section else {})
 
 
 def _name_by_path(group: Group, named: set[str]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from itertools import takewhile
 from pathlib import PurePosixPath
 
-from fermpilot.tables.importing.patterns import BATCH
+from fermpilot.tables.importing.patterns import BATCH, marked
 from fermpilot.tables.importing.starter.wide import known_names
 
 _WORD = r"[^\W_]+"
@@ -32,7 +32,7 @@ def path_pattern(paths: Sequence[str], names: Sequence[str] = ()) -> str | None:
     tails = _without_common_folder(paths)
     head = paths[0].removesuffix(tails[0])
     if names:
-        tails = [_marked(tail, name) for tail, name in zip(tails, names, strict=True)]
+        tails = [marked(tail, name, name.isdigit()) for tail, name in zip(tails, names, strict=True)]
     pieces = [re.split(rf"(/|{re.escape(BATCH)})", tail) for tail in tails]
     if len({tuple(parts[1::2]) for parts in pieces}) > 1:
         return None
@@ -47,11 +47,6 @@ def _without_common_folder(paths: Sequence[str]) -> list[str]:
 def _common_start(texts: Sequence[str]) -> str:
     shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False))
     return "".join(letters[0] for letters in shared)
-
-
-def _marked(path: str, name: str) -> str:
-    edge = r"\d" if name.isdigit() else r"[^\W_]"
-    return re.sub(rf"(?<!{edge}){re.escape(name)}(?!{edge})", BATCH, path, count=1 if name.isdigit() else 0)
 
 
 def _generalised(texts: Sequence[str]) -> str:

@@ -10,7 +10,7 @@ from fermpilot.tables.importing import clocks
 from fermpilot.tables.importing.exports import Export, label_key
 from fermpilot.tables.importing.starter.events import INDUCTION, INOCULATION, event_column
 from fermpilot.tables.importing.starter.text import Entry, Question, one_or_list, slug
-from fermpilot.tables.importing.vessels import names_a_sample, names_a_vessel
+from fermpilot.tables.importing.vessels import names_a_vessel, sample_columns
 from fermpilot.tables.units import is_amount
 
 _OF_A_RUN = re.compile(r"(?i)^(?!.*(since|after|post))(.*(ino[ck]|indu[ck]|start|harvest|calib)|end\b)")
@@ -44,7 +44,7 @@ class Sheet:
         """The column, or the date and the time of day, at which something was done."""
         export = self.export
         stamps = list(filter(kind.search, clocks.timestamp_columns(export)))
-        timed = [column for column in stamps if any(clocks.rough_hours(export, column) % 24 > 0)]
+        timed = [column for column in stamps if clocks.has_time_of_day(export, column)]
         of_day = [column for column in export.cells.columns if clocks.is_time_of_day(export, column)]
         of_day = list(filter(kind.search, of_day)) or [column for column in of_day if not _OF_A_RUN.search(column)]
         dates = stamps or [column for column in clocks.timestamp_columns(export) if not _OF_A_RUN.search(column)]
@@ -91,7 +91,7 @@ class Sheet:
 def as_sheet(export: Export, file_names: Collection[str]) -> Sheet | None:
     """A table with one row for each run, and no clock but the times at which a run's steps were taken."""
     columns = list(export.cells.columns)
-    if len(export.cells) > _MOST_RUNS or any(map(names_a_sample, columns)) or event_column(export):
+    if len(export.cells) > _MOST_RUNS or sample_columns(export) or event_column(export):
         return None
     times = [*clocks.timestamp_columns(export), *clocks.elapsed_columns(export)]
     is_told = any(_OF_A_RUN.search(column) or name_key(column) == "strain" for column in columns)

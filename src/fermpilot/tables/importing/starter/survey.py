@@ -21,7 +21,7 @@ from fermpilot.tables.importing.starter import events, wide
 from fermpilot.tables.importing.starter.clock import FoundClock, find_clock, is_ambiguous, time_zero
 from fermpilot.tables.importing.starter.signals import BLANK, DILUTION, Numbers, look_like_vessels, propose_signals
 from fermpilot.tables.importing.starter.text import Entry, Question, one_or_list, slug
-from fermpilot.tables.importing.vessels import Vessels, find_vessels, names_a_sample, names_a_vessel
+from fermpilot.tables.importing.vessels import Vessels, find_vessels, names_a_vessel, sample_columns
 from fermpilot.tables.reading.clock import possible_times
 
 _YES = ("yes", "y", "true", "on", "x", "ja")
@@ -56,7 +56,7 @@ class Survey:
 def survey_table(path: Path, section: str | None, export: Export, known: Collection[str]) -> Survey:
     """`known` holds the `label_key` of the runs that other files name."""
     survey = Survey(path, section, export.source, export.cells.size)
-    sample = next(filter(names_a_sample, export.cells.columns), None)
+    sample = next(iter(sample_columns(export)), None)
     clock = find_clock(export, sample is not None)
     export, happening = clock.export, events.event_column(export)
     variable = events.variable_column(export)
@@ -228,7 +228,7 @@ def _from_words(export: Export, groups: dict[str, Export], roles: dict[str | Non
         if column in roles or export.is_numeric(column) or role_of(column) or column == unit_column(export):
             continue
         marks = [label for label in dict.fromkeys(export.labels(column)) if label.casefold() in _YES]
-        tells_apart = len(groups) > 1 and len(export.rows_by_label(column)) > 1 and not names_a_sample(column)
+        tells_apart = len(groups) > 1 and len(export.rows_by_label(column)) > 1 and column not in sample_columns(export)
         if marks and events.INDUCTION.search(column):
             signals["induced"] = {"event": "switch", "only": {column: one_or_list(marks)}}
         elif (tells_apart or name_key(column) == "strain") and all(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 
 from fermpilot.tables.importing.exports import label_key
-from fermpilot.tables.importing.patterns import BATCH
+from fermpilot.tables.importing.patterns import BATCH, marked
 
 _AFTER_A_WORD = re.compile(r"(?i:rea[ck]tor|vessel|ferment[eo]r|unit|flask|well|run|batch|tank)[ _#]?(\d+|[A-Z]\b)")
 _LETTER_AND_NUMBER = re.compile(r"(?<![^\W_])([A-Za-z]\d{1,2})(?![^\W_])")
@@ -17,14 +17,10 @@ Vessel = tuple[str, str]  # the column's name as a pattern, and the vessel's lab
 def vessels_of_columns(columns: Sequence[str], known: Collection[str]) -> dict[str, Vessel]:
     """Empty unless the columns are of two vessels or more. `known` holds the `label_key` of runs named elsewhere."""
     named = {column: (_marked(column, name), name) for column in columns for name in known_names(column, known)}
-    worded = {
-        column: (_marked(column, match[1]), match[1]) for column in columns if (match := _AFTER_A_WORD.search(column))
-    }
-    coded = {
-        column: (_marked(column, match[1]), match[1])
-        for column in columns
-        if (match := _LETTER_AND_NUMBER.search(column))
-    }
+    worded, coded = (
+        {column: (_marked(column, match[1]), match[1]) for column in columns if (match := form.search(column))}
+        for form in (_AFTER_A_WORD, _LETTER_AND_NUMBER)
+    )
     codes = {label for _, label in coded.values()}
     is_plate = len(codes) >= _FEWEST_WELLS or all(code[0] in "RVrv" for code in codes)
     if _repeat(named):
@@ -50,10 +46,9 @@ def known_names(text: str, known: Collection[str]) -> Iterator[str]:
 
 
 def _marked(column: str, label: str) -> str:
-    edge = r"\d" if label.isdigit() else r"[^\W_]"
-    marked = re.sub(rf"(?<!{edge}){re.escape(label)}(?!{edge})", BATCH, column, count=1)
+    pattern = marked(column, label)
     # DASGIP repeats the vessel's number at the end of each tag.
-    return re.sub(rf"{re.escape(label)}(?=\.|$)", BATCH, marked) if re.match(r"Unit \d+\.", column) else marked
+    return re.sub(rf"{re.escape(label)}(?=\.|$)", BATCH, pattern) if re.match(r"Unit \d+\.", column) else pattern
 
 
 def _repeat(vessels: dict[str, Vessel]) -> bool:
