@@ -1,6 +1,6 @@
 """The band in which good batches run, and where a batch leaves it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,10 +29,10 @@ class Band(NamedTuple):
     half_width: np.ndarray
 
 
-def band_of(curves: Sequence[Curve], named: bool, noise: tuple[float, float]) -> Band | None:
+def band_of(curves: Sequence[Curve], named: bool, noise: Callable[[np.ndarray], np.ndarray]) -> Band | None:
     """Where a further batch's readings should lie. Unless the batches were `named` as good, odd ones don't count.
 
-    `noise` is the SD of a reading: a fixed part, and a share of its value.
+    `noise` gives the SD of a reading from its value.
     """
     fewest = max(FEWEST_GOOD if named else FEWEST_UNNAMED, len(curves) // 3)
     if len(curves) < fewest:
@@ -41,7 +41,10 @@ def band_of(curves: Sequence[Curve], named: bool, noise: tuple[float, float]) ->
     if starts[fewest - 1] >= ends[-fewest]:
         return None
     times = np.linspace(starts[fewest - 1], ends[-fewest], _POINTS)
-    values = np.array([np.interp(times, *course, np.nan, np.nan) for _, course in curves])
+    values, slack_h = np.array([np.interp(times, *course) for _, course in curves]), _LASTING / 2 * np.ptp(times)
+    for row, (_, course) in zip(values, curves, strict=True):
+        # Batches that end at nearly one time all count to the end, or the band would flare there.
+        row[(times < course.times[0] - slack_h) | (times > course.times[-1] + slack_h)] = np.nan
     counts = np.sum(~np.isnan(values), axis=0)
     times, values, counts = times[counts >= fewest], values[:, counts >= fewest], counts[counts >= fewest]
     if not len(times):
@@ -51,8 +54,8 @@ def band_of(curves: Sequence[Curve], named: bool, noise: tuple[float, float]) ->
     else:
         centre = np.nanmedian(values, axis=0)
         sds = 1.4826 * np.nanmedian(np.abs(values - centre), axis=0) * counts / (counts - 0.8)
-    scatter = np.maximum(uniform_filter1d(sds**2, _POOLED, mode="nearest"), sds**2) * (1 + 1 / counts)
-    least = noise[0] ** 2 + (noise[1] * centre) ** 2 + (_LEAST_SD * np.abs(centre).max()) ** 2
+    scatter = np.abs(uniform_filter1d(sds**2, _POOLED, mode="nearest")) * (1 + 1 / counts)
+    least = noise(centre) ** 2 + (_LEAST_SD * np.abs(centre).max()) ** 2
     # Pooling over time about doubles the degrees of freedom. The noise is known from all batches.
     quantiles = stdtrit([2 * (counts - 1), np.full(len(counts), np.inf)], (1 + _LEVEL) / 2)
     return Band(times, centre, np.sqrt(quantiles[0] ** 2 * scatter + quantiles[1] ** 2 * least))
@@ -60,7 +63,8 @@ def band_of(curves: Sequence[Curve], named: bool, noise: tuple[float, float]) ->
 
 def departure(readings: Series, band: Band) -> dict[str, Any] | None:
     """The first stretch outside the band that lasts. At the end of a batch, one reading that is far out will do."""
-    inside = (readings.times >= band.times[0]) & (readings.times <= band.times[-1])
+    slack_h = _LASTING / 2 * np.ptp(band.times)
+    inside = (readings.times >= band.times[0] - slack_h) & (readings.times <= band.times[-1] + slack_h)
     times, values = readings.times[inside], readings.values[inside]
     centre, half_width = (np.interp(times, band.times, each) for each in band[1:])
     distance = (values - centre) / np.maximum(half_width, 1e-30)

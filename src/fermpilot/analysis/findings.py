@@ -1,6 +1,7 @@
 """What an engineer would point out in a set of batches, and what the figures rest on."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,10 +12,15 @@ from fermpilot.analysis.pseudobatch import Pseudobatch
 from fermpilot.analysis.records import NO_FEED, Concentration
 from fermpilot.analysis.smoother import Slip
 from fermpilot.dynamics.balance.structure import Balance
+from fermpilot.dynamics.batches.batch import Batch
 from fermpilot.dynamics.batches.columns import Columns
+from fermpilot.dynamics.batches.training import Training
+from fermpilot.dynamics.fitting.flows import stated_flows
 from fermpilot.notes import Note
 
-_OVERFED, _LOST = 0.25, 0.15  # shares of the feed and of the product that are worth a note
+NO_BAND = Note("no_band", f"A band to compare with takes {FEWEST_UNNAMED} batches, or 2 that are named as good.")
+_MOST_TOLD = 8
+_OVERFED, _LOST = 0.15, 0.15  # shares of the feed and of the product that are worth a note
 
 
 def troubles(course: Pseudobatch, columns: Columns) -> dict[str, float]:
@@ -22,24 +28,23 @@ def troubles(course: Pseudobatch, columns: Columns) -> dict[str, float]:
     found = {}
     if columns.substrate and len(times := course.assays(columns.substrate).times) > 1:
         held, fed = course.at(course.held(columns.substrate), times), course.at(course.fed, times[[0, -1]])
-        rise, low, _ = _largest_rise(held)
+        mean = held.mean(axis=(1, 2))
+        high = np.argmax(mean - np.minimum.accumulate(mean))
+        low = np.flatnonzero(mean[: high + 1] <= 0.02 * mean[high] + 0.98 * mean[: high + 1].min() + 1e-12)[-1]
+        rise = _beyond_doubt(held[high] - held[low])
         if (total := np.diff(fed, axis=0).mean()) > 0:
             found = {"feed_piled_up": min(rise / total, 1.0), "piled_up_from_h": times[low] if rise else np.nan}
     if columns.product and len(times := course.assays(columns.product).times) > 1:
         held = course.at(course.held(columns.product), times)
-        fall, peak, _ = _largest_rise(-held)
-        share = min(fall / held[peak].mean(), 1.0) if fall else 0.0
+        peak = held.mean(axis=(1, 2)).argmax()
+        share = min(fall / held[peak].mean(), 1.0) if (fall := _beyond_doubt(held[peak] - held[-1])) else 0.0
         found |= {"product_lost": share, "lost_from_h": times[peak] if fall else np.nan}
     return found
 
 
-def _largest_rise(draws: np.ndarray) -> tuple[float, int, int]:
-    """Its size, or 0 if the assays' noise could explain it, and the rows between which it happens."""
-    mean = draws.mean(axis=(1, 2))
-    end = int(np.argmax(mean - np.minimum.accumulate(mean)))
-    rise = mean[end] - mean[: end + 1].min()
-    start = int(np.flatnonzero(mean[: end + 1] <= mean[end] - 0.98 * rise)[-1])
-    return (rise if rise > 3 * np.std(draws[end] - draws[start]) else 0.0), start, end
+def _beyond_doubt(draws: np.ndarray) -> float:
+    """Their mean, or 0 if the assays' noise could explain it."""
+    return float(draws.mean()) if draws.mean() > 3 * draws.std() else 0.0
 
 
 def batch_notes(summary: pd.DataFrame, columns: Columns) -> Iterator[Note]:
@@ -60,23 +65,35 @@ def batch_notes(summary: pd.DataFrame, columns: Columns) -> Iterator[Note]:
         yield Note("product_lost", f"Lost {product}, beyond what dilution explains: {series(cases, 8)}.", "check")
 
 
-def departure_notes(departures: pd.DataFrame, good: Sequence[str], has_band: bool) -> Iterator[Note]:
-    others = "the good batches" if good else "the other batches"
-    for batch, rows in list(departures.groupby("batch", sort=False))[:8]:
-        first, *later = rows.to_dict("records")
+def departure_notes(
+    departures: pd.DataFrame, columns: Columns, good: Sequence[str], running: Sequence[str]
+) -> Iterator[Note]:
+    """A running batch, or one whose culture departs, gets a note of its own with whatever else left its band."""
+    others, is_running = "the good batches" if good else "the other batches", departures["batch"].isin(running)
+    for name in sorted(set(running) - set(departures["batch"])):
+        yield Note("running_inside", f"So far, {name} stays in the band of {others}.")
+    told = pd.concat([departures[is_running], departures[departures["signal"].isin(columns.assayed)]])
+    told = told.drop_duplicates("batch")[:_MOST_TOLD]
+    for first in told.to_dict("records"):
+        rest = departures[(departures["batch"] == first["batch"]) & (departures["signal"] != first["signal"])]
         text = (
-            f"{batch} departs from {others} at {first['from_h']:.3g} h, when {first['signal']} goes {first['side']} "
-            f"their band ({first['value']:.3g} against {first['usual']:.3g} at {first['furthest_h']:.3g} h)."
+            f"{first['batch']} departs from {others} at {first['from_h']:.3g} h, when {first['signal']} goes "
+            f"{first['side']} their band ({first['value']:.3g} against {first['usual']:.3g} at "
+            f"{first['furthest_h']:.3g} h)."
         )
-        then = series((f"{row['signal']} ({row['side']}, {row['from_h']:.3g} h)" for row in later), 3)
-        yield Note("departs", text + f" Then {then}." * bool(later), "caution")
-    if (count := departures["batch"].nunique()) > 8:
-        yield Note("departs_more", f"{count} batches depart in all. The table of departures has each.", "caution")
-    if not has_band:
-        text = f"There is no band to compare with: it takes {FEWEST_UNNAMED} batches, or 2 that are named as good."
-        yield Note("no_band", text)
-    elif not count:
+        is_earlier = rest["from_h"] < first["from_h"]
+        for when, rows in (("Before that", rest[is_earlier]), ("Then", rest[~is_earlier])):
+            text += f" {when}: {series(map(_briefly, rows.to_dict('records')), 3)}." * bool(len(rows))
+        yield Note("departs", text, "check" if first["batch"] in running else "info")
+    rest = departures[~departures["batch"].isin(told["batch"])].drop_duplicates("batch")
+    if cases := [f"{row['batch']} in {_briefly(row)}" for row in rest.to_dict("records")]:
+        yield Note("departs_otherwise", f"{'Also outside' if len(told) else 'Outside'} the band: {series(cases)}.")
+    elif not (len(told) or running):
         yield Note("none_departs", f"No batch leaves the band of {others}.")
+
+
+def _briefly(row: Mapping[Any, Any]) -> str:
+    return f"{row['signal']} ({row['side']} from {row['from_h']:.3g} h)"
 
 
 def slip_notes(slips: Mapping[str, Sequence[Slip]]) -> Iterator[Note]:
@@ -89,9 +106,15 @@ def slip_notes(slips: Mapping[str, Sequence[Slip]]) -> Iterator[Note]:
         yield Note("slips", f"Left out as likely slips, since the next reading is back on course: {series(cases)}.")
 
 
-def basis_notes(
-    balance: Balance, columns: Columns, concentrations: Mapping[int, Concentration], volume_known: bool
-) -> Iterator[Note]:
+def unassayed_notes(batches: Sequence[Batch], columns: Columns) -> Iterator[Note]:
+    if names := [batch.name for batch in batches if len(np.unique(batch.assays.times)) < 2]:
+        yield Note("short_batch", f"No rates for {listed(names)}: they take two assays of {columns.output}.", "caution")
+
+
+def basis_notes(balance: Balance, training: Training, concentrations: Mapping[int, Concentration]) -> Iterator[Note]:
+    columns = training.columns
+    is_logged = columns.volume and any(len(batch.readings[columns.volume].times) > 1 for batch in training.batches)
+    volume_known = is_logged or {columns.inputs[i] for i in stated_flows(columns)} >= set(columns.feeds)
     if NO_FEED in columns.feeds:
         yield Note("no_feed", "No feed was named, so these are taken as batch cultures. Name one with --feed.")
         return

@@ -4,12 +4,12 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from fermpilot.analysis.pseudobatch import Pseudobatch
 from fermpilot.dynamics.batches.columns import Columns
 
 _TRICKLE = 0.02  # of a feed's mean rate: a balance's noise, and no feeding
+_SUSTAINED = 0.08  # of the batch, for its highest growth rate
 _SHORTEST = 0.04  # of the batch, for a phase
 
 
@@ -38,7 +38,7 @@ def phases(course: Pseudobatch, columns: Columns) -> list[tuple[str, float, floa
     return found
 
 
-def figures(course: Pseudobatch, columns: Columns, rates: pd.DataFrame, start_h: float, end_h: float) -> dict[str, Any]:
+def figures(course: Pseudobatch, columns: Columns, start_h: float, end_h: float) -> dict[str, Any]:
     """Each covers as much of this time as its assays do."""
     row: dict[str, Any] = {"start_h": start_h, "end_h": end_h}
 
@@ -47,9 +47,8 @@ def figures(course: Pseudobatch, columns: Columns, rates: pd.DataFrame, start_h:
         ends = [max(first_h, start_h), min(last_h, end_h)]
         return ends if ends[0] < ends[1] else []
 
-    growth = rates.loc[rates["time_h"].between(start_h, end_h)].set_index("time_h")["growth_rate"]
-    if len(growth):
-        row |= {"max_growth_rate": growth.max(), "max_growth_rate_h": growth.idxmax()}
+    if ends := covered(columns.output):
+        row |= _fastest_growth(course, columns, *ends)
     for name in columns.assayed:
         times, values = course.assays(name)
         if (inside := np.flatnonzero((times >= start_h) & (times <= end_h))).size:
@@ -73,6 +72,19 @@ def part_of(name: str, columns: Columns) -> str:
     return {columns.output: "biomass", columns.substrate: "substrate", columns.product: "titer"}.get(name, name)
 
 
+def _fastest_growth(course: Pseudobatch, columns: Columns, start_h: float, end_h: float) -> dict[str, float]:
+    """Sustained for a while, so that two assays close together can't set it."""
+    hours = min(_SUSTAINED * np.ptp(course.times), end_h - start_h)
+    starts, logs = np.linspace(start_h, end_h - hours, 65), np.log(course.held(columns.output))
+    rates = (course.at(logs, starts + hours) - course.at(logs, starts)) / hours
+    fastest = rates.mean(axis=(1, 2)).argmax()
+    return _estimate("max_growth_rate", rates[fastest]) | {"max_growth_rate_h": starts[fastest] + hours / 2}
+
+
+def _estimate(label: str, draws: np.ndarray) -> dict[str, float]:
+    return dict(zip((label, f"{label}_low", f"{label}_high"), np.quantile(draws, [0.5, 0.025, 0.975]), strict=True))
+
+
 def _yield(label: str, course: Pseudobatch, columns: Columns, name: str, ends: list[float]) -> dict[str, float]:
     """With no assays of the substrate it is on what was fed, from when the feed starts. None if little was used."""
     used = course.fed
@@ -82,7 +94,4 @@ def _yield(label: str, course: Pseudobatch, columns: Columns, name: str, ends: l
         fed = used.mean(axis=(1, 2))
         ends = [max(ends[0], course.times[fed <= 1e-3 * fed[-1]][-1]), ends[1]]
     made, used = (np.diff(course.at(total, ends), axis=0) for total in (course.held(name), used))
-    if ends[1] <= ends[0] or np.quantile(used, 0.01) <= 0:
-        return {}
-    low, high = np.quantile(made / used, [0.025, 0.975])
-    return {label: np.median(made / used), f"{label}_low": low, f"{label}_high": high}
+    return _estimate(label, made / used) if ends[0] < ends[1] and np.quantile(used, 0.01) > 0 else {}

@@ -21,7 +21,9 @@ Concentration = float | str
 _USUAL_NAMES = {"substrate": ("substrate",), "product": ("product", "titer"), "volume": ("volume", "volume_L")}
 
 
-def analysed_columns(table: pd.DataFrame, output: str, inputs: Sequence[str] | None, **parts: Any) -> Columns:
+def analysed_columns(
+    table: pd.DataFrame, output: str, inputs: Sequence[str] | None, by: str | None, **parts: Any
+) -> Columns:
     """A part that was not named goes to the column of its own name, if that has values and no other part."""
     if inputs is None:
         feed = find_column(table, "feed")
@@ -33,6 +35,13 @@ def analysed_columns(table: pd.DataFrame, output: str, inputs: Sequence[str] | N
         found = None if parts[part] else find_column(table, *names)
         if found and found not in columns.names and table[found].dtype.kind in "if" and table[found].notna().any():
             parts[part] = found
+    strain = find_column(table, "strain")
+    group = require_column(table, by) if by else strain if strain and table[strain].notna().all() else None
+    if by and group in columns.names and group not in columns.conditions:
+        raise InputError(f"Batches are grouped by a strain or a condition, and {group!r} has another part.")
+    if group and group not in columns.names:
+        inputs = [name for name in columns.feeds if name not in columns.boluses]
+        parts["conditions"] = [*columns.conditions, group]
     return assign_columns(table, output, inputs, **parts)
 
 

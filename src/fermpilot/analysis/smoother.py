@@ -11,7 +11,8 @@ import numpy as np
 
 from fermpilot.dynamics.balance.structure import NO_SLOTS, Balance
 from fermpilot.dynamics.batches.timeline import Timeline
-from fermpilot.dynamics.filtering.filter import Filter, Innovation
+from fermpilot.dynamics.filtering.filter import Filter
+from fermpilot.dynamics.filtering.outliers import judge
 
 _DRAWS = 12  # for each member, and as many mirrored
 
@@ -70,17 +71,23 @@ def smooth(balance: Balance, timeline: Timeline, wanted: dict[str, int], rng: np
 
 
 def _without_slips(balance: Balance, timeline: Timeline) -> tuple[np.ndarray, list[Slip]]:
-    """In hindsight, what the filter doubted was a slip only if the next reading is back on the expected course."""
+    """With hindsight, a reading that the filter finds unsound was a slip if the next is back on the expected course."""
     filter_, readings, slips = Filter(balance, timeline.inputs[0]), timeline.readings.copy(), []
-    last = [(0, Innovation())] * len(balance.measured)
+    doubted: dict[int, tuple[int, Slip]] = {}
     for row in filter_.follow(timeline):
-        filter_.take(timeline.readings[row])
-        for channel in np.flatnonzero(~np.isnan(readings[row])):
-            (earlier, doubted), now = last[channel], filter_.innovations[channel]
-            if doubted.slip > 0.5 and abs(now.error) < min(abs(doubted.error) / 3, 2 * now.sd):
-                value, readings[earlier, channel] = readings[earlier, channel], np.nan
-                slips.append(Slip(balance.measured[channel], doubted.time_h, value, value - doubted.error))
-            last[channel] = row, now
+        for channel in np.flatnonzero(~np.isnan(readings[row]))[::-1].tolist():
+            name, value = balance.measured[channel], readings[row, channel]
+            expected, sd = filter_.expected(name)
+            is_sound = judge(value - expected, sd**2, expected, 0.0, 0.0)[0] > 0.5
+            if channel in doubted:
+                earlier, slip = doubted.pop(channel)
+                if is_sound and (value - expected) / (slip.value - slip.expected) < 1 / 3:
+                    readings[earlier, channel] = np.nan
+                    slips.append(slip)
+            elif not is_sound:
+                doubted[channel] = row, Slip(name, filter_.time_h, value, expected)
+                continue
+            filter_.update(name, value, trusted=True)
     return readings, slips
 
 

@@ -1,6 +1,7 @@
 """What happened in a set of batches: the findings first, then every signal and rate overlaid."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from fermpilot.report.page import Block, Chart, Facts, Notes, Report, Section, T
 from fermpilot.tables.display import show_number
 from fermpilot.tables.units import join_unit
 
-_TIME = "Time since inoculation (h)"
+_TIME = "Time (h)"
 _MOST_NAMED = 2 * len(COLOURS)  # batches that a legend can tell apart, by colour and dash
 _MOST_LEVELS = 6  # of a numeric condition, for each to get a colour of its own
 _SHOWN = {
@@ -26,7 +27,7 @@ _SHOWN = {
     "biomass_yield": "Biomass yield",
     "product_yield": "Product yield",
 }
-_FOUND = ("overfed", "product_lost", "departs", "departs_more", "none_departs", "running_inside")
+_FOUND = ("overfed", "product_lost", "departs", "departs_otherwise", "none_departs", "running_inside")
 
 
 def analysis_report(result: Analysis) -> Report:
@@ -34,7 +35,7 @@ def analysis_report(result: Analysis) -> Report:
     found = [note for note in result.notes if note.code in _FOUND]
     rest = [note for note in result.notes if note.code not in _FOUND]
     sections = [Section("What happened", [Facts(headlines(result)), *[Notes(some) for some in (found, rest) if some]])]
-    tables = [Table(shown_table(result, summary), "Titers are the highest assays. ± is half of a 95% interval.")]
+    tables = [Table(shown_table(result, summary), "Titers are the highest assays. In brackets are 95% intervals.")]
     if result.by:
         tables.append(Table(shown_table(result, result.groups), "Means, ± the SD between the batches of a group."))
     sections.append(Section("The batches", tables))
@@ -65,32 +66,34 @@ def headlines(result: Analysis) -> list[tuple[str, str, str]]:
         detail = f"at {rows.at[best, f'{name}_h']:.3g} h" if f"{name}_h" in rows else "over the batch"
         if len(rows) > 1:
             label = label if label.startswith("Highest") else f"Highest {label.lower()}"
-            detail = f"{best}, {detail}; the median is {show_number(values.median(), 3)}"
-        facts.append((label, f"{show_number(values[best], 3)} {result.units[name]}".strip(), detail))
+            detail = f"{best}, {detail}; the median is {show_number(_rounded(values.median()), 3)}"
+        facts.append((label, f"{show_number(_rounded(values[best]), 3)} {result.units[name]}".strip(), detail))
     return facts[:4]
 
 
 def shown_table(result: Analysis, table: pd.DataFrame) -> pd.DataFrame:
     """The main columns of the summary, the phases or the groups, rounded and headed in words."""
-    labels = {name: name for name in ("batch", "phase", *result.columns.conditions, "batches")}
+    varied = [name for name in result.columns.conditions if result.summary[name].nunique() > 1 or name == result.by]
+    labels = {name: name for name in ("batch", "phase", *varied, "batches")}
     labels |= {"start_h": "From (h)", "end_h": "To (h)"} if "phase" in table else {}
     labels |= _SHOWN | {f"total_{name}": f"Total {name}" for name in result.columns.feeds}
     shown = {}
     for name in filter(table.__contains__, labels):
         cells = table[name].map(_rounded)
-        if f"{name}_sd" in table or f"{name}_low" in table:
-            halves = (
-                table[f"{name}_sd"] if f"{name}_sd" in table else (table[f"{name}_high"] - table[f"{name}_low"]) / 2
-            )
-            cells = [
-                " ± ".join(filter(None, [show_number(value, 3), show_number(half, 2)]))
-                for value, half in zip(cells, halves, strict=True)
-            ]
+        if f"{name}_sd" in table:
+            cells = _text(cells) + (" ± " + _text(table[f"{name}_sd"], 2)).where(table[f"{name}_sd"].notna(), "")
+        elif f"{name}_low" in table:
+            ends = " (" + _text(table[f"{name}_low"], 2) + " to " + _text(table[f"{name}_high"], 2) + ")"
+            cells = _text(cells) + ends.where(cells.notna(), "")
         shown[join_unit(labels[name], result.units.get(name))] = cells
     return pd.DataFrame(shown)
 
 
-def _rounded(cell: object) -> object:
+def _text(values: pd.Series, digits: int = 3) -> pd.Series:
+    return values.map(lambda value: show_number(float(f"{value:.{digits}g}"))).astype(str)
+
+
+def _rounded(cell: Any) -> Any:
     return float(f"{cell:.3g}") if isinstance(cell, float) else cell
 
 

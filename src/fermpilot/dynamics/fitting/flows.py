@@ -1,9 +1,6 @@
 """What the columns' units say of the volume that a feed brings and a withdrawal takes."""
 
-from fermpilot.dynamics.balance.layout import PARAMETERS, slot
 from fermpilot.dynamics.batches.columns import Columns
-from fermpilot.dynamics.batches.training import Training
-from fermpilot.dynamics.fitting.unknowns import Unknowns
 from fermpilot.tables.units import conversion, is_unit
 
 
@@ -27,14 +24,3 @@ def stated_flows(columns: Columns) -> dict[int, tuple[float, float]]:
         elif rough := conversion(unit, "L" + per) or conversion(unit, "kg" + per):
             flows[i] = rough * litre, 0.03 if name == columns.withdrawn else 0.3
     return flows
-
-
-def use_stated_flows(unknowns: Unknowns, training: Training) -> None:
-    columns = training.columns
-    for i, (volume, sd) in stated_flows(columns).items():
-        place = slot(PARAMETERS, "withdrawal" if columns.inputs[i] == columns.withdrawn else "inflow", i)
-        share = volume / unknowns.fixed["scale"][unknowns.measured.index(columns.volume or "")]
-        unknowns.parameters = [
-            each._replace(centre=share, scale=unknowns.scale(sd)) if each.slot == place else each
-            for each in unknowns.parameters
-        ]
