@@ -2,6 +2,7 @@
 
 Every tool starts from fermpilot's first round of max(10, 2d + 2) runs, plans three rounds of 4, and recommends one
 recipe. With --rough, the noise is 8% of the value and every round is shifted, with an SD of 5% of the response's range.
+The truth for the interval is then at the first round's level, as the prediction is.
 """
 
 import argparse
@@ -26,13 +27,13 @@ def first_round(factors, runs, seed):
 
 
 def campaign(tool, problem, seed, rough):
-    rng = np.random.default_rng(seed)
+    rng, shifts = np.random.default_rng(seed), []
 
     def measure(recipes):
         if not rough:
             return problem.measure(recipes, rng)
-        shift = ROUGH_SHIFT * problem.span * rng.standard_normal()
-        return problem.value(recipes) * (1 + ROUGH_NOISE * rng.standard_normal(len(recipes))) + shift
+        shifts.append(ROUGH_SHIFT * problem.span * rng.standard_normal())
+        return problem.value(recipes) * (1 + ROUGH_NOISE * rng.standard_normal(len(recipes))) + shifts[-1]
 
     X = first_round(problem.factors, problem.first_round, seed)
     y, rounds = measure(X), [1] * len(X)
@@ -42,7 +43,8 @@ def campaign(tool, problem, seed, rough):
         X, y, rounds = np.vstack([X, new]), np.r_[y, measure(new)], rounds + [number] * ROUND_SIZE
     seconds = (time.process_time() - start) / ROUNDS
     recipe, interval = tool(X, y, rounds if rough else None, seed).recommend()
-    holds = np.nan if interval is None else float(interval[0] <= problem.value(recipe[None])[0] <= interval[1])
+    truth = problem.value(recipe[None])[0] + (shifts[0] if rough else 0)
+    holds = np.nan if interval is None else float(interval[0] <= truth <= interval[1])
     return {"regret": problem.regret(recipe), "interval holds": holds, "CPU s per round": seconds}
 
 

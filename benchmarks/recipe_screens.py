@@ -25,7 +25,7 @@ def lenth(effects):
 
 def screens(count):
     """The effects are those of `fit.effects()`, without the fit that looks for mistyped results."""
-    study, rng = unit_study(11, 0), np.random.default_rng(0)
+    study, rng = unit_study(11, 0), np.random.default_rng(1)
     plan = study.design(12, kind="plackett-burman")[study.space.names]
     coded, rows = 2 * plan.to_numpy() - 1, []
     for _ in range(count):

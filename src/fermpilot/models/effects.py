@@ -19,7 +19,7 @@ from fermpilot.models.quadratic.terms import (
 from fermpilot.models.samples import Samples
 from fermpilot.models.screening import TermPrior, chances_active
 
-ACTIVE_CHANCE = 1 / 3  # below a half, since a factor that is missed is not studied again
+ACTIVE_CHANCE = 0.4  # below a half, since a factor that is missed is not studied again
 ACTIVE_SHARE = 0.25  # of the factors, before any result is seen
 NONE_ACTIVE = 0.2  # the further chance that it is all noise
 HEREDITY = 5  # each active parent makes an interaction or a square so many times likelier

@@ -16,6 +16,7 @@ DRAWS_EACH = 32
 CACHED_NUMBERS = 50_000  # work in pieces that stay in the processor's cache
 MOST_PARTICLES, FEWEST_PARTICLES = 64, 16
 MOST_MOVES, FEWEST_MOVES = 15, 6
+SATURATED_STAGES = 30
 UPSIDE_SDS = 2.5
 FANTASY_NOISE = 0.02  # of a run's variance: enough to keep the arithmetic sound for a repeat
 
@@ -56,15 +57,15 @@ def infer(data: PooledRuns, dome: float, rng: np.random.Generator) -> "MixturePo
     """Sample the particles in which factors matter, and weigh them against those in which none does."""
     n, dimensions = len(data.t), draws_needed(data)
     count = int(np.clip(4000 // n, FEWEST_PARTICLES, MOST_PARTICLES))
+    moves = int(np.clip(500 // n, FEWEST_MOVES, MOST_MOVES))
     # With few runs for each factor, the set of factors that matter takes longer to find.
-    effort = np.clip(4.5 * data.coding.factors / n, 1, 4)
-    moves = int(effort * np.clip(500 // n, FEWEST_MOVES, MOST_MOVES))
+    stages = round(SATURATED_STAGES * min(data.coding.factors / n, 1) ** 2)
 
     def score(z: np.ndarray, null: bool = False) -> np.ndarray:
         parts = np.array_split(z, min(len(z), 1 + len(z) * n * n // (2 * CACHED_NUMBERS)))
         return np.concatenate([log_likelihood(Particles(part, data, dome, null)) for part in parts])
 
-    z, evidence = temper(score, dimensions, count, moves, rng)
+    z, evidence = temper(score, dimensions, count, moves, rng, stages)
     null_z, null_evidence = temper(lambda z: score(z, True), dimensions, count, 1, rng)
     log_odds = -np.inf if data.is_flat else evidence - null_evidence
     chance_null = expit(logit(NULL_PRIOR) - log_odds)

@@ -11,7 +11,7 @@ from scipy.special import ndtr, ndtri
 from fermpilot.models.gp.data import PooledRuns
 
 SHARED_DRAWS = 20
-ACTIVE_IF_CURVED, ACTIVE_IN_A_PLANE = 4.5, 1.8  # the median number of factors that matter, however many are studied
+USUALLY_ACTIVE = 4.5  # the median number of factors that shape a curved surface, however many are studied
 INERT_RELEVANCE = 0.02
 EXPOSURE_RELEVANCE, EXPOSURE_SLOPE = 0.4, 1.5
 LEVEL_VARIANCE = 10.0
@@ -47,9 +47,9 @@ class Particles:
     def _draw_factors(self, own: np.ndarray, z: list[np.ndarray], curved: np.ndarray, flexible: np.ndarray) -> None:
         (few, uneven, bent, summed), d, owner = z, self.coding.factors, self.coding.owner
         # Sparsity of effects: only the highest draws count, at least one, and those are spread over a normal again.
-        rank, usual = ndtr(-own[:, :d]) + 1e-9, np.where(curved, ACTIVE_IF_CURVED, ACTIVE_IN_A_PLANE)
+        rank, usual = ndtr(-own[:, :d]) + 1e-9, np.where(curved, USUALLY_ACTIVE, 0.9 * np.sqrt(d))
         active_share = np.clip(
-            usual * np.exp(np.where(curved, 0.7, 1) * few) / d, 1.5 * rank.min(axis=1, keepdims=True), 1
+            usual * np.exp(0.7 * few) / d, 1.5 * rank.min(axis=1, keepdims=True), 1
         )
         score = -ndtri(np.minimum(rank / active_share, 1 - 1e-6)) * np.exp(0.4 * uneven)
         relevance = INERT_RELEVANCE + (rank < active_share) * _split_lognormal(score, 0.6, 0.35)

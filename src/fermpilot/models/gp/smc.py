@@ -25,17 +25,20 @@ def temper(
     particles: int,
     moves: int,
     rng: np.random.Generator,
+    fewest_stages: int = 1,
 ) -> tuple[np.ndarray, float]:
     """Equally weighted samples of z ~ N(0, I) × likelihood(z), and the log of the evidence.
 
     The likelihood is raised to a power that climbs from 0 to 1. After each rise the particles are resampled, and each
-    takes `moves` Metropolis steps; they take three times as many at the end.
+    takes `moves` Metropolis steps; they take three times as many at the end. A narrow mode that the first draws
+    miss counts in the evidence only if it is found on the way, so the power rises in at least `fewest_stages` steps.
     """
     z = rng.standard_normal((4 * particles, dimensions))
     log_like = np.concatenate([log_likelihood(part) for part in np.split(z, 4)])
     power, log_evidence, step_size = 0.0, 0.0, 0.7
     for stage in range(1, MAX_STAGES + 1):
-        rise = 1 - power if stage == MAX_STAGES else _next_rise(log_like, 1 - power, KEPT_SHARE * particles / len(z))
+        most = (1 - power) / max(fewest_stages - stage + 1, 1)
+        rise = most if stage == MAX_STAGES else _next_rise(log_like, most, KEPT_SHARE * particles / len(z))
         last = rise == 1 - power
         power += rise
         log_evidence += log_mean_exp(rise * log_like)

@@ -16,7 +16,7 @@ from fermpilot.recipe.runs.table import Runs
 from fermpilot.recipe.space.feasible import Space
 from fermpilot.recipe.spec import StudySpec
 
-CONVINCING_ODDS = 1.0  # a Bayes factor against "all noise", which pure noise passes about once in twelve times
+CONVINCING_ODDS = 1.1  # a Bayes factor against "all noise", which pure noise passes about once in twelve times
 EDGE_WELLS = "edge wells"
 
 
