@@ -62,6 +62,7 @@ def test_an_interaction_in_a_plackett_burman_design_is_not_taken_for_slopes():
     x = pydoe.pbdesign(11)[:, :8]
     found = effects(x, 3 * x[:, 0] + 2.5 * x[:, 4] + 3 * x[:, 0] * x[:, 4] + 0.5 * noise(12))
     assert set(found.query("active").index) == {"A", "E", "A×E"}
+    assert found.loc["A×E", "aliases"].startswith("partly B, C, D")
 
 
 def test_centre_points_give_one_curvature():

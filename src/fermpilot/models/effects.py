@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from fermpilot._wording import series
 from fermpilot.models.quadratic.coding import Curvature
 from fermpilot.models.quadratic.terms import (
     ALIAS_TOLERANCE,
@@ -23,6 +24,7 @@ ACTIVE_CHANCE = 0.4  # below a half, since a factor that is missed is not studie
 ACTIVE_SHARE = 0.25  # of the factors, before any result is seen
 NONE_ACTIVE = 0.2  # the further chance that it is all noise
 HEREDITY = 5  # each active parent makes an interaction or a square so many times likelier
+CORRELATED = 0.3
 CURVATURE: Term = ()
 
 
@@ -54,33 +56,24 @@ def effects_table(runs: Samples, names: Sequence[str], owners: Sequence[int]) ->
     error_df = max(df - len(active), 1)
     sd = np.sqrt((np.sum(_less(y, columns[:, active]) ** 2) + scatter) / error_df)
 
-    rows = []
-    for index in sorted({*_estimable(terms, columns, shown), *np.flatnonzero(is_active)}):
+    rows, estimable = [], _estimable(terms, columns, shown)
+    labels = ["Curvature" if term == CURVATURE else term_name(term, names) for term in terms]
+    for index in sorted({*estimable, *np.flatnonzero(is_active)}):
+        term, partners = terms[index], np.flatnonzero(twins[index])
         model = np.r_[index, active[active != index]]
         contrast = np.linalg.pinv(columns[:, model[independent_columns(columns[:, model])]])[0]
-        contrast *= 2 if len(set(terms[index])) == len(terms[index]) > 0 else 1
+        contrast *= 1 if term == CURVATURE or len(set(term)) < len(term) else 2
         effect, se = contrast @ y, sd * np.linalg.norm(contrast)
-        margin, group = stdtrit(error_df, 0.975) * se, [terms[i] for i in (index, *np.flatnonzero(twins[index]))]
-        name, *aliases = ("Curvature" if term == CURVATURE else term_name(term, names) for term in group)
-        taking_part = sorted({column for term in group if len(term) == 1 or term == group[0] for column in term})
-        rows.append(
-            (
-                name,
-                effect,
-                effect - margin,
-                effect + margin,
-                is_active[index],
-                chances[index],
-                se,
-                ", ".join(aliases),
-                taking_part,
-            )
-        )
+        low, high = effect + np.array([-1, 1]) * stdtrit(error_df, 0.975) * se
+        aliases = ", ".join(labels[i] for i in partners)
+        if not aliases and index not in estimable:
+            aliases = _partly(columns, index, shown, labels)
+        taking_part = [*term, *(terms[i][0] for i in partners if len(terms[i]) == 1)]
+        rows.append((labels[index], effect, low, high, is_active[index], chances[index], se, aliases, taking_part))
     headers = ["term", "effect", "effect_low", "effect_high", "active", "chance", "se", "aliases", "columns"]
     table = pd.DataFrame(rows, columns=headers).astype(dict.fromkeys(headers[1:7], float) | {"active": bool})
-    return table.loc[
-        (table["effect"] / table["se"]).abs().sort_values(ascending=False, kind="stable").index
-    ].reset_index(drop=True)
+    clearness = (table["effect"] / table["se"]).abs().round(6)
+    return table.iloc[np.argsort(-clearness.to_numpy(), kind="stable")].reset_index(drop=True)
 
 
 def _candidates(x: np.ndarray, owners: Sequence[int]) -> tuple[list[Term], np.ndarray]:
@@ -134,6 +127,15 @@ def _estimable(terms: list[Term], columns: np.ndarray, shown: list[int]) -> list
         if len(independent_columns(columns[:, group], given=before)) == len(group):
             listed += group
     return listed
+
+
+def _partly(columns: np.ndarray, index: int, shown: list[int], labels: list[str]) -> str:
+    """The terms that are correlated with this one, the closest first."""
+    others = np.array([i for i in shown if i != index], int)
+    r = np.abs(columns[:, index] @ columns[:, others]) / np.linalg.norm(columns[:, others], axis=0)
+    r = np.round(r / np.linalg.norm(columns[:, index]), 6)
+    partners = [labels[others[i]] for i in np.argsort(-r, kind="stable") if r[i] > CORRELATED]
+    return f"partly {series(partners, 3)}" if partners else ""
 
 
 def _less(values: np.ndarray, columns: np.ndarray) -> np.ndarray:

@@ -48,9 +48,7 @@ class Particles:
         (few, uneven, bent, summed), d, owner = z, self.coding.factors, self.coding.owner
         # Sparsity of effects: only the highest draws count, at least one, and those are spread over a normal again.
         rank, usual = ndtr(-own[:, :d]) + 1e-9, np.where(curved, USUALLY_ACTIVE, 0.9 * np.sqrt(d))
-        active_share = np.clip(
-            usual * np.exp(0.7 * few) / d, 1.5 * rank.min(axis=1, keepdims=True), 1
-        )
+        active_share = np.clip(usual * np.exp(0.7 * few) / d, 1.5 * rank.min(axis=1, keepdims=True), 1)
         score = -ndtri(np.minimum(rank / active_share, 1 - 1e-6)) * np.exp(0.4 * uneven)
         relevance = INERT_RELEVANCE + (rank < active_share) * _split_lognormal(score, 0.6, 0.35)
         self.relevance = (relevance / np.sqrt(_total(relevance**2) / d)[:, None])[:, owner]

@@ -64,9 +64,10 @@ def _second_order(fit: Optimiser, quadratic: Quadratic, terms: list[str]) -> str
         if alias.term in terms and not is_named:
             pairs.append(alias)
     unseen = [f"the curvature in {series(curved, 4)}"] if curved else []
-    unseen += [str(alias) for alias in pairs[:MOST_ALIASES_QUOTED]]
-    if len(pairs) > MOST_ALIASES_QUOTED:
-        unseen.append(f"and {len(pairs) - MOST_ALIASES_QUOTED} more")
+    quoted = pairs if len(pairs) <= MOST_ALIASES_QUOTED else pairs[:1]
+    unseen += map(str, quoted)
+    if len(quoted) < len(pairs):
+        unseen.append(f"and {len(pairs) - 1} more, which the report lists")
     sentence = f"These runs can't separate some terms from the others (they are aliased): {'; '.join(unseen)}."
     if fit.model != "quadratic":
         return f"{sentence} The intervals allow for that."

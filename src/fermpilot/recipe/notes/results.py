@@ -41,7 +41,7 @@ def fit_notes(fit: Optimiser) -> list[Note]:
             sentences += edges
         else:
             sentences += [*_gain(fit, main, best), *_extrapolation(fit, best), *edges]
-            sentences += list(_few_levels(fit)) or [_another_round(fit, main)]
+            sentences += list(_few_levels(fit)) or ([] if fit.study.is_computed(main) else [_another_round(fit, main)])
     if best.size > 1:
         sentences += [relevance_note(fit, each) for each in fit.study.measured if fit.evidence.learned(each.name)]
     return [*sentences, *blind_spots(fit), *bookkeeping(fit)]
@@ -136,10 +136,13 @@ def _gain(fit: Optimiser, response: Response, best: np.ndarray) -> Iterator[Note
         if sign != response.sign:
             verdict = "so it is no gain in itself"
             verdict += ": that is the price of the other goals and limits" if _is_constrained(fit) else ""
+        size = with_interval(abs(gain.value), low, high, unit)
+        if fit.study.is_computed(response):
+            size, verdict = amount(abs(gain.value), unit), "going by the prices"
         yield Note(
             "gain",
             f"Gain over {run}, the best run so far{aside}: the best recipe should {'raise' if sign > 0 else 'lower'} "
-            f"{name} by {with_interval(abs(gain.value), low, high, unit)}, {verdict}.",
+            f"{name} by {size}, {verdict}.",
         )
 
 
