@@ -121,8 +121,10 @@ def _show(outcome: "Outcome") -> None:
     say(f"\n{best.title}")
     show_facts(best.settings + best.results)
     if _is_screen(outcome):
-        say(f"\nEffects on {outcome.fit.study.response().name}, from the lowest level to the highest")
-        show_table(readable_effects(outcome.fit.effects()))
+        study = outcome.fit.study
+        name = (study.measured[0] if study.is_computed(study.response()) else study.response()).name
+        say(f"\nEffects on {name}, from the lowest level to the highest")
+        show_table(readable_effects(outcome.fit.effects(name)))
     say()
     show_notes(outcome.notes)
     if outcome.next_study is not None:
