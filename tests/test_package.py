@@ -42,9 +42,7 @@ def test_the_demo_does_both_jobs_and_its_files_are_valid_input(cli):
     reports = cli("demo", "--json").json["reports"]
     pages = {name: Path(path).read_text(encoding="utf-8") for name, path in reports.items()}
     assert "Best recipe" in pages["recipe"]
-    assert all(
-        "simulated" in pages[name].split("<h1>")[1].split("</h1>")[0] for name in ("model", "control", "campaign")
-    )
+    assert all("simulated" in pages[name].split("<h1>")[1].split("</h1>")[0] for name in ("model", "control", "plan"))
     folder = Path(reports["recipe"]).parent
     assert cli("optimize", folder / "iturin-runs.csv", "--json").json["runs"] == 10
     assert fp.load_model(folder / "simulated-model.json").feed_effect_proven

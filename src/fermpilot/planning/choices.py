@@ -114,6 +114,11 @@ class Choices:
     def feed_start_h(self, vector: np.ndarray, feed: str) -> float:
         return float(vector[self._parts[feed].start - 1])
 
+    def feed_span_h(self, vector: np.ndarray, feed: str) -> float:
+        """From a feed's start to the last row before the harvest."""
+        last_h = float(np.interp(vector[0], self.times[1:], self.times[:-1]))
+        return max(last_h - self.feed_start_h(vector, feed), self.task.interval_h)
+
     def shifts(self, vector: np.ndarray) -> dict[str, np.ndarray]:
         return dict(zip(self.task.conditions, vector[1 : len(self._leading)].reshape(-1, 3), strict=True))
 
@@ -129,7 +134,7 @@ class Choices:
             rows[self.first :, self.places[name]] = mixed(before, after, at_h)
         for name, curve in self.curves.items():
             start_h = self.feed_start_h(vector, name)
-            shares = (times - start_h) / max(vector[0] - interval_h - start_h, interval_h)
+            shares = (times - start_h) / self.feed_span_h(vector, name)
             feeds = curve.values(self.levels(vector, name), shares)
             rows[self.first :, self.places[name]] = mixed(self.task.feed_limits[name][0], feeds, start_h)
         return rows
@@ -158,6 +163,13 @@ class Choices:
             total += (np.hypot(np.diff(slopes), 0.2) - 0.2).sum(axis=1)
         return total
 
+    def outlay(self, totals: np.ndarray) -> np.ndarray:
+        """How much is fed, as the mean over the chosen feeds of about the logarithm of their totals."""
+        hours = np.sum(np.diff(self.times)[:, None] / self._hours, axis=0)
+        return np.mean(
+            [np.log1p((totals / hours)[:, self.places[name]] / small) for name, small in self.small.items()], axis=0
+        )
+
     def widths(self) -> dict[str, float]:
         """The range of each chosen condition in the past batches."""
         return {name: np.ptp(self.task.model.summary.input_ranges[name]) or 1.0 for name in self.task.conditions}
@@ -182,9 +194,7 @@ class Choices:
         for name, curve in self.curves.items():
             feeds, part = rows[self.first :, self.places[name]], self._parts[name]
             vector[part.start - 1] = min(times[np.argmax(feeds > 0.2 * feeds.mean())], self.high[part.start - 1])
-            shares = (times - vector[part.start - 1]) / max(
-                vector[0] - self.task.interval_h - vector[part.start - 1], 1e-9
-            )
+            shares = (times - vector[part.start - 1]) / self.feed_span_h(vector, name)
             inside = (shares >= 0) & (times < vector[0])
             basis = np.array([np.interp(shares[inside], curve.shares, unit) for unit in np.eye(len(curve.shares))])
             vector[part] = np.arcsinh(np.maximum(np.linalg.lstsq(basis.T, feeds[inside])[0], 0) / self.small[name])

@@ -5,30 +5,29 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from fermpilot._wording import series
-from fermpilot.notes import Note, as_note
-from fermpilot.planning.proposal import Proposal
+from fermpilot.dynamics.validation.left_out import rmse, scored
+from fermpilot.notes import Note
+from fermpilot.planning.proposal import Interval, Proposal
 
 _SAME = 0.05  # the root-mean-square spread, on the choices' scales, of feeds that hardly differ
 _BEYOND = 0.1  # on those scales, and as a share of a signal's highest reading
-_WIDEST = 4.0  # the ratio of the ends of the harvest's interval, from which it tells nothing
+_WIDEST = 4.0  # the ratio of the ends of the gain's interval, from which it tells nothing
 _UNSUPPORTED = "These batches can't support a plan"
 
 
-def doubts(best: Proposal) -> Iterator[Note]:
+def doubts(best: Proposal, gain: Interval) -> Iterator[Note]:
     choices, task = best.choices, best.choices.task
     spreads = np.sqrt(choices.scaled(choices.experience.rows, 0).var(axis=0).mean(axis=0))
     if same := [name for name, spread in zip(task.feed_limits, spreads, strict=False) if spread < _SAME]:
         text = f"{_UNSUPPORTED}: all had nearly the same {series(same)}, so the effect of another is a guess."
         yield Note("unsupported", text, "check")
-    if any(as_note(note).code == "no_skill" and f" {task.product} " in note for note in task.model.notes):
-        yield Note(
-            "unsupported", f"{_UNSUPPORTED}: the model can't forecast {task.product} in a left-out batch.", "check"
-        )
-    _, low, high = best.interval(best.harvests, task.product)
-    if not high < _WIDEST * low:
-        yield Note(
-            "unsupported", f"{_UNSUPPORTED}: the harvest could be anything from {low:.2g} to {high:.2g}.", "check"
-        )
+    forecasts = scored(task.model.left_out, task.product, "whole")
+    if not rmse(forecasts) < forecasts["measured"].std():
+        text = f"{_UNSUPPORTED}: the model can't forecast {task.product} over a batch that it has not seen."
+        yield Note("unsupported", text, "check")
+    if not 1 + gain.high < _WIDEST * (1 + gain.low):
+        text = f"{_UNSUPPORTED}: its gain could be anything from {gain.low:+.0%} to {gain.high:+.0%}."
+        yield Note("unsupported", text, "check")
 
 
 def ceiling_notes(best: Proposal, keepable_from: Mapping[str, float]) -> Iterator[Note]:
@@ -41,7 +40,7 @@ def ceiling_notes(best: Proposal, keepable_from: Mapping[str, float]) -> Iterato
             text = f"Even the lowest feeds don't keep {name} under {limit}. In this plan it stays under it {chance}."
             yield Note("ceiling_missed", text, "check")
         elif from_h > best.choices.start_h:
-            text = f"{name} is above {limit} at first, whatever is fed. From {from_h:.3g} h it stays under it {chance}."
+            text = f"{name} may pass {limit} at first, whatever is fed. From {from_h:.3g} h it stays under it {chance}."
             yield Note("ceiling_late", text, "caution")
         else:
             yield Note("ceiling", f"{name} stays under {limit} {chance}.")

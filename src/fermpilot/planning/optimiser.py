@@ -17,6 +17,7 @@ CAUTION = 0.5  # the members' SDs of the gain that are taken off it
 ANCHOR = 0.0
 _FLOOR = 0.05  # of the usual harvest: a batch that makes less has failed, and it matters little by how much
 _GUESSES = 24
+_CUTS = np.geomspace(0.002, 1, 12)  # shares of the feeds
 _SOFT = 0.02  # rounds the corner of an improvement
 _APART = 0.25  # the root-mean-square distance, on the choices' scales, from which two schedules count as different
 _REPULSION = 0.05
@@ -105,18 +106,27 @@ class Optimiser:
 
     def _finished(self, choices: Choices, vector: np.ndarray, merit: Merit, iterations: int = 8) -> Proposal:
         """A few scenarios misjudge how near a ceiling is. The many correct that, and have the last word."""
-        task = choices.task
-        choices, vector = choices.settled(vector)
+        task, (choices, vector) = choices.task, choices.settled(vector)
         search = Search(choices, self.few)
-        reached = self._reached(Proposal(choices, vector, self.many), search)
-        vector = search.corrected(vector, reached).climb(vector, merit, iterations)
-        for cut in (0, *0.002 * 2.0 ** np.arange(9), 1):
-            proposal = Proposal(
-                choices, choices.with_feeds_times(vector, dict.fromkeys(task.feed_limits, 1 - cut)), self.many
+
+        def cut_by(share: float) -> Proposal:
+            return Proposal(
+                choices, choices.with_feeds_times(vector, dict.fromkeys(task.feed_limits, 1 - share)), self.many
             )
-            is_in_bottles = all(proposal.totals[choices.places[name]] <= most for name, most in task.max_total.items())
-            if is_in_bottles and max(self._reached(proposal, search).values(), default=0) <= 1:
+
+        reached = self._reached(cut_by(0), search)
+        for _ in range(3):
+            vector = search.corrected(vector, reached).climb(vector, merit, iterations)
+            reached = self._reached(proposal := cut_by(0), search)
+            if max(reached.values(), default=0) <= 1.01:
                 break
+        avoidable = [name for name, share in reached.items() if share > 1 >= self._reached(cut_by(1), search)[name]]
+        for share in _CUTS:
+            reached = self._reached(proposal, search)
+            is_in_bottles = all(proposal.totals[choices.places[name]] <= most for name, most in task.max_total.items())
+            if is_in_bottles and all(reached[name] <= 1 for name in avoidable):
+                break
+            proposal = cut_by(share)
         return proposal
 
     @staticmethod

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import product as combinations
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,7 +18,7 @@ from fermpilot.planning.curves import LAWS
 from fermpilot.planning.harvest import repeated_harvest
 from fermpilot.planning.notes import beyond_data, ceiling_notes, doubts, setting_notes
 from fermpilot.planning.optimiser import Optimiser
-from fermpilot.planning.proposal import Proposal
+from fermpilot.planning.proposal import Interval, Proposal
 from fermpilot.planning.search import Search
 from fermpilot.planning.so_far import SoFar, planning_from, so_far
 from fermpilot.planning.task import Range, Task, checked_task
@@ -27,14 +26,6 @@ from fermpilot.tables.files import PathLike
 
 MAX_SUGGESTIONS = 24
 _WORTHWHILE = 0.03  # of the harvest: less is lost in the spread between batches
-
-
-class Interval(NamedTuple):
-    """An expected value, and the ends of its 95% interval."""
-
-    value: float
-    low: float
-    high: float
 
 
 class Plan:
@@ -99,7 +90,7 @@ class Plan:
     @cached_property
     def doubts(self) -> list[Note]:
         """Why the batches can't support a plan. If they can, it is empty."""
-        return list(doubts(self.proposal))
+        return list(doubts(self.proposal, self.gain))
 
     @property
     def supported(self) -> bool:

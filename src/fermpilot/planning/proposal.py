@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,14 @@ from fermpilot.planning.scenarios import Scenarios
 
 # A search picks what its few members happen to favour, so a real batch more often falls short than exceeds.
 _WIDER_BELOW = 1.25
+
+
+class Interval(NamedTuple):
+    """An expected value, and the ends of its 95% interval."""
+
+    value: float
+    low: float
+    high: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,8 +117,8 @@ class Proposal:
     def law(self, feed: str) -> dict[str, float]:
         """The parameters of a feed that follows a `Law`."""
         choices, curve = self.choices, self.choices.curves[feed]
-        start_h, interval_h = choices.feed_start_h(self.vector, feed), choices.task.interval_h
+        start_h = choices.feed_start_h(self.vector, feed)
         first, last = rounded(choices.levels(self.vector, feed)[[0, -1]], 3)
-        hours, is_exponential = max(self.end_h - interval_h - start_h, interval_h), curve == Law("exponential")
+        hours, is_exponential = choices.feed_span_h(self.vector, feed), curve == Law("exponential")
         slope, exponent = (np.nan, np.log(last / first) / hours) if is_exponential else ((last - first) / hours, np.nan)
         return {"start_h": start_h, "first": first, "last": last, "slope": slope, "exponent": exponent}

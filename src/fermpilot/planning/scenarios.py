@@ -30,10 +30,12 @@ class Scenarios:
         draws = np.stack([draws, -draws], axis=1).reshape(-1, 1 + _STAGES, size)
         sds = np.sqrt(np.maximum(known.covariances.diagonal(axis1=1, axis2=2), 1e-200))
         roots = np.linalg.cholesky(known.covariances / sds[:, None] / sds[..., None] + 1e-4 * np.eye(size))
-        shifts = sds[self.members] * np.einsum("nij,nj->ni", roots[self.members], draws[:, 0])
-        self.firsts = np.maximum(
-            known.means[self.members] + shifts, np.minimum(known.floors + 0.1 * known.means, known.means)[self.members]
-        )
+        means, sds = known.means[self.members], sds[self.members]
+        scores = np.einsum("nij,nj->ni", roots[self.members], draws[:, 0])
+        # Amounts are log-normal, so that they stay positive.
+        variances = np.log1p(np.minimum(sds / np.maximum(means, 1e-100), 3) ** 2)
+        amounts = means * np.exp(np.sqrt(variances) * scores - variances / 2)
+        self.firsts = np.where(np.isfinite(known.floors), amounts, means + sds * scores)
         self._luck = draws[:, 1:] * balance.parameters["drift"][self.members][:, None, balance.active]
         # The substrate's drift stands for noise in its assays' timing. Added in jumps, it would be bursts of feed.
         self._luck[..., balance.active == SUBSTRATE] = 0
@@ -48,7 +50,9 @@ class Scenarios:
         All after the first must be slight changes of it. Those that only change feeds follow from its Jacobians.
         """
         balance, changes = self.balance, inputs[1:] - inputs[0]
-        channels = np.array([~_UNREAD[name] if name in _UNREAD else balance.measured.index(name) for name in names])
+        channels = np.array(
+            [~_UNREAD[name] if name in _UNREAD else balance.measured.index(name) for name in names], np.int64
+        )
         in_kernel = balance.weights[:, len(balance.bumps) :].any(axis=(0, 2)) | balance.bumps[
             :, 1, 1 : 1 + balance.input_count
         ].any(axis=0)

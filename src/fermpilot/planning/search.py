@@ -14,7 +14,7 @@ from fermpilot.planning.harvest import harvest
 from fermpilot.planning.scenarios import Scenarios
 
 # Costs in log harvest: of the mean square of a schedule's distance beyond the past batches, and of its bends.
-ROUGHNESS = 0.003
+ROUGHNESS, THRIFT = 0.003, 0.02
 _WINDOWS = 8  # a ceiling is one constraint in each of so many parts of the run
 _NUDGE = 1e-5
 _STEEPNESS = 8.0  # scales the merit so that its curvature is about 1, as the solver first assumes
@@ -60,7 +60,13 @@ class Search:
         novelty = np.mean(beyond.sum(axis=2) * choices.before_harvest(end_h)[:, choices.first :], axis=1)
         novelty += 4 * np.maximum(end_h / choices.experience.end_h - 1, 0) ** 2
         harvests = harvest(task, self.scenarios, signals[:, :, -1, 0], signals[:, :, -1, 1], end_h, totals)
-        return Assessment(harvests, scaled, novelty, ROUGHNESS * choices.roughness(vectors), np.hstack(slack))
+        return Assessment(
+            harvests,
+            scaled,
+            novelty,
+            ROUGHNESS * choices.roughness(vectors) + THRIFT * choices.outlay(totals),
+            np.hstack(slack),
+        )
 
     @cached_property
     def _envelope(self) -> np.ndarray:
