@@ -49,7 +49,7 @@ def growth_errors(process, count, seed):
         yield from zip(found.growth_rate - truth, spline - truth, holds, strict=True)
 
 
-def rates(seeds=range(3)):
+def rates(seeds=range(5)):
     for count in (4, 1):
         rows = {}
         for name, process in PROCESSES.items():

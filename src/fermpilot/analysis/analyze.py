@@ -102,10 +102,10 @@ def analyze(
         *([findings.NO_BAND] if len(everyone) > 1 and not bands else []),
         *findings.basis_notes(balance, training, concentrations),
         *findings.slip_notes(slips),
-        *findings.unassayed_notes(everyone, columns),
+        *findings.unassayed_notes(everyone, columns, balance.start_h),
         *reading_notes(table),
     ]
-    units = {name: unit_of(table, name) for name in table}
+    units = {name: unit_of(table, name) for name in table.columns}
     units |= result_units(columns, bool(columns.substrate or concentrations))
     strains = (name for name in columns.categories if summary[name].nunique() > 1)
     return Analysis(

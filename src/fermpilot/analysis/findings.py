@@ -17,8 +17,10 @@ from fermpilot.dynamics.batches.columns import Columns
 from fermpilot.dynamics.batches.training import Training
 from fermpilot.dynamics.fitting.flows import stated_flows
 from fermpilot.notes import Note
+from fermpilot.tables.display import show_number
 
 NO_BAND = Note("no_band", f"A band to compare with takes {FEWEST_UNNAMED} batches, or 2 that are named as good.")
+_LATE = 0.2  # of a batch
 _MOST_TOLD = 8
 _OVERFED, _LOST = 0.15, 0.15  # shares of the feed and of the product that are worth a note
 
@@ -52,14 +54,14 @@ def batch_notes(summary: pd.DataFrame, columns: Columns) -> Iterator[Note]:
     if overfed := [row for row in rows if row.get("feed_piled_up", 0) > _OVERFED]:
         cases = (
             f"{row['batch']} ({row['feed_piled_up']:.0%} of the feed, from {row['piled_up_from_h']:.3g} h, "
-            f"up to {columns.with_unit(substrate, row['max_substrate'])})"
+            f"up to {_shown(row['max_substrate'], columns.unit(substrate))})"
             for row in sorted(overfed, key=lambda row: -row["feed_piled_up"])
         )
         yield Note("overfed", f"Overfed, so that {substrate} piled up: {series(cases)}.", "check")
     if lost := [row for row in rows if row.get("product_lost", 0) > _LOST]:
         cases = (
             f"{row['batch']} ({row['product_lost']:.0%} after {row['lost_from_h']:.3g} h; highest "
-            f"{row['max_titer']:.3g}, last {columns.with_unit(product, row['final_titer'])})"
+            f"{_shown(row['max_titer'])}, last {_shown(row['final_titer'], columns.unit(product))})"
             for row in sorted(lost, key=lambda row: -row["product_lost"] * row["max_titer"])
         )
         yield Note("product_lost", f"Lost {product}, beyond what dilution explains: {series(cases, 8)}.", "check")
@@ -78,7 +80,7 @@ def departure_notes(
         rest = departures[(departures["batch"] == first["batch"]) & (departures["signal"] != first["signal"])]
         text = (
             f"{first['batch']} departs from {others} at {first['from_h']:.3g} h, when {first['signal']} goes "
-            f"{first['side']} their band ({first['value']:.3g} against {first['usual']:.3g} at "
+            f"{first['side']} their band ({_shown(first['value'])} against {_shown(first['usual'])} at "
             f"{first['furthest_h']:.3g} h)."
         )
         is_earlier = rest["from_h"] < first["from_h"]
@@ -97,18 +99,32 @@ def _briefly(row: Mapping[Any, Any]) -> str:
 
 
 def slip_notes(slips: Mapping[str, Sequence[Slip]]) -> Iterator[Note]:
-    cases = [
-        f"{batch}'s {slip.signal} at {slip.time_h:.4g} h ({slip.value:.3g}, where {slip.expected:.3g} was expected)"
-        for batch, some in slips.items()
-        for slip in some
-    ]
-    if cases:
-        yield Note("slips", f"Left out as likely slips, since the next reading is back on course: {series(cases)}.")
+    for code, left_out, text in (
+        ("slips", True, "Left out as likely slips, since the next reading is back on course"),
+        ("last_off_course", False, "Off course but followed, since no later reading tells a slip from a change"),
+    ):
+        cases = [
+            f"{batch}'s {slip.signal} at {slip.time_h:.4g} h "
+            f"({_shown(slip.value)}, where {_shown(slip.expected)} was expected)"
+            for batch, some in slips.items()
+            for slip in some
+            if slip.left_out == left_out
+        ]
+        if cases:
+            yield Note(code, f"{text}: {series(cases)}.")
 
 
-def unassayed_notes(batches: Sequence[Batch], columns: Columns) -> Iterator[Note]:
+def unassayed_notes(batches: Sequence[Batch], columns: Columns, start_h: float) -> Iterator[Note]:
     if names := [batch.name for batch in batches if len(np.unique(batch.assays.times)) < 2]:
         yield Note("short_batch", f"No rates for {listed(names)}: they take two assays of {columns.output}.", "caution")
+    spans = {batch.name: batch.assays.times[[0, -1]] - start_h for batch in batches if batch.name not in names}
+    if late := [f"{name} ({start_h + first:.3g} h)" for name, (first, last) in spans.items() if first > _LATE * last]:
+        text = f"Rates and yields start at the first assay of {columns.output}, which is late in {series(late)}."
+        yield Note("late_assays", text, "caution")
+
+
+def _shown(value: float, unit: str = "") -> str:
+    return f"{show_number(round(value, 9), 3)} {unit}".strip()
 
 
 def basis_notes(balance: Balance, training: Training, concentrations: Mapping[int, Concentration]) -> Iterator[Note]:
@@ -134,7 +150,8 @@ def basis_notes(balance: Balance, training: Training, concentrations: Mapping[in
         if volume_known:
             found = p["supply"][:, unknown[0]] * p["scale"][:, balance.measured.index(columns.substrate)]
             low, high = np.quantile(found / np.maximum(p["inflow"][:, unknown[0]], 1e-30), [0.05, 0.95])
-            text += f", at {low:.3g} to {columns.with_unit(columns.substrate, high)} for {columns.inputs[unknown[0]]}"
+            unit = columns.unit(columns.substrate)
+            text += f", at {_shown(low)} to {_shown(high, unit)} for {columns.inputs[unknown[0]]!r}"
         feeds = listed(columns.inputs[i] for i in unknown)
         advice = f"Uptake rates and yields rest on it. Give it for {feeds} with --feed-concentration."
         yield Note("concentration_estimated", f"{text}. {advice}", "caution")

@@ -54,9 +54,13 @@ def figures(course: Pseudobatch, columns: Columns, start_h: float, end_h: float)
         if (inside := np.flatnonzero((times >= start_h) & (times <= end_h))).size:
             part, peak = part_of(name, columns), inside[values[inside].argmax()]
             row |= {f"max_{part}": values[peak], f"max_{part}_h": times[peak], f"final_{part}": values[inside[-1]]}
-    for part, name in (("biomass", columns.output), ("product", columns.product)):
-        if name and (ends := covered(name, columns.substrate or name)):
-            row |= _yield(f"{part}_yield", course, columns, name, ends)
+    if ends := covered(columns.output, columns.substrate or columns.output):
+        # Up to the most that there was: cells that die later were made all the same.
+        times = course.times.clip(ends[0], ends[1])
+        ends[1] = times[course.at(course.held(columns.output), times).mean(axis=(1, 2)).argmax()]
+        row |= _yield("biomass_yield", course, columns, columns.output, ends)
+    if columns.product and (ends := covered(columns.product, columns.substrate or columns.product)):
+        row |= _yield("product_yield", course, columns, columns.product, ends)
     if columns.product and (ends := covered(columns.product)):
         made = np.diff(course.at(course.held(columns.product), ends), axis=0) / course.at(course.dilution, ends[1:])
         row["productivity"] = made.mean() / (ends[1] - ends[0])

@@ -36,7 +36,7 @@ class Pseudobatch:
     def assays(self, name: str) -> Series:
         """Without the slips, and with the mean of any replicates."""
         times, values = self.batch.readings[name]
-        slips = {(slip.time_h, slip.value) for slip in self.slips if slip.signal == name}
+        slips = {(slip.time_h, slip.value) for slip in self.slips if slip.signal == name and slip.left_out}
         kept = np.array([each not in slips for each in zip(times, values, strict=True)] if slips else times >= 0, bool)
         times, place = np.unique(times[kept], return_inverse=True)
         return Series(times, np.bincount(place, values[kept]) / np.bincount(place))
@@ -100,6 +100,6 @@ def running_total(steps: np.ndarray) -> np.ndarray:
 
 
 def _interpolated(at: np.ndarray | list[float], times: np.ndarray, course: np.ndarray) -> np.ndarray:
-    place = np.interp(at, times, np.arange(len(times)))
+    place = np.interp(np.asarray(at), times, np.arange(len(times)))
     row, share = place.astype(int), (place % 1)[:, None, None]
     return (1 - share) * course[row] + share * course[np.minimum(row + 1, len(times) - 1)]

@@ -53,7 +53,9 @@ def spare_columns(table: pd.DataFrame, columns: Columns) -> list[str]:
     """The columns of numbers that have no part."""
     taken = {*columns.names, find_column(table, "time_h")}
     taken |= {companion(table, str(name), kind) for name in table for kind in ("sd", "n", "below")}
-    return [name for name in table if name not in taken and not role_of(name) and table[name].dtype.kind in "if"]
+    return [
+        name for name in table.columns if name not in taken and not role_of(name) and table[name].dtype.kind in "if"
+    ]
 
 
 def read_with(table: pd.DataFrame, columns: Columns, others: Sequence[str], optional: bool = False) -> list[Batch]:

@@ -22,6 +22,7 @@ class Slip(NamedTuple):
     time_h: float
     value: float
     expected: float
+    left_out: bool = True  # a batch's last reading is followed, since nothing shows it wrong
 
 
 class Smoothed(NamedTuple):
@@ -81,14 +82,15 @@ def _without_slips(balance: Balance, timeline: Timeline) -> tuple[np.ndarray, li
             is_sound = judge(value - expected, sd**2, expected, 0.0, 0.0)[0] > 0.5
             if channel in doubted:
                 earlier, slip = doubted.pop(channel)
-                if is_sound and (value - expected) / (slip.value - slip.expected) < 1 / 3:
+                # A pool that has run dry by now reads 0 whatever it held before.
+                if is_sound and expected > 2 * sd and (value - expected) / (slip.value - slip.expected) < 1 / 3:
                     readings[earlier, channel] = np.nan
                     slips.append(slip)
             elif not is_sound:
                 doubted[channel] = row, Slip(name, filter_.time_h, value, expected)
                 continue
             filter_.update(name, value, trusted=True)
-    return readings, slips
+    return readings, slips + [slip._replace(left_out=False) for _, slip in doubted.values()]
 
 
 class _Forward:

@@ -25,6 +25,8 @@ def result_units(columns: Columns, on_substrate: bool) -> dict[str, str]:
         "product_yield": _ratio(product, used),
         "productivity": _per_hour(product),
     }
+    if not on_substrate:
+        units |= {name: units[name] or f"on {columns.inputs[0]}" for name in ("biomass_yield", "product_yield")}
     units |= {f"{which}_{part_of(name, columns)}": unit(name) for name in columns.assayed for which in ("max", "final")}
     units |= {name + end: text for name, text in units.items() for end in ("_low", "_high", "_sd")}
     return units | {f"total_{name}": text for name, text in totals.items()}

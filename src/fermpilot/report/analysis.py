@@ -62,8 +62,8 @@ def headlines(result: Analysis) -> list[tuple[str, str, str]]:
     for name in ("max_titer", "productivity", "max_biomass", "max_growth_rate", "biomass_yield"):
         if name not in rows or not len(values := rows[name].dropna()):
             continue
-        best, label = values.idxmax(), _SHOWN[name]
-        detail = f"at {rows.at[best, f'{name}_h']:.3g} h" if f"{name}_h" in rows else "over the batch"
+        best, label = str(values.idxmax()), _SHOWN[name]
+        detail = f"at {rows[f'{name}_h'][best]:.3g} h" if f"{name}_h" in rows else "over the batch"
         if len(rows) > 1:
             label = label if label.startswith("Highest") else f"Highest {label.lower()}"
             detail = f"{best}, {detail}; the median is {show_number(_rounded(values.median()), 3)}"
@@ -82,7 +82,7 @@ def shown_table(result: Analysis, table: pd.DataFrame) -> pd.DataFrame:
         cells = table[name].map(_rounded)
         if f"{name}_sd" in table:
             cells = _text(cells) + (" ± " + _text(table[f"{name}_sd"], 2)).where(table[f"{name}_sd"].notna(), "")
-        elif f"{name}_low" in table:
+        elif name.endswith("_yield"):
             ends = " (" + _text(table[f"{name}_low"], 2) + " to " + _text(table[f"{name}_high"], 2) + ")"
             cells = _text(cells) + ends.where(cells.notna(), "")
         shown[join_unit(labels[name], result.units.get(name))] = cells

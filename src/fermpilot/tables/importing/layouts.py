@@ -62,7 +62,7 @@ def _export(layout: Layout, headers: Mapping[int, Header], columns: Sequence[Seq
     cells = pd.DataFrame({name: columns[position] for position, (name, _) in headers.items()}, dtype=object)
     cells.attrs = {**place.attrs, "units": dict(headers.values())}
     export = Export(cells, grid.delimiter, grid.sheet)
-    dates = {name: found for name in filter(_DATE_NAME.search, cells) if (found := _serial_dates(export, name))}
+    dates = {name: found for name in filter(_DATE_NAME.search, cells.columns) if (found := _serial_dates(export, name))}
     return Export(cells.assign(**dates), grid.delimiter, grid.sheet) if dates else export
 
 
