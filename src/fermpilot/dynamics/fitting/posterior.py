@@ -16,7 +16,7 @@ from fermpilot.dynamics.fitting.objective import Objective
 from fermpilot.dynamics.fitting.unknowns import Layout, Unknowns
 
 MEMBERS = 12
-STEPS = 10, 6
+STEPS = 10, 8
 _FOLD_MEMBERS, _FOLD_STEPS = 4, 3
 _SEARCH_BATCHES = 12  # the members find their way on this many
 _FIRST_NOISE = 3.0  # times the priors' centres: a start that is far off must not be held to every wiggle
