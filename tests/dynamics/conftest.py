@@ -1,6 +1,7 @@
 import pytest
 
 import fermpilot as fp
+from benchmarks.cultures import CULTURES
 from fermpilot.simulation.plants import LYSOZYME
 
 
@@ -27,3 +28,13 @@ def either(request):
 @pytest.fixture(scope="session")
 def new_batch():
     return LYSOZYME.batches(1, 31)
+
+
+@pytest.fixture(scope="session")
+def induced():
+    return CULTURES["induced bacterium"]
+
+
+@pytest.fixture(scope="session")
+def induced_batches(induced):
+    return induced.batches(5, 1)

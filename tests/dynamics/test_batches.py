@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,13 +7,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fermpilot as fp
-from fermpilot.dynamics.batches import find_feeds
 from fermpilot.dynamics.batches.batch import Series
 from fermpilot.dynamics.batches.columns import Columns
+from fermpilot.dynamics.batches.roles import assign_columns
 from fermpilot.dynamics.batches.table import read_batches
 from fermpilot.dynamics.batches.timeline import lay_out
+from fermpilot.tables.reading.reader import as_table
 
 NAN = np.nan
+CASES = Path(__file__).with_name("cases")
 
 
 def table(**changes):
@@ -42,7 +46,7 @@ def test_a_feed_holds_within_its_batch_and_never_into_the_next():
 def test_assays_keep_their_times_and_replicates_each_count():
     batch = read_batches(table(batch="A", time_h=[4, 1.3, 1.3, 0, -2, 2.7]), Columns())[0]
     timeline = lay_out(batch, ["biomass"], 0.0, 4.0, 1.0)
-    rows = timeline.assay_rows
+    rows = ~np.isnan(timeline.readings[:, 0])
     assert timeline.times[rows].tolist() == [0, 1.3, 1.3, 2.7, 4]
     assert timeline.readings[rows, 0].tolist() == [1, 2, 4, 5, 1]
 
@@ -62,9 +66,68 @@ def test_excluded_rows_lose_their_readings_and_keep_their_inputs():
     assert first.inputs[0].values.tolist() == [1, 3]
 
 
-def test_feeds_are_told_from_conditions():
-    more = table(temp=[30.0, 31, 37] * 2, glycerol=[0.0, 0, 5] * 2, salt_feed=[4.0, 4, 5] * 2)
-    assert find_feeds(more, Columns(inputs=("feed", "temp", "glycerol", "salt_feed"))) == (True, False, True, True)
+def parts(more, **arguments):
+    return assign_columns(as_table(table(**more)), "biomass", ["feed", *more], **arguments)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "is_condition"),
+    [
+        ("temp", [30, 31, 37], True),
+        ("feed_temperature", [20, 21, 22], True),
+        ("x (rpm)", [200, 600, 900], True),
+        ("redox", [-20, 5, 40], True),
+        ("glycerol", [0, 0, 5], False),
+        ("salt_feed", [4, 4, 5], False),
+        ("methanol (g/h)", [3, 3, 3], False),
+    ],
+)
+def test_a_further_input_is_a_rate_unless_its_name_or_unit_says_otherwise(name, values, is_condition):
+    assert len(parts({name: values * 2}).conditions) == is_condition
+
+
+@pytest.mark.parametrize(("name", "values"), [("IPTG", [0, 0, 1]), ("methanol", [3, 3, 3])])
+def test_an_input_that_could_be_either_gets_a_question_until_it_is_declared(name, values):
+    with pytest.raises(fp.InputError, match=f"'{name}' could be a feed's rate, or a condition.*--condition"):
+        parts({name: values * 2})
+    assert parts({name: values * 2}, conditions=[]).feeds == ("feed", name)
+    assert assign_columns(table(**{name: values * 2}), "biomass", ["feed"], conditions=[name]).feeds == ("feed",)
+
+
+@pytest.mark.parametrize("name", ["feed (mL)", "feed_g", "feed total", "feed"])
+def test_a_running_total_is_no_rate(name):
+    totals = pd.read_csv(CASES / "running-total.csv").rename(columns={"feed (mL)": name})
+    with pytest.raises(fp.InputError, match="running total"):
+        fp.identify(totals, inputs=[name])
+
+
+def test_amounts_are_refused_as_rates_and_rising_rates_are_not():
+    with pytest.raises(fp.InputError, match="in mL, which is an amount.*--bolus"):
+        fp.identify(CASES / "bolus.csv")
+    hours = np.arange(20.0)
+    for name, feed in (("feed", (hours > 4) * np.exp(0.2 * hours)), ("feed (mL/h)", hours), ("feed_g_h", 1 + hours)):
+        rising = as_table(pd.DataFrame({"time_h": hours, name: feed, "biomass": 1.0}))
+        assert len(assign_columns(rising, "biomass", [name]).feeds) == 1
+
+
+@given(st.lists(st.tuples(st.floats(0, 50), st.floats(0.01, 100)), max_size=8))
+def test_boluses_deliver_their_amounts(shots):
+    times, amounts = np.reshape(shots, (-1, 2)).T
+    assert 64 * Series.of_amounts(times, amounts).means(np.array([0.0, 64]))[0] == pytest.approx(amounts.sum())
+
+
+def test_two_vessels_are_two_batches_or_are_refused():
+    both = pd.read_csv(CASES / "two-fermenters.csv")
+    assert [batch.name for batch in read_batches(both, Columns())] == ["B1", "B2"]
+    assert [batch.name for batch in read_batches(both.assign(batch="May"), Columns())] == ["May B1", "May B2"]
+    with pytest.raises(fp.InputError, match="another value for the same time.*two vessels"):
+        read_batches(both.rename(columns={"Fermenter": "Kessel"}), Columns())
+
+
+def test_a_step_logged_as_two_corners_and_named_samples_are_one_batch():
+    log = pd.DataFrame({"time_h": [0, 2, 2, 4], "feed": [1, 1, 3, 3], "biomass": 1.0, "sample": list("abcd")})
+    [batch] = read_batches(log, Columns())
+    assert batch.mean_inputs(np.array([0, 2, 4]))[:, 0].tolist() == [1, 3]
 
 
 @pytest.mark.parametrize(
@@ -81,7 +144,7 @@ def test_feeds_are_told_from_conditions():
         ({"batch": "A"}, {}, "at least two batches"),
         ({"glucose": NAN}, {"substrate": "glucose"}, "'glucose' has no values"),
         ({}, {"output": "od"}, "no column 'od'"),
-        ({}, {"inputs": []}, "1 to 6 inputs"),
+        ({}, {"inputs": []}, "1 to 12 inputs"),
         ({}, {"inputs": 3}, "not 3"),
         ({}, {"signals": ["Feed"]}, "two parts"),
         ({}, {"structure": "magic"}, "'magic'"),

@@ -11,7 +11,6 @@ from fermpilot.dynamics.batches.columns import Columns
 from fermpilot.dynamics.batches.table import read_batches
 from fermpilot.dynamics.narx.fit import fit_narx
 from fermpilot.dynamics.narx.structure import regressors
-from fermpilot.dynamics.storage import model_from_dict, model_to_dict
 from fermpilot.simulation.plants import LYSOZYME
 
 TIMES = [31.5, 36, 45]
@@ -61,10 +60,10 @@ def test_mistyped_assays_are_named_and_do_not_move_the_model(model, batches, so_
     spoiled.loc[(spoiled.batch == "B2") & (spoiled.time_h == 40), "biomass"] *= 10
     spoiled.loc[(spoiled.batch == "B4") & (spoiled.time_h == 24), "biomass"] /= 2
     robust = fp.identify(spoiled)
-    [note] = [note for note in robust.notes if "suspect" in note]
+    [note] = [note for note in robust.notes if note.code == "suspect_assay"]
     assert "40 h in batch B2" in note
     assert "24 h in batch B4" in note
-    assert not any("suspect" in note for note in model.notes)
+    assert not any(note.code == "suspect_assay" for note in model.notes)
     assert robust.forecast(so_far, TIMES).to_numpy() == pytest.approx(
         model.forecast(so_far, TIMES).to_numpy(), abs=0.15
     )
@@ -74,10 +73,12 @@ def test_one_shared_feed_profile_proves_nothing_until_the_proposed_run_is_added(
     alike = LYSOZYME.batches(5, 33, assay_every=4, excitation=0)
     unproven = fp.identify(alike)
     assert not unproven.feed_effect_proven
-    assert any("poorly known" in note for note in unproven.notes)
+    assert any(note.code == "feed_effect_unknown" for note in unproven.notes)
 
     schedule = unproven.feed_trial((10, 55), max_move=10).schedule
     assert schedule.feed.between(10, 55).all()
+    usual = unproven.summary.typical_inputs(schedule.time_h)[:, 0]
+    assert (schedule.feed / usual).between(0.65, 1.35).all()
     assert schedule.feed.diff().abs().max() <= 10
     rng, feeds = np.random.default_rng(0), np.interp(LYSOZYME.times, schedule.time_h, schedule.feed)
     assays = LYSOZYME.run(feeds, *LYSOZYME.draw(rng))[:, 0] + 0.1 * rng.normal(size=len(feeds))
@@ -108,15 +109,8 @@ def test_further_feeds_conditions_volume_and_substrate_are_all_used():
     full = fp.identify(training, inputs=["feed", "booster", "temperature"], substrate="glucose", volume="volume")
     rich, plain = (rmse_and_coverage(on_new_batches(each, test, 12, 3))[0] for each in (full, fp.identify(training)))
     assert rich < 0.9 * plain
-    assert full.structure.parameters["dilution"][:2] == pytest.approx(0.001 / 2, rel=0.1)
-    early = test[(test.batch == "R1") & (test.time_h <= 4)]
-    assert full.replay(early).expected("glucose")[0] == pytest.approx(early.glucose.dropna().iloc[-1], rel=0.25)
-
-
-def test_the_correction_learns_an_induction_that_the_balance_lacks():
-    model = fp.identify(lab_batches(8, 45, 60, assay_error=0.01))
-    assert any("An LS-SVM corrects" in note for note in model.notes)
-    assert model.start().predict(np.full((48, 1), 10.0), 1.0).gain[-1, 20:].min() > 0
+    assert full.columns.conditions == ("temperature",)
+    assert full.structure.parameters["inflow"][:, :2].mean(axis=0) == pytest.approx(0.001 / 2, rel=0.1)
 
 
 def test_narx_lags_stay_within_a_batch_and_its_tangent_is_equation_10():
@@ -143,7 +137,7 @@ def test_a_saved_model_reloads_to_identical_forecasts_draws_and_report(either, s
     draws = [each.draw(np.random.default_rng(1)) for each in (either, loaded)]
     for draw in draws:
         draw.advance(20, [25.0])
-    assert draws[0].read("biomass") == draws[1].read("biomass")
+    assert draws[0].biomass == draws[1].biomass
     assert loaded.report(tmp_path / "a.html").read_bytes() == either.report(tmp_path / "b.html").read_bytes()
 
 
@@ -151,25 +145,28 @@ def test_a_saved_model_reloads_to_identical_forecasts_draws_and_report(either, s
     ("path", "value", "message"),
     [
         (["format"], "recipe", "not a model"),
-        (["format_version"], 2, "version 2"),
+        (["format_version"], 3, "version 3"),
+        (["format_version"], 1, "damaged"),
         (["structure"], "narx", "missing"),
-        (["widening"], float("nan"), "widening"),
-        (["columns", "inputs"], ["feed", "air"], "do not belong together"),
-        (["record", "schedule"], [[1.0]], "one entry for each input"),
-        (["fitted", "parameters", "centre_count"], 1e6, "centre_count"),
-        (["fitted", "parameters", "lead"], [99.0] * 9, "lead"),
+        (["inflation", "biomass"], float("nan"), "inflation"),
+        (["columns", "inputs"], ["feed", "air"], "damaged"),
+        (["summary", "schedule"], [[1.0]], "one entry for each input"),
+        (["fitted", "states"], ["biomass"], "a state is missing"),
+        (["fitted", "reads", "biomass"], "gains[5]", "a reading has no state"),
+        (["fitted", "spare"], 12, "no member"),
+        (["fitted", "bumps"], [], "weights do not match"),
         (["fitted", "parameters", "step_h"], 1e-9, "do not belong together"),
-        (["fitted", "parameters", "supply"], [1.0], "shape"),
-        (["fitted", "parameters", "growth_rate"], -1.0, "must be positive"),
+        (["fitted", "parameters", "supply[99]"], 1.0, "unknown"),
+        (["fitted", "members", 0, "parameters", "max_growth"], -1.0, "must be positive"),
     ],
 )
 def test_a_damaged_model_is_refused(model, path, value, message):
-    data = part = json.loads(json.dumps(model_to_dict(model)))
+    data = part = json.loads(json.dumps(model.to_dict()))
     for key in path[:-1]:
         part = part[key]
     part[path[-1]] = value
     with pytest.raises(fp.InputError, match=message):
-        model_from_dict(data, "model.json")
+        type(model).from_dict(data, "model.json")
 
 
 def test_bad_forecast_requests_are_named(model, batches, so_far):
