@@ -3,9 +3,9 @@
 import numpy as np
 
 from fermpilot._compiled import compiled
-from fermpilot.dynamics.filtering.outliers import judge
+from fermpilot.dynamics.filtering.outliers import densities
 
-_FURTHEST = 3.0
+_FURTHEST = 3.0  # in SDs
 
 
 @compiled
@@ -44,15 +44,16 @@ def update(
 
         S = hᵀPh + R,   x += Ph e / S,   P −= Ph hᵀP / S
 
-    That is for a sound reading, and a slip changes nothing. If the model has missed, the state `lead` has jumped, and
-    with it the amounts that it is correlated with: cells that appear have used up substrate. P first grows by that
-    jump, until S is e². The update is the mean of the three, by `outliers.judge`.
+    That is for a sound reading, and a slip changes nothing. If the model has missed, P first grows by a jump until S is
+    e². Up to _FURTHEST, that jump moves all states as they are correlated, and beyond it the state `lead` alone.
+    The update is the mean of the three, by `outliers.densities`.
     """
     count, size = means.shape
     expected, variance = mixture(values, covariances, gradients, noise)
-    # Batches are started differently on purpose, so the first word on a content other than the biomass stands.
-    trusted = trusted or (lead > 0 and pending == 0.0)
-    slip = 0.0 if trusted else judge(reading - expected, variance, expected, pending, doubt)[2]
+    sound, missed, slip = densities(reading - expected, variance, expected, pending, doubt, noise.mean())
+    # Batches are started differently on purpose, and what was absent may pile up at any time. Neither is a slip.
+    is_news = lead > 0 and (pending == 0.0 or expected**2 < _FURTHEST**2 * variance)
+    slip = 0.0 if trusted or is_news else slip / (sound + missed + slip)
     pull, jump, gains = np.empty(size), np.empty(size), np.empty((count, size))
     for m in range(count):
         covariance, error, total = covariances[m], reading - values[m], 0.0
@@ -66,8 +67,8 @@ def update(
         for i in range(size):
             jump[i] = usual * pull[i] / own
         jump[lead] += (1.0 - usual) / gradients[m, lead]
-        sound, missed, _ = judge(error, total, values[m], pending, doubt)
-        sound = (1.0 - slip) * sound / (sound + missed)
+        sound, missed, wrong = densities(error, total, values[m], pending, doubt, noise[m])
+        sound = (1.0 - slip) * sound / (sound + missed + wrong)
         missed, extra = 1.0 - slip - sound, min(max(error * error - total, 0.0), 1e12 * total)
         for i in range(size):
             wider = pull[i] + extra * jump[i]
