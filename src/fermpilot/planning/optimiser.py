@@ -13,19 +13,23 @@ from fermpilot.planning.proposal import Proposal
 from fermpilot.planning.scenarios import Scenarios
 from fermpilot.planning.search import Assessment, Merit, Search
 
-CAUTION = 0.5  # the members' SDs of the gain that are taken off it
-ANCHOR = 0.0
+CAUTION = 0.15  # the members' SDs of the gain that are taken off it
+REACH, LOSS = 5.0, 0.05  # see `credited`
 _FLOOR = 0.05  # of the usual harvest: a batch that makes less has failed, and it matters little by how much
 _GUESSES = 24
 _CUTS = np.geomspace(0.002, 1, 12)  # shares of the feeds
 _SOFT = 0.02  # rounds the corner of an improvement
 _APART = 0.25  # the root-mean-square distance, on the choices' scales, from which two schedules count as different
 _REPULSION = 0.05
-EAGER = 0.3
-REACH, LOSS, BOLD = 1.5, 0.05, 3.0
+EAGER = 0.3  # the weight of a trial's mean gain, beside its expected improvement
+BOLD = 2.0
 
 
 def credited(gain: np.ndarray, novelty: np.ndarray) -> np.ndarray:
+    """The expected gain, if the model holds with the probability exp(−novelty / REACH), and LOSS is lost otherwise.
+
+    Far from the data, all members can agree on a gain and be wrong together, since they share their equations.
+    """
     return gain + np.expm1(-novelty / REACH) * (_SOFT * np.logaddexp(0, gain / _SOFT) + LOSS)
 
 
@@ -49,9 +53,11 @@ class Optimiser:
         return self.gains(replace(proposal, scenarios=self.few).harvests)
 
     def cautious(self, assessed: Assessment) -> np.ndarray:
-        gains = self.gains(assessed.harvests)
-        spread = (gains + (1 - ANCHOR) * self.few.by_member(np.log(self._repeated))).var(axis=1)
-        return credited(gains.mean(axis=1), assessed.novelty) - CAUTION * np.sqrt(spread + _SOFT**2) - assessed.cost
+        """The most hopeful member counts as the next one does, so no plan rests on the quirk of one."""
+        gains = np.sort(self.gains(assessed.harvests), axis=1)
+        gains[:, -1] = gains[:, -2]
+        doubt = np.hypot(gains.std(axis=1), _SOFT)
+        return credited(gains.mean(axis=1), assessed.novelty) - CAUTION * doubt - assessed.cost
 
     def best(self) -> Proposal:
         choices, search, rng = self.choices, Search(self.choices, self.few), np.random.default_rng([self._seed, 0])

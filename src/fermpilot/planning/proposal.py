@@ -9,13 +9,25 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from fermpilot._numbers import Z_95
+from fermpilot.dynamics.model import Model
 from fermpilot.planning.choices import Choices, rounded
 from fermpilot.planning.curves import Law
 from fermpilot.planning.harvest import harvest
 from fermpilot.planning.scenarios import Scenarios
 
 # A search picks what its few members happen to favour, so a real batch more often falls short than exceeds.
-_WIDER_BELOW = 1.25
+_WIDER_BELOW = 1.15
+
+
+def error_scale(model: Model, name: str) -> float:
+    """The RMS error, in their own SDs, of left-out forecasts from a batch's start into its second half.
+
+    A batch's errors go together, so each counts once, and so does the prior belief that the scale is 1.
+    """
+    forecasts = model.left_out[(model.left_out["signal"] == name) & (model.left_out["span"] == "whole")]
+    late = forecasts[forecasts["time_h"] > (model.summary.start_h + model.summary.duration_h) / 2]
+    squares = (((late["measured"] - late["forecast"]) / late["sd"]).clip(-4, 4) ** 2).groupby(late["batch"]).mean()
+    return float(np.sqrt((squares.sum() + 1) / (len(squares) + 1)))
 
 
 class Interval(NamedTuple):
@@ -64,17 +76,11 @@ class Proposal:
         return peaks.mean() + self.choices.task.model.inflation.get(name, 1.0) * (peaks - peaks.mean())
 
     def interval(self, values: np.ndarray, name: str) -> np.ndarray:
-        """The mean over the scenarios and the ends of a 95% interval, widened as far as the signal `name` needs."""
-        model, mean = self.choices.task.model, values.mean(axis=0)
-        low, middle, high = np.quantile(np.maximum(values, 1e-300), [0.025, 0.5, 0.975], axis=0)
-        widening = model.inflation.get(name, 1.0)
-        return np.array(
-            [
-                mean,
-                np.minimum(middle * (low / middle) ** (_WIDER_BELOW * widening), mean),
-                np.maximum(middle + widening * (high - middle), mean),
-            ]
-        )
+        """The mean over the scenarios and the ends of a 95% interval, scaled as the signal `name` needs."""
+        mean, scale = values.mean(axis=0), error_scale(self.choices.task.model, name)
+        low, high = np.quantile(values, [0.025, 0.975], axis=0)
+        share = np.clip(low / (mean + 1e-300), 0, 1)
+        return np.array([mean, mean * share ** (_WIDER_BELOW * scale), mean + scale * np.maximum(high - mean, 0)])
 
     def reach(self, logs: np.ndarray, name: str) -> np.ndarray:
         """How far a 95% interval reaches below and above, for a logarithm of which each member gives one value."""
