@@ -101,14 +101,15 @@ def yields():
             arguments = {"withdrawn": "withdrawn", "boluses": ["feed"] * (kind == "boluses")}
             found = analyze(table, **arguments, feed_concentration=concentration).summary.iloc[0]
             errors = found.biomass_yield / (cells / sugar) - 1, found.product_yield / (product / sugar) - 1
-            print(f"{kind}, told {told}: biomass {errors[0]:+.2%}, product {errors[1]:+.2%}")
+            holds = found.biomass_yield_low < cells / sugar < found.biomass_yield_high
+            print(f"{kind}, told {told}: biomass {errors[0]:+.2%}, product {errors[1]:+.2%}, in the interval: {holds}")
 
 
 def bands():
     """Twelve batches of one recipe, and one whose pump gives half from halfway while its log shows no change."""
     rows = []
     for name, process in PROCESSES.items():
-        usual = process.schedule(process.recipe)
+        usual = process.schedule(process.reference)
         weak = usual.assign(feed=usual.feed * np.where(usual.time_h < process.hours / 2, 1, 0.5))
         faulty = process.run(weak, "faulty", 99).assign(feed=usual.feed)
         table = pd.concat([*(process.run(usual, f"B{i}", i) for i in range(12)), faulty], ignore_index=True)

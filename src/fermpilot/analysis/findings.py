@@ -9,7 +9,7 @@ import pandas as pd
 from fermpilot._wording import listed, series
 from fermpilot.analysis.bands import FEWEST_UNNAMED
 from fermpilot.analysis.pseudobatch import Pseudobatch
-from fermpilot.analysis.records import NO_FEED, Concentration
+from fermpilot.analysis.records import Concentration
 from fermpilot.analysis.smoother import Slip
 from fermpilot.dynamics.balance.structure import Balance
 from fermpilot.dynamics.batches.batch import Batch
@@ -129,10 +129,11 @@ def _shown(value: float, unit: str = "") -> str:
 
 def basis_notes(balance: Balance, training: Training, concentrations: Mapping[int, Concentration]) -> Iterator[Note]:
     columns = training.columns
+    feeds = [name for name in columns.feeds if training.summary.input_ranges[name][1] > 0]
     is_logged = columns.volume and any(len(batch.readings[columns.volume].times) > 1 for batch in training.batches)
-    volume_known = is_logged or {columns.inputs[i] for i in stated_flows(columns)} >= set(columns.feeds)
-    if NO_FEED in columns.feeds:
-        yield Note("no_feed", "No feed was named, so these are taken as batch cultures. Name one with --feed.")
+    volume_known = is_logged or {columns.inputs[i] for i in stated_flows(columns)} >= set(feeds)
+    if not feeds:
+        yield Note("no_feed", "Nothing was fed, so these are taken as batch cultures. If not, use --feed or --bolus.")
         return
     if not volume_known:
         text = (
@@ -140,7 +141,7 @@ def basis_notes(balance: Balance, training: Training, concentrations: Mapping[in
             "--volume a column with the volume. Its value at 0 h will do, if it and the feeds have units."
         )
         yield Note("dilution_guessed", text, "caution")
-    unknown = [i for i, name in enumerate(columns.inputs) if name in columns.feeds and i not in concentrations]
+    unknown = [i for i, name in enumerate(columns.inputs) if name in feeds and i not in concentrations]
     if not columns.substrate:
         basis = "substrate fed" if concentrations else f"unit of {columns.inputs[0]}"
         yields = f" Yields are per {basis}, from when the feed starts." if columns.volume else " Nor are there yields."
@@ -152,6 +153,6 @@ def basis_notes(balance: Balance, training: Training, concentrations: Mapping[in
             low, high = np.quantile(found / np.maximum(p["inflow"][:, unknown[0]], 1e-30), [0.05, 0.95])
             unit = columns.unit(columns.substrate)
             text += f", at {_shown(low)} to {_shown(high, unit)} for {columns.inputs[unknown[0]]!r}"
-        feeds = listed(columns.inputs[i] for i in unknown)
-        advice = f"Uptake rates and yields rest on it. Give it for {feeds} with --feed-concentration."
+        names = listed(columns.inputs[i] for i in unknown)
+        advice = f"Uptake rates and yields rest on it. Give it for {names} with --feed-concentration."
         yield Note("concentration_estimated", f"{text}. {advice}", "caution")

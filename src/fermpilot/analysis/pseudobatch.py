@@ -44,6 +44,8 @@ class Pseudobatch:
     def span(self, *names: str) -> tuple[float, float]:
         """The time that the assays of all these columns cover. It is empty if it does not end after it starts."""
         times = [self.batch.readings[name].times for name in names]
+        if not (self.batch.assays.values > 0).any():
+            return np.inf, -np.inf  # with no cells there is no specific rate
         return max(each.min(initial=np.inf) for each in times), min(each.max(initial=-np.inf) for each in times)
 
 
