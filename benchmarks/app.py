@@ -10,11 +10,14 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from playwright.sync_api import Page, sync_playwright
+from playwright.sync_api import Page, expect, sync_playwright
 
 from benchmarks.inputs import batches_table, runs_table
+from tests.app.driving import go
 
 QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
 
@@ -29,6 +32,7 @@ SLIDER_ANSWER = """async (key) => {
   return performance.now() - start;
 }"""
 PAGE_UP, PAGE_DOWN = 33, 34
+PATIENCE_MS = 300_000
 
 
 def click(page: Page, name: str, role: str = "button") -> None:
@@ -63,38 +67,54 @@ def recipe(page: Page, url: str, scratch: Path, runs: int) -> None:
 
 
 def fermenter(page: Page, url: str, scratch: Path, batches: int) -> None:
-    table = batches_table(batches)
-    table.to_csv(scratch / "batches.csv", index=False)
+    batches_table(batches).to_csv(scratch / "batches.csv", index=False)
     drop(page, f"{url}fermenter", scratch / "batches.csv")
+    go(page, "3. Model", "link")
     timed(f"Identify, {batches} batches", page, "Identify the model", "button", ".scatterlayer .trace")
-    with page.expect_navigation():
-        click(page, "2. Rehearse", "link")
-    timed("Simulate", page, "Simulate one batch", "button", ".scatterlayer .trace")
-    timed("Rehearse 100", page, "Rehearse many batches", "button", "text=90%")
-    with page.expect_navigation():
-        click(page, "3. Running batch", "link")
-    page.get_by_label("time_h", exact=True).fill("0")
+    go(page, "5. Rehearse", "link")
+    timed("Rehearse 100", page, "Rehearse", "button", "text=Download this report")
+    go(page, "6. Running batch", "link")
+    page.get_by_label("Hour", exact=True).fill("0")
     page.get_by_label("feed", exact=True).fill("3")
-    timed("Advise", page, "Add, and get the next feed", "button", ".scatterlayer .trace")
+    timed("Advise", page, "Add, and get the next feed", "button", ".fact")
 
 
-def main() -> None:
+def photograph(page: Page, folder: Path | None, name: str) -> None:
+    """At a tablet's width and at a laptop's. Neither may scroll sideways, nor may a phone."""
+    for width in (390, 768, 1366) if folder else ():
+        page.set_viewport_size({"width": width, "height": 860})
+        page.wait_for_timeout(1200)
+        if page.evaluate("document.documentElement.scrollWidth > innerWidth"):
+            print(f"{name} scrolls sideways at {width} pixels")
+        page.screenshot(path=folder / f"{name} {width}.png", full_page=True)
+
+
+@contextmanager
+def opened_app() -> Iterator[tuple[Page, str, Path, int]]:
+    """A page of a new app, the app's address, its folder and its process id."""
+    expect.set_options(timeout=PATIENCE_MS)
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET).new_page()
-        page.set_default_timeout(300_000)
-        start = time.perf_counter()
-        command = [sys.executable, "-m", "fermpilot", "app", "--port", "0", "--no-browser", "-o", f"{scratch}/work"]
+        page.set_default_timeout(PATIENCE_MS)
+        page.on("pageerror", lambda error: print(f"Script error: {error}"))
+        start, work = time.perf_counter(), Path(scratch) / "work"
+        command = [sys.executable, "-m", "fermpilot", "app", "--port", "0", "--no-browser", "-o", work]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as app:
             try:
                 url = re.search(r"http://\S+", app.stdout.readline())[0]
                 page.goto(url)
                 page.get_by_text("Everything stays on this computer.").wait_for()
                 print(f"First page: {time.perf_counter() - start:.2f} s after the command")
-                for scale in (1, 10):
-                    recipe(page, url, Path(scratch), 24 * scale)
-                    fermenter(page, url, Path(scratch), 8 * scale)
+                yield page, url.partition("?")[0], work, app.pid
             finally:
                 app.terminate()
+
+
+def main() -> None:
+    with opened_app() as (page, url, work, _):
+        for scale in (1, 10):
+            recipe(page, url, work.parent, 24 * scale)
+            fermenter(page, url, work.parent, 8 * scale)
 
 
 if __name__ == "__main__":

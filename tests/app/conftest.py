@@ -4,7 +4,6 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -62,17 +61,6 @@ def browser():
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=executable, args=QUIET)
-
-
-@pytest.fixture(scope="session")
-def runner():
-    """Playwright has this thread's event loop. A simulated vessel never waits, so its controller needs none."""
-
-    def run(coroutine):
-        with pytest.raises(StopIteration):
-            coroutine.send(None)
-
-    return SimpleNamespace(run=run)
 
 
 @pytest.fixture

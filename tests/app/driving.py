@@ -1,5 +1,7 @@
 """What a user does to a page."""
 
+from contextlib import suppress
+
 
 def connected(page):
     page.wait_for_function("window.did_handshake === true")
@@ -56,3 +58,17 @@ def drag_in(page, zone, *paths):
     data = {"items": [], "files": list(map(str, paths)), "dragOperationsMask": 1}
     for kind in ("dragEnter", "dragOver", "drop"):
         browser.send("Input.dispatchDragEvent", {"type": kind, "data": data} | at)
+
+
+def choose(within, label, option):
+    within.get_by_label(label, exact=True).click()
+    getattr(within, "page", within).get_by_role("option", name=option, exact=True).click()
+
+
+class NoLoop:
+    """Runs a simulated vessel's controller, which never waits. Playwright has this thread's event loop."""
+
+    @staticmethod
+    def run(coroutine):
+        with suppress(StopIteration):
+            raise RuntimeError(f"It waits for {coroutine.send(None)}.")

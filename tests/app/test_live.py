@@ -8,13 +8,13 @@ from fermpilot.reactor.entries import enter_assay, retract_assay
 from fermpilot.reactor.history import read_history
 from fermpilot.reactor.twin.vessel import SETPOINT
 from fermpilot.report.journal import headline, journal_report, verdict
-from tests.app.driving import fact, press, visit
+from tests.app.driving import NoLoop, fact, press, visit
 from tests.reactor.conftest import Rig, model  # noqa: F401
 
 
 @pytest.fixture
-def rig(tmp_path, model, runner):  # noqa: F811
-    rig = Rig(tmp_path, model, runner)
+def rig(tmp_path, model):  # noqa: F811
+    rig = Rig(tmp_path, model, NoLoop)
     yield rig
     rig.kill()
 
@@ -52,18 +52,18 @@ def test_a_retraction_shows_at_once_and_is_named(rig):
     assert f"Assay {number} (" in journal_report(rig.history).sections[-1].blocks[0].frame.event[0]
 
 
-def test_a_journal_that_is_started_afresh_is_not_taken_for_the_old_one(rig, runner):
+def test_a_journal_that_is_started_afresh_is_not_taken_for_the_old_one(rig):
     rig.start().until(2)
     history = rig.kill().history
     history.path.unlink()
-    again = Rig(rig.folder, history.run.model, runner)
+    again = Rig(rig.folder, history.run.model, NoLoop)
     again.start().until(3)
     assert read_history(history.path, history).records == again.history.records
     again.kill()
 
 
-def test_the_live_page_from_before_the_journal_to_an_override(app, page, model, runner):  # noqa: F811
-    rig = Rig(app.folder / "night", model, runner).edit({"server.timeout_s": 60})
+def test_the_live_page_from_before_the_journal_to_an_override(app, page, model):  # noqa: F811
+    rig = Rig(app.folder / "night", model, NoLoop).edit({"server.timeout_s": 60})
     visit(page, f"{app.at('live')}&name=night/run.journal")
     banner = page.locator(".banner")
     expect(banner).to_contain_text("No journal yet")

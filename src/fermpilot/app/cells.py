@@ -1,17 +1,18 @@
 """A grid's edits to its CSV file."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from fermpilot.errors import InputError
-from fermpilot.tables.columns import role_of
+from fermpilot.tables.columns import name_key, role_of
 from fermpilot.tables.editing import typed_cells, with_decimal_point
 from fermpilot.tables.files import write_atomically
 from fermpilot.tables.outputs import save
 from fermpilot.tables.reading.cells import is_blank, measurement
+from fermpilot.tables.units import split_unit
 from fermpilot.tables.writer import table_bytes
 
 NewRow = Callable[[pd.DataFrame], Mapping[str, object]]
@@ -45,6 +46,16 @@ def delete_rows(path: Path, seen: Mapping[int, Sequence[str]]) -> None:
 
 def with_row(cells: pd.DataFrame, values: Mapping[str, object]) -> pd.DataFrame:
     return pd.concat([cells, pd.DataFrame([values], dtype=object)], ignore_index=True).fillna("")
+
+
+def with_columns(cells: pd.DataFrame, headers: Iterable[str]) -> pd.DataFrame:
+    """With a blank column for each that is missing, whatever its unit."""
+    return cells.assign(**{header: "" for header in headers if not header_of(cells, split_unit(header)[0])})
+
+
+def header_of(cells: pd.DataFrame, name: str) -> str | None:
+    wanted = name_key(name)
+    return next((header for header in cells.columns if wanted in map(name_key, (header, split_unit(header)[0]))), None)
 
 
 def write_cells(path: Path, cells: pd.DataFrame) -> None:

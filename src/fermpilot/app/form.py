@@ -32,6 +32,10 @@ class Form:
     def box(self, key: str, label: str, empty: str = "as usual", width: str = "medium") -> Any:
         return self.bind(key, field(ui.input(label, placeholder=empty), width))
 
+    def boxes(self, labels: Mapping[str, str], empty: str = "as usual") -> None:
+        for key, label in labels.items():
+            self.box(key, label, empty)
+
     def select(self, key: str, label: str, options: Any, default: Any = None, width: str = "medium", **how: Any) -> Any:
         return self.bind(key, field(ui.select(options, label=label, value=default, **how), width))
 

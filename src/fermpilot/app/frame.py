@@ -19,16 +19,6 @@ AREAS = {
     "live": ("Live", "sensors", "Follow a running controller, and enter assays as they come in."),
 }
 
-# NiceGUI shows #popup while it can't reach the app. What was typed then would be lost.
-_REFUSE_TYPING_WHILE_CUT_OFF = """addEventListener("DOMContentLoaded", () => {
-  const popup = document.getElementById("popup");
-  popup.lastElementChild.textContent = "The app is not answering, so this page is out of date and takes no entries.";
-  new MutationObserver(() => {
-    const cutOff = (document.getElementById("app").inert = popup.ariaHidden === "false");
-    document.title = (cutOff ? "OUT OF DATE: " : "") + document.title.replace("OUT OF DATE: ", "");
-  }).observe(popup, { attributes: true });
-});"""
-
 
 def link_to(area: str, name: str = "", tab: str = "") -> str:
     """The address holds all that a page needs, so a reload or a second tab shows the same."""
@@ -42,7 +32,7 @@ def frame(area: str, title: str, subtitle: str = "") -> Iterator[None]:
     ui.colors(primary="#0072B2", negative="#A63A00")
     for sheet in (files("fermpilot.report") / "templates" / "style.css", files(__package__) / "style.css"):
         ui.add_head_html(f"<style>{sheet.read_text(encoding='utf-8')}</style>")
-    ui.add_body_html(f"<script>{_REFUSE_TYPING_WHILE_CUT_OFF}</script>")
+    ui.add_body_html(f"<script>{(files(__package__) / 'page.js').read_text(encoding='utf-8')}</script>")
     with ui.element("nav").classes("top"):
         ui.link("fermpilot", "/").classes("brand")
         for key, (label, _, _) in AREAS.items():

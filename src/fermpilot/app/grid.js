@@ -3,6 +3,8 @@ import { AllCommunityModule, createGrid, themeQuartz } from "nicegui-aggrid";
 
 const ROW_NUMBERS = { headerName: "row", valueGetter: "node.rowIndex + 2", cellClass: "row-number", width: 58 };
 
+const wordWidth = (word) => 8.5 * word.length + 26;
+
 export default {
   template: '<div @paste="paste" @copy="copy" @keydown="undo"></div>',
   props: { columns: Array, rows: Array, answered: Number },
@@ -12,11 +14,11 @@ export default {
       this.$el,
       {
         theme: themeQuartz.withParams({ accentColor: "#0072B2", columnBorder: true, cellHorizontalPadding: 10 }),
-        defaultColDef: { sortable: false, cellDataType: false, suppressMovable: true },
+        defaultColDef: { sortable: false, cellDataType: false, suppressMovable: true, wrapHeaderText: true },
         rowSelection: { mode: "multiRow" },
         selectionColumnDef: { pinned: "left", width: 38, suppressNavigable: true },
         rowHeight: 34,
-        headerHeight: 38,
+        headerHeight: 56,
         getRowId: ({ data }) => String(data.row),
         stopEditingWhenCellsLoseFocus: true,
         enterNavigatesVerticallyAfterEdit: true,
@@ -47,7 +49,7 @@ export default {
         headerName: name,
         pinned,
         editable: true,
-        [pinned ? "width" : "minWidth"]: Math.max(84, 8 * name.length + 30),
+        [pinned ? "width" : "minWidth"]: Math.max(84, 4.5 * name.length + 30, ...name.split(" ").map(wordWidth)),
         flex: pinned ? null : 1,
         valueGetter: ({ data }) => data.cells[index],
         valueSetter: ({ data, newValue }) => this.send(data.row, index, [[newValue ?? ""]], this.begun),

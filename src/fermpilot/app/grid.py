@@ -31,12 +31,14 @@ class FileGrid:
         kinds: Callable[[], Mapping[str, Kind]] = dict,
         new_row: NewRow | None = None,
         noun: str = "row",
+        after_edit: Callable[[], object] = lambda: None,
     ) -> None:
         """`check` reads the file as the library will. `kinds` is by column name, without the unit.
 
         A column that it leaves out takes numbers, unless it has a role, such as note, or holds only words.
         """
         self._path, self._check, self._kinds, self._new_row, self._noun = path, check, kinds, new_row, noun
+        self._after_edit = after_edit  # within the same step to undo
         with ui.element("div").classes("grid"):
             self._sheet = _Sheet().on("edit", self._edited).on("undo", self._undo)
             self._sheet.props.update(columns=[], rows=[], answered=0)
@@ -60,7 +62,7 @@ class FileGrid:
                 columns=[{"name": name, "pinned": name == key} for name in cells.columns],
                 rows=[{"row": row, "cells": rows[row], "faults": faults[row]} for row in range(len(rows))],
             )
-            self._sheet.style(f"height: {56 + _ROW_PIXELS * min(max(len(rows), 2), _MOST_ROWS_SHOWN)}px")
+            self._sheet.style(f"height: {74 + _ROW_PIXELS * min(max(len(rows), 2), _MOST_ROWS_SHOWN)}px")
             for row, texts in enumerate(faults):
                 for name, text in zip(cells.columns, texts, strict=True):
                     if text:
@@ -77,6 +79,7 @@ class FileGrid:
     def _apply(self, what: str, edit: Callable[[], object]) -> None:
         with self.status.catching(), change(self._path.parent, what):
             edit()
+            self._after_edit()
         self.reload()
 
     def _edited(self, event: events.GenericEventArguments) -> None:

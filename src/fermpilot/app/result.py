@@ -62,7 +62,7 @@ class Result:
                 self._bar = ui.linear_progress(show_value=False, size="6px").props("rounded")
                 button("Stop", lambda: jobs[key].stop()).props("flat dense")
             self._progress.visible = False
-            self._status, self._mark = Status(), OldMark("This result", self.start)
+            self._status, self._mark = Status(), OldMark("This result", None if automatic else self.start)
             self._body = ui.element("div").classes("answer")
             ui.timer(_LOOK_EVERY_SECONDS, self._look)
 
@@ -71,7 +71,9 @@ class Result:
 
     def _look(self) -> None:
         inputs = self._inputs()
-        if self._automatic and (self._key not in jobs or changed(jobs[self._key].made_from, inputs)):
+        job = jobs.get(self._key)
+        # Work that tells of no progress can't be stopped, and must not pile up while someone types.
+        if self._automatic and (not job or (changed(job.made_from, inputs) and (job.share or not job.running))):
             self.start()
         if (job := jobs.get(self._key)) is None:
             return

@@ -2,8 +2,10 @@
 
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
+from urllib.parse import unquote
 
 from nicegui import events, run, ui
 
@@ -92,15 +94,17 @@ def folded(title: str, summary: str = "") -> Iterator[ui.element]:
             yield fold
 
 
-async def ask(question: str, yes: str) -> bool:
+async def ask(question: str, *answers: str) -> str | None:
+    """The answer that was pressed, or None for Cancel."""
     with ui.context.client.content, ui.dialog() as dialog, ui.card().classes("report question"):
         ui.label(question)
         with line():
-            button(yes, lambda: dialog.submit(True), main=True)
+            for answer in answers:
+                button(answer, partial(dialog.submit, answer), main=answer == answers[0])
             button("Cancel", dialog.close)
-    answer = await dialog
+    pressed: str | None = await dialog
     dialog.delete()
-    return bool(answer)
+    return pressed
 
 
 def line() -> ui.element:
@@ -138,27 +142,43 @@ def field(element: Any, width: str = "") -> Any:
     return element.props("outlined dense stack-label").classes(width)
 
 
-def drop_zone(label: str, receive: Callable[[str, bytes, Progress], Result], then: Callable[[Result], Any]) -> None:
-    """`receive` gets the file's name and content off the page's thread, and `then` gets what it returns."""
+def files_zone(
+    label: str, receive: Callable[[dict[str, bytes]], Result], then: Callable[[Result], Any], folders: bool = True
+) -> None:
+    """`receive` gets each file's path and content off the page's thread, and `then` gets what it returns."""
 
-    async def uploaded(event: events.UploadEventArguments) -> None:
-        content = await event.file.read()
+    async def uploaded(event: events.MultiUploadEventArguments) -> None:
+        files = {unquote(file.name): await file.read() for file in event.files}
         zone.reset()
-        result = await status.work("Reading", lambda progress: receive(event.file.name, content, progress))
-        if result is not None:
+        if (result := await status.work("Reading", lambda _: receive(files))) is not None:
             with status.catching():
                 await _finish(then(result))
 
-    with ui.element("div").classes("action"):
-        zone: ui.upload = ui.upload(
-            label=label,
-            auto_upload=True,
-            max_file_size=MAX_UPLOAD_MB * 10**6,
-            on_upload=uploaded,
-            on_rejected=lambda: status.show(f"Drop one file, of {MAX_UPLOAD_MB} MB at most."),
-        ).classes("drop")
+    def refuse() -> None:
+        zone.reset()
+        status.show(f"Drop 1 to 1,000 tables (CSV, text or xlsx), of {MAX_UPLOAD_MB} MB in all at most.")
+
+    with ui.element("div").classes("action") as around:
+        zone: ui.upload = ui.upload(multiple=True, auto_upload=True, on_multi_upload=uploaded).classes("drop")
+        zone.on("failed", refuse, [])
         zone.add_slot("header", f'<div class="target">{label}<q-uploader-add-trigger /></div>')
-        status: Status = Status()
+        if folders:
+            choose = ui.button("Choose a folder instead").props("flat dense no-caps")
+            choose.on("click", refuse, js_handler=f"() => chooseFolder({zone.id}, emit)")
+        status = Status()
+    around.on("dragover.capture.stop.prevent", js_handler="() => {}")
+    around.on("drop.capture.stop.prevent", refuse, js_handler=f"(event) => dropFiles(event, {zone.id}, emit)")
+
+
+def drop_zone(label: str, receive: Callable[[str, bytes, Progress], Result], then: Callable[[Result], Any]) -> None:
+    """For one file, of which `receive` gets the name and the content."""
+
+    def one(files: dict[str, bytes]) -> Result:
+        if len(files) > 1:
+            raise InputError(f"Drop one file here, not {len(files)}.")
+        return receive(*files.popitem(), lambda *_: None)
+
+    files_zone(label, one, then, folders=False)
 
 
 def empty_state(text: str, action: str, target: str) -> None:
@@ -198,21 +218,19 @@ def saved_work(title: str, area: str, names: Iterable[str]) -> None:
 def show_sections(sections: Iterable[Section]) -> None:
     for section in sections:
         if section.blocks and section.folded:
-            _show_folded(section)
+            draw_when_unfolded(section.title, section.summary, partial(show_blocks, section.blocks))
         elif section.blocks:
             with panel(section.title):
                 show_blocks(section.blocks)
 
 
-def _show_folded(section: Section) -> None:
-    """Its charts are drawn only when it is first opened."""
-
+def draw_when_unfolded(title: str, summary: str, draw: Callable[[], object]) -> None:
     def opened() -> None:
         if not body.default_slot.children:
             with body:
-                show_blocks(section.blocks)
+                draw()
 
-    with folded(section.title, section.summary) as fold:
+    with folded(title, summary) as fold:
         body = ui.context.slot.parent
     fold.on("toggle", opened, [])
 

@@ -75,6 +75,14 @@ def keep_upload(folder: Path, name: str, content: bytes) -> Path:
     return save_as_new(folder / "uploads" / safe_name(name), content)
 
 
+def keep_exports(folder: Path, files: Mapping[str, bytes]) -> Path:
+    """A new folder with the user's files, in their own subfolders."""
+    kept = unused_path(folder / "uploads" / "exports")
+    for path, held in files.items():
+        save_as_new(kept.joinpath(*map(safe_name, path.split("/"))), held)
+    return kept
+
+
 def version(*paths: Path) -> tuple[tuple[int, ...], ...]:
     """Differs whenever one of the files has been written, since each write makes a new file."""
     states = [path.stat() if path.exists() else None for path in paths]

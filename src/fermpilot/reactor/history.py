@@ -95,7 +95,7 @@ class History:
         """The last decision's, or a new one if an assay has been entered or retracted since."""
         newest = self.of_kind(Decision, Assay, Retraction)[-1:]
         if not newest or isinstance(entry := newest[0], Decision):
-            return (self.estimates or [None])[-1]
+            return next(reversed(self.estimates), None)
         if entry.id not in self._revised:
             self._revised = {entry.id: ControllerAdapter.replayed(self.state).estimate(entry.time_h)}
         return (entry.time_h, revised) if (revised := self._revised[entry.id]) else None

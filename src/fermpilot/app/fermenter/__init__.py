@@ -1,60 +1,76 @@
 """The Fermenter pages."""
 
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from nicegui import ui
 
+from fermpilot.app.fermenter.batches import DROP_HERE, batches_tab
+from fermpilot.app.fermenter.compare import compare_tab
+from fermpilot.app.fermenter.example import fill_example
 from fermpilot.app.fermenter.folder import FermenterFolder
 from fermpilot.app.fermenter.model import model_tab
+from fermpilot.app.fermenter.plan import plan_tab
 from fermpilot.app.fermenter.rehearse import rehearse_tab
 from fermpilot.app.fermenter.running import running_tab
-from fermpilot.app.frame import frame, link_to, tabs
-from fermpilot.app.widgets import Status, choice, drop_zone, empty_state, saved_work, start_button
+from fermpilot.app.folders import folder_page, saved_folders
+from fermpilot.app.frame import frame, link_to
+from fermpilot.app.widgets import choice, empty_state, files_zone, start_button
 from fermpilot.app.workspace import Workspace
 from fermpilot.parallel import Progress
 
-_TABS = {
-    "model": ("1. Model", model_tab),
-    "rehearse": ("2. Rehearse", rehearse_tab),
-    "running": ("3. Running batch", running_tab),
+_TITLES = {
+    "batches": "1. Batches",
+    "compare": "2. Compare",
+    "model": "3. Model",
+    "plan": "4. Plan",
+    "rehearse": "5. Rehearse",
+    "running": "6. Running batch",
 }
+_FROM_BATCHES = {"compare": compare_tab, "model": model_tab}
+_FROM_MODEL = {"plan": plan_tab, "rehearse": rehearse_tab, "running": running_tab}
 
 
 def page(workspace: Workspace, name: str, tab: str) -> None:
-    if not name:
-        _start(workspace)
-        return
-    with frame("fermenter", name), Status().catching():
-        folder = FermenterFolder(workspace.open("fermenter", name))
-        tab = tab if tab in _TABS else "model"
-        tabs("fermenter", name, {key: title for key, (title, _) in _TABS.items()}, tab)
-        if tab == "model" or folder.model.exists():
-            _TABS[tab][1](folder)
+    def draw(path: Path, tab: str) -> None:
+        folder = FermenterFolder(path)
+        if tab == "batches":
+            batches_tab(folder, workspace)
+        elif tab in _FROM_MODEL and folder.model.exists():
+            _FROM_MODEL[tab](folder)
+        elif not folder.batches.exists():
+            empty_state("This needs batches first.", "Go to the batches", link_to("fermenter", name))
+        elif tab in _FROM_BATCHES:
+            _FROM_BATCHES[tab](folder)
         else:
-            empty_state("This needs a model first.", "Go to the model", link_to("fermenter", name))
+            empty_state("This needs a model first.", "Go to the model", link_to("fermenter", name, "model"))
+
+    if name:
+        folder_page(workspace, "fermenter", name, _TITLES, tab, draw)
+    else:
+        _start(workspace)
 
 
 def _start(workspace: Workspace) -> None:
-    def from_file(file_name: str, content: bytes, _: Progress) -> str:
-        name = workspace.create(
-            "fermenter", Path(file_name).stem, lambda path: FermenterFolder(path).take_batches(file_name, content)
-        )
-        return link_to("fermenter", name)
+    def from_files(files: dict[str, bytes]) -> str:
+        def fill(path: Path) -> None:
+            folder = FermenterFolder(path)
+            folder.add(folder.receive(files))
+
+        return link_to("fermenter", workspace.create("fermenter", Path(PurePosixPath(min(files)).parts[0]).stem, fill))
 
     def example(progress: Progress) -> str:
         name = workspace.create(
-            "fermenter", "simulated-lysozyme", lambda path: FermenterFolder(path).fill_example(progress)
+            "fermenter", "simulated-lysozyme", lambda path: fill_example(FermenterFolder(path), progress)
         )
-        return link_to("fermenter", name)
+        return link_to("fermenter", name, "model")
 
-    with frame(
-        "fermenter", "Learn from past batches", "A model forecasts biomass, rehearses a set point and advises the feed."
-    ):
+    subtitle = "Compare them, plan and rehearse the best feed, and get advice on the next."
+    with frame("fermenter", "Learn from past batches", subtitle):
         with ui.element("div").classes("choices"):
             with choice("play_circle", "See an example", "Nine simulated lysozyme batches, and a tenth under way."):
                 start_button("Open the example", "Learning from the simulated batches", example, main=True)
             with choice(
-                "table_view", "I have batches", "CSV or xlsx with the columns batch, time_h, feed and biomass."
+                "table_view", "I have batches", "Instruments' exports and assay sheets, or one table with time_h."
             ):
-                drop_zone("Drop a batches table, or click", from_file, ui.navigate.to)
-        saved_work("Your fermenters", "fermenter", workspace.names("fermenter"))
+                files_zone(DROP_HERE, from_files, ui.navigate.to)
+        saved_folders("Your fermenters", workspace, "fermenter")

@@ -1,28 +1,20 @@
-"""One fermenter's files, as `fermpilot identify`, `simulate` and `advise` take them."""
+"""One fermenter's files, as `fermpilot import`, `analyze`, `identify`, `plan`, `simulate` and `advise` take them."""
 
-import json
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from fermpilot.app.notices import tell
-from fermpilot.app.workspace import keep_upload
-from fermpilot.dynamics.identification import identify
+from fermpilot.app.workspace import keep_exports, keep_upload, read_json, update_json, version
 from fermpilot.dynamics.model import Model, load_model
-from fermpilot.parallel import Progress
-from fermpilot.simulation.model_plant import model_plant
-from fermpilot.simulation.plants import LYSOZYME
-from fermpilot.tables.columns import reading_notes, require_column
+from fermpilot.tables.batches import is_batches_table, with_batches, with_names
+from fermpilot.tables.columns import reading_notes
 from fermpilot.tables.editing import save_for_editing
-from fermpilot.tables.files import read_text, write_atomically
-from fermpilot.tables.outputs import retire
 from fermpilot.tables.reading.reader import read_table
-from fermpilot.tables.schedule import Schedule, Schedules, read_schedules, write_schedules
-from fermpilot.tables.writer import write_table
-
-_EXAMPLE_RUNNING_H = 28
 
 
 @dataclass(frozen=True)
@@ -42,6 +34,10 @@ class FermenterFolder:
         return self.path / "model.json"
 
     @property
+    def plan(self) -> Path:
+        return self.path / "plan.csv"
+
+    @property
     def schedule(self) -> Path:
         return self.path / "schedule.csv"
 
@@ -54,49 +50,46 @@ class FermenterFolder:
         """What was typed into the pages' boxes, which on the command line are options."""
         return self.path / "form.json"
 
-    def typed(self) -> dict[str, Any]:
-        return dict(json.loads(read_text(self.form))) if self.form.exists() else {}
+    @property
+    def mapping(self) -> Path:
+        """What was chosen for the exports' columns. Under "exports", the folder that is waiting to be imported."""
+        return self.path / "mapping.json"
+
+    def typed(self, *starts: str) -> dict[str, Any]:
+        """The boxes that are filled in, and whose keys start so."""
+        return {key: value for key, value in read_json(self.form).items() if key.startswith(starts) and value}
 
     def remember(self, **values: Any) -> None:
-        """Each box is saved by itself, so two tabs don't undo each other's."""
-        write_atomically(self.form, json.dumps(self.typed() | values, indent=1))
+        update_json(self.form, values)
 
-    def take_batches(self, file_name: str, content: bytes) -> Path:
-        table = read_table(keep_upload(self.path, file_name, content))
+    def read_model(self) -> Model:
+        return _model(self.model, version(self.model))
+
+    def read_batches(self) -> pd.DataFrame:
+        return _batches(self.batches, version(self.batches))
+
+    def receive(self, files: Mapping[str, bytes]) -> pd.DataFrame | Path:
+        """A batches table as it reads, or else the folder in which the files are kept as exports."""
+        name, content = next(iter(files.items()))
+        if len(files) > 1 or not is_batches_table(upload := keep_upload(self.path, name, content)):
+            return keep_exports(self.path, files)
+        table = read_table(upload)
         tell(reading_notes(table))
-        require_column(table, "time_h")
-        save_for_editing(table, self.batches)
-        # The model describes the batches that were replaced.
-        retire(self.model)
-        return self.batches
+        return with_names(table, Path(name).stem)
 
-    def identify(self, progress: Progress, **columns: Any) -> Model:
-        model = identify(self.batches, **columns, progress=progress)
-        model.save(self.model)
-        if not self.schedule.exists():
-            points = Schedule(model_plant(model).control.setpoint).points
-            usual = {round(hour, 1): float(f"{value:.3g}") for hour, value in points.items()}
-            write_schedules(self.schedule, usual, units={"biomass": model.columns.unit(model.columns.output)})
-        if not self.running.exists():
-            self.start_batch(model)
-        return model
+    def add(self, more: pd.DataFrame | Path) -> None:
+        """What `receive` gave. A batch replaces its namesake."""
+        if isinstance(more, Path):
+            update_json(self.mapping, {"exports": more.relative_to(self.path).as_posix()})
+        else:
+            save_for_editing(with_batches(self.read_batches(), more) if self.batches.exists() else more, self.batches)
 
-    def load(self) -> tuple[Model, Schedules]:
-        model = load_model(self.model)
-        return model, read_schedules(
-            self.schedule, model.columns.output, model.columns.inputs[0], units=model.columns.units
-        )
 
-    def start_batch(self, model: Model) -> None:
-        columns = ["time_h", *model.columns.inputs, *model.columns.measured]
-        write_table(pd.DataFrame(columns=columns), self.running, model.columns.units)
+@lru_cache(maxsize=4)
+def _model(path: Path, _version: object) -> Model:
+    return load_model(path)
 
-    def fill_example(self, progress: Progress) -> None:
-        plant, control, units = LYSOZYME, LYSOZYME.control, LYSOZYME.units
-        write_table(plant.example_batches(seed=0), self.batches, units)
-        running = plant.batches(1, seed=1, assay_every=4, excitation=0).query(f"time_h <= {_EXAMPLE_RUNNING_H}")
-        write_table(running.drop(columns="batch").round(2), self.running, units)
-        write_schedules(self.schedule, control.setpoint, units=units)
-        lowest, highest = control.feed_limits
-        self.remember(lowest=f"{lowest:g}", highest=f"{highest:g}", max_move=f"{control.max_move:g}", interval_h="1")
-        self.identify(progress)
+
+@lru_cache(maxsize=2)
+def _batches(path: Path, _version: object) -> pd.DataFrame:
+    return with_names(read_table(path), "1")

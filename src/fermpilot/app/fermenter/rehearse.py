@@ -1,12 +1,15 @@
-"""The second tab: edit a set point, and rehearse it on fermenters drawn from the model."""
+"""The fifth tab: rehearse a set point or a plan on fermenters drawn from the model."""
 
-from functools import partial
+from typing import Any
 
-from nicegui import ui
-
+from fermpilot.app.fermenter import setpoint
 from fermpilot.app.fermenter.folder import FermenterFolder
-from fermpilot.app.fermenter.settings import boxes, control_arguments, numbers, settings_panel
-from fermpilot.app.widgets import Status, button, line, panel, show_report, watch
+from fermpilot.app.fermenter.model import mark_old_model
+from fermpilot.app.fermenter.settings import control_arguments, control_inputs, settings_panel
+from fermpilot.app.form import Form, typed_numbers
+from fermpilot.app.jobs import Inputs
+from fermpilot.app.result import Result
+from fermpilot.app.widgets import button, line, panel, show_report
 from fermpilot.parallel import Progress
 from fermpilot.report.control import simulation_report
 from fermpilot.report.page import Report
@@ -15,36 +18,44 @@ from fermpilot.simulation.rehearsal import rehearse
 from fermpilot.simulation.setup import prepare
 from fermpilot.simulation.simulate import simulate
 
-_SAMPLING = ("assay_every_h", "assay_delay_h", "night_h")
+_SAMPLING = {
+    "assay_every_h": "Assay every (h)",
+    "assay_delay_h": "Result after (h)",
+    "night_h": "No assays at night (h)",
+}
+_TOLERANCE, _BATCHES = {"tolerance": "Tolerance (±)"}, {"batches": "Batches"}
 _USUAL_BATCHES = 100
 
 
 def rehearse_tab(folder: FermenterFolder) -> None:
-    def job(many: bool, progress: Progress) -> Report:
-        model, schedules = folder.load()
-        options = control_arguments(folder) | numbers(folder, *_SAMPLING)
-        setup = prepare(model, setpoint=schedules.biomass, reference=schedules.feed, **options)
-        if not many:
+    def inputs() -> Inputs:
+        return {**control_inputs(folder), "the rehearsal's options": folder.typed(*_SAMPLING, *_TOLERANCE, *_BATCHES)}
+
+    def work(progress: Progress) -> Report:
+        given = control_arguments(folder) | typed_numbers(folder.form, _SAMPLING)
+        if setpoint.target(folder) == setpoint.PLAN:
+            given["hours"] = given["reference"].hours[-1]
+        setup = prepare(folder.read_model(), **given)
+        options: dict[str, Any] = {"batches": _USUAL_BATCHES} | typed_numbers(folder.form, _TOLERANCE | _BATCHES)
+        if options["batches"] == 1:
             return simulation_report(simulate(setup))
-        batches = numbers(folder, "batches").get("batches", _USUAL_BATCHES)
-        return rehearsal_report(rehearse(setup, batches, progress=progress))
+        return rehearsal_report(rehearse(setup, **options, progress=progress))
 
-    async def show(many: bool) -> None:
-        results.clear()
-        accept()
-        if report := await status.work("Rehearsing", partial(job, many)):
-            with results:
-                show_report(report, folder.path / ("rehearsal.html" if many else "simulation.html"))
-
-    settings_panel(folder)
-    with panel("Rehearse", "The real controller runs against simulated fermenters that your model finds plausible."):
-        with line():
-            boxes(folder, *_SAMPLING)
-            boxes(folder, "batches", empty=str(_USUAL_BATCHES))
-        with line():
-            button("Rehearse many batches", partial(show, True), main=True)
-            button("Simulate one batch", partial(show, False))
-        status = Status()
-    results = ui.element("div")
-    # A result for settings that have since changed must not stay on show.
-    accept = watch([folder.schedule, folder.form, folder.model], results.clear)
+    setpoint.follow_model(folder)
+    mark_old_model(folder)
+    form = Form(folder.form)
+    settings_panel(folder, form)
+    hint = (
+        "The real controller runs against fermenters that your model finds plausible. Ask for 1 batch to see it whole."
+    )
+    with panel("Rehearse", hint), line():
+        form.boxes(_SAMPLING | _TOLERANCE)
+        form.box("batches", "Batches", str(_USUAL_BATCHES), "narrow")
+        button("Rehearse", lambda: result.start(), main=True)
+    result = Result(
+        folder.path / "rehearsal",
+        "Rehearsing",
+        inputs,
+        work,
+        lambda report: show_report(report, folder.path / "rehearsal.html"),
+    )

@@ -1,95 +1,162 @@
-"""The third tab: type in an assay of the running batch, and get the next feed."""
+"""The last tab: type in an assay of the running batch, get the next feed, and add the finished batch to the past."""
 
+from functools import partial
+
+import pandas as pd
 from nicegui import ui
 
+from fermpilot._wording import series
+from fermpilot.app.cells import fault
+from fermpilot.app.changes import change
+from fermpilot.app.fermenter import entries, setpoint
+from fermpilot.app.fermenter.batches import may_add
 from fermpilot.app.fermenter.folder import FermenterFolder
-from fermpilot.app.fermenter.settings import boxes, control_arguments, numbers, settings_panel
+from fermpilot.app.fermenter.model import mark_old_model
+from fermpilot.app.fermenter.settings import control_arguments, control_inputs, settings_panel
+from fermpilot.app.form import Form, typed_numbers
+from fermpilot.app.frame import link_to
 from fermpilot.app.grid import FileGrid
+from fermpilot.app.jobs import Inputs
 from fermpilot.app.notices import tell
-from fermpilot.app.widgets import Status, button, drop_zone, field, line, panel, show_sections, watch
+from fermpilot.app.result import Result
+from fermpilot.app.widgets import Status, ask, button, drop_zone, field, line, on_enter, panel, show_sections
 from fermpilot.app.workspace import keep_upload
-from fermpilot.control.advice import Advice, advise
-from fermpilot.dynamics.model import load_model
+from fermpilot.control.advice import advise
+from fermpilot.errors import InputError
 from fermpilot.parallel import Progress
 from fermpilot.report.control import advice_report
+from fermpilot.report.page import Report
+from fermpilot.tables.batches import with_names
 from fermpilot.tables.columns import reading_notes, require_column
-from fermpilot.tables.editing import add_row, save_for_editing, typed_cells, typed_number
+from fermpilot.tables.editing import save_for_editing, typed_cells, typed_number, with_decimal_point
+from fermpilot.tables.files import read_text
 from fermpilot.tables.reading.reader import read_table
+from fermpilot.tables.units import join_unit
+
+_CORRECTION, _REPLICATE = "A correction", "A replicate"
 
 
 def running_tab(folder: FermenterFolder) -> None:
-    _Running(folder)
+    setpoint.follow_model(folder)
+    entries.migrate_trust(folder)
+    mark_old_model(folder)
+    form = Form(folder.form)
+    _new_entry(folder, form)
+    _advice(folder)
+    _so_far(folder)
+    settings_panel(folder, form)
 
 
-class _Running:
-    def __init__(self, folder: FermenterFolder) -> None:
-        self._folder = folder
-        hint = "Fill in what is new: an assay with the hour at which it was drawn, or a feed with the hour it was set."
-        with panel("New entry", hint):
-            with line():
-                self._boxes = {name: field(ui.input(name), "medium") for name in typed_cells(folder.running).columns}
-                button("Add, and get the next feed", self._add, main=True)
-            with line():
-                boxes(folder, "now_h", empty="the last entry's")
-                boxes(folder, "next_assay_h")
-            self._status = Status()
-        self._advice = ui.element("div")
-        with panel("The batch so far", "Click a cell to correct it. A feed holds until the next one."):
-            self._grid = FileGrid(folder.running, lambda: read_table(folder.running))
-            with line():
-                button("Start a new batch", self._start_again, "restart_alt")
-                ui.label("A copy of this table is kept.").classes("hint")
-            drop_zone("Or drop this batch's table", self._take, lambda _: ui.navigate.reload())
-        settings_panel(folder)
-        self._accept = watch([folder.running, folder.schedule, folder.form, folder.model], self._refresh, at_once=True)
+def _new_entry(folder: FermenterFolder, form: Form) -> None:
+    async def add() -> None:
+        with status.catching():
+            hour = typed_number(boxes["time_h"].value, "The hour")
+            texts = {name: boxes[name].value.strip() for name in names if boxes[name].value.strip()}
+            if not texts:
+                raise InputError("Give at least one value for that hour.")
+            for name in texts.keys() - columns.categories.keys():
+                if problem := fault(texts[name], float):
+                    raise InputError(f"{name}: {problem}")
+                texts[name] = with_decimal_point(texts[name])
+            held = {name: found for name in texts if (found := entries.held_at(folder, hour, name))}
+            if held:
+                earlier = series(f"{name} {series(found)}" for name, found in held.items())
+                answers = [_CORRECTION] if held.keys() & set(columns.inputs) else [_CORRECTION, _REPLICATE]
+                if not (answer := await ask(f"At {hour:g} h there is already {earlier}. What is this?", *answers)):
+                    return
+                held = held if answer == _CORRECTION else {}
+            with change(folder.path, f"add the entry at {hour:g} h"):
+                entries.add_entry(folder, hour, texts, list(held))
+            for box in boxes.values():
+                box.value = ""
+            boxes["time_h"].run_method("focus")
 
-    async def _add(self) -> None:
-        with self._status.catching():
-            first, *others = self._boxes
-            given = [first, *(name for name in others if self._boxes[name].value.strip())]
-            add_row(self._folder.running, {name: typed_number(self._boxes[name].value, name) for name in given})
-            self._folder.remember(now_h="")
-            for box in self._boxes.values():
-                box.set_value("")
-            self._grid.reload()
-            await self._refresh()
+    columns = folder.read_model().columns
+    names = (*columns.measured, *columns.inputs)
+    hint = "Fill in what is new: an assay with the hour at which it was drawn, or a feed with the hour it was set."
+    with panel("New entry", hint):
+        with line():
+            labels = {"time_h": "Hour"} | {name: join_unit(name, columns.unit(name)) for name in names}
+            boxes = {name: field(ui.input(label), "medium") for name, label in labels.items()}
+            on_enter(boxes.values(), button("Add, and get the next feed", add, main=True))
+        with line():
+            form.box("now_h", entries.TIMES["now_h"], "the last entry's")
+            form.box("next_assay_h", entries.TIMES["next_assay_h"])
+        status = Status()
 
-    def _advise(self, _: Progress) -> Advice:
-        folder = self._folder
-        model, schedules = folder.load()
-        options = control_arguments(folder) | numbers(folder, "now_h", "next_assay_h")
-        table = read_table(folder.running)
-        assayed = table.dropna(subset=require_column(table, model.columns.output))
-        trusted = [hour for hour in folder.typed().get("trusted", ()) if hour in assayed.iloc[:, 0].to_numpy()]
-        return advise(model, table, schedules.biomass, reference=schedules.feed, trust=trusted, **options)
 
-    async def _refresh(self) -> None:
-        self._accept()
-        self._advice.clear()
-        if typed_cells(self._folder.running).empty:
-            self._status.show("No entries yet. Start with hour 0 and the feed then, which may be 0.", "hint")
-        elif advice := await self._status.work("Working out the feed", self._advise):
-            with self._advice.clear():
-                show_sections(advice_report(advice).sections)
-            with self._status, line():
-                for hour in advice.set_aside:
-                    button(f"The assay at {hour:g} h is right: use it", lambda hour=hour: self._trust(hour))  # type: ignore[misc]
+def _advice(folder: FermenterFolder) -> None:
+    def inputs() -> Inputs:
+        typed = folder.typed("trusted", *entries.TIMES)
+        return {**control_inputs(folder), "the entries": folder.running, "the options": typed}
 
-    def _trust(self, hour: float) -> None:
-        self._folder.remember(trusted=[*self._folder.typed().get("trusted", ()), hour])
+    def work(_: Progress) -> tuple[Report | None, list[entries.Assay], list[entries.Assay]]:
+        if typed_cells(folder.running).empty:
+            return None, [], []
+        given, trusted = control_arguments(folder) | typed_numbers(folder.form, entries.TIMES), entries.trusted(folder)
+        advice = advise(folder.read_model(), folder.running, trust=[hour for hour, _ in trusted], **given)
+        return advice_report(advice), [entries.assay_at(folder, hour) for hour in advice.set_aside], trusted
 
-    def _forget_times(self) -> None:
-        self._folder.remember(trusted=[], now_h="", next_assay_h="")
+    def trust(assay: entries.Assay, trusting: bool) -> None:
+        with change(folder.path, f"{'trust' if trusting else 'doubt'} the assay at {assay[0]:g} h"):
+            entries.set_trust(folder, assay, trusting)
 
-    def _start_again(self) -> None:
-        with self._status.catching():
-            self._folder.start_batch(load_model(self._folder.model))
-            self._forget_times()
-            ui.navigate.reload()
+    def draw(report: Report | None, queried: list[entries.Assay], trusted: list[entries.Assay]) -> None:
+        with ui.element("div").classes("stack between"):
+            if report is None:
+                ui.label("No entries yet. Start with hour 0 and the feed then, which may be 0.").classes("hint")
+            for hour, texts in queried:
+                with line().classes("problem"):
+                    ui.label(f"The assay at {hour:g} h, {series(texts)}, is queried and not used.")
+                    button("It is right: use it", partial(trust, (hour, texts), True))
+            for hour, texts in trusted:
+                with line().classes("done"):
+                    ui.label(f"The assay at {hour:g} h, {series(texts)}, is used on your word.")
+                    button("Check it again", partial(trust, (hour, texts), False))
+        show_sections(report.sections if report else ())
 
-    def _take(self, name: str, content: bytes, _: Progress) -> object:
-        table = read_table(keep_upload(self._folder.path, name, content))
+    Result(folder.path / "advice", "Working out the feed", inputs, work, lambda found: draw(*found), True)
+
+
+def _so_far(folder: FermenterFolder) -> None:
+    def start(table: pd.DataFrame | None = None) -> None:
+        setpoint.start_batch(folder) if table is None else save_for_editing(table, folder.running)
+        setpoint.follow_model(folder)
+        folder.remember(trusted=[], now_h="", next_assay_h="")
+
+    async def replace(table: pd.DataFrame | None = None) -> None:
+        is_empty = len(read_text(folder.running).splitlines()) < 2
+        if is_empty or await ask("The entries so far will go. This can be undone.", "Go on"):
+            with grid.status.catching(), change(folder.path, "start a new batch"):
+                start(table)
+
+    def read(name: str, content: bytes, _: Progress) -> pd.DataFrame:
+        table = read_table(keep_upload(folder.path, name, content))
         tell(reading_notes(table))
-        table.insert(0, time := require_column(table, "time_h"), table.pop(time))
-        self._forget_times()
-        return save_for_editing(table, self._folder.running)
+        table.insert(0, "time_h", table.pop(require_column(table, "time_h")))
+        return table
+
+    async def finish() -> None:
+        with status.catching():
+            table = with_names(read_table(folder.running).dropna(axis=1, how="all"), name.value.strip())
+            if name.value.strip():
+                table["batch"] = name.value.strip()
+            if not table["batch"].all():
+                raise InputError("Give the batch a name.")
+            if await may_add(folder, table):
+                with change(folder.path, "add the finished batch"):
+                    folder.add(table)
+                    start()
+                ui.navigate.to(link_to("fermenter", folder.name, "model"))
+
+    with panel("The batch so far", "Type over a cell to correct it. A feed holds until the next one."):
+        kinds = dict.fromkeys(folder.read_model().columns.categories, str)
+        grid = FileGrid(folder.running, lambda: read_table(folder.running), lambda: kinds)
+        with grid.buttons:
+            button("Start a new batch", replace, "restart_alt")
+        drop_zone("Or drop this batch's table", read, replace)
+    with panel("Is it finished?", "Add it to the past batches, then identify the model and plan again."):
+        with line():
+            name = field(ui.input("Name of the batch"), "broad")
+            on_enter([name], button("Add it to the past batches", finish))
+        status = Status()

@@ -1,81 +1,116 @@
-"""The set point and the feed's limits, which a rehearsal and a running batch share."""
+"""The controller's target and limits, which a plan, a rehearsal and a running batch share."""
 
+from contextlib import suppress
 from typing import Any
 
 from nicegui import ui
 
+from fermpilot.app.cells import with_row, write_cells
+from fermpilot.app.changes import change
+from fermpilot.app.fermenter import setpoint
 from fermpilot.app.fermenter.folder import FermenterFolder
+from fermpilot.app.form import Form, typed_numbers
 from fermpilot.app.grid import FileGrid
-from fermpilot.app.widgets import button, field, line, panel, watch
+from fermpilot.app.jobs import Inputs
+from fermpilot.app.result import mark_if_old
+from fermpilot.app.widgets import InPlace, Status, button, drop_zone, field, line, on_enter, panel, watch
+from fermpilot.app.workspace import keep_upload
 from fermpilot.errors import InputError
-from fermpilot.tables.editing import add_row, sort_rows, typed_cells, typed_number
-from fermpilot.tables.schedule import read_schedules
+from fermpilot.report.schedule import schedule_charts
+from fermpilot.tables.editing import number_or_text, typed_cells, typed_number
+from fermpilot.tables.schedule import Schedules
+from fermpilot.tables.units import join_unit
 
-LABELS = {
-    "lowest": "Lowest feed",
-    "highest": "Highest feed",
-    "max_move": "Largest move",
-    "interval_h": "Set feed every (h)",
-    "assay_every_h": "Assay every (h)",
-    "assay_delay_h": "Result after (h)",
-    "night_h": "Night without assays (h)",
-    "batches": "Batches",
-    "now_h": "Time now (h)",
-    "next_assay_h": "Next assay at (h)",
-}
+FEED_LIMITS = {"lowest": "Lowest feed", "highest": "Highest feed"}
+_MOVES = {"max_move": "Largest move", "interval_h": "Set feed every (h)"}
 
 
-def boxes(folder: FermenterFolder, *keys: str, empty: str = "as usual") -> None:
-    """Boxes whose text is saved as it is typed, and follows another tab's."""
-
-    def follow() -> None:
-        for key, box in inputs.items():
-            box.set_value(folder.typed().get(key, ""))
-
-    def save(key: str, text: str) -> None:
-        if text != folder.typed().get(key, ""):
-            folder.remember(**{key: text})
-            accept()
-
-    inputs = {}
-    for key in keys:
-        inputs[key] = field(ui.input(LABELS[key], value=folder.typed().get(key, ""), placeholder=empty), "medium")
-        inputs[key].on_value_change(lambda event, key=key: save(key, event.value))
-    accept = watch([folder.form], follow)
+def typed_range(folder: FermenterFolder, labels: dict[str, str]) -> tuple[float, ...] | None:
+    if len(ends := typed_numbers(folder.form, labels)) == 1:
+        raise InputError(f"Give both “{'” and “'.join(labels.values())}”, or neither.")
+    return tuple(ends.values()) or None
 
 
-def numbers(folder: FermenterFolder, *keys: str) -> dict[str, Any]:
-    """The boxes that are filled in, by the names that the library's arguments have."""
-    typed = folder.typed()
-    return {key: typed_number(typed[key], LABELS[key]) for key in keys if typed.get(key, "").strip()}
+def ceiling_labels(folder: FermenterFolder) -> dict[str, str]:
+    columns = folder.read_model().columns
+    names = [name for name in (columns.substrate, *columns.byproducts) if name]
+    return {f"ceiling {name}": join_unit(f"Most {name}", columns.unit(name)) for name in names}
+
+
+def ceilings(folder: FermenterFolder) -> dict[str, float]:
+    typed = typed_numbers(folder.form, ceiling_labels(folder))
+    return {key.removeprefix("ceiling "): level for key, level in typed.items()}
+
+
+def control_inputs(folder: FermenterFolder) -> Inputs:
+    follows_plan = folder.typed("target").get("target") == setpoint.PLAN and folder.plan.exists()
+    return {
+        "the model": folder.model,
+        "the set point": folder.plan if follows_plan else folder.schedule,
+        "the controller's settings": folder.typed("target", "ceiling", *FEED_LIMITS, *_MOVES),
+    }
 
 
 def control_arguments(folder: FermenterFolder) -> dict[str, Any]:
-    limits = numbers(folder, "lowest", "highest")
-    if len(limits) == 1:
-        raise InputError("Give both the lowest and the highest feed, or neither.")
-    return numbers(folder, "max_move", "interval_h") | {"feed_limits": tuple(limits.values()) or None}
+    """For `prepare` and `advise`."""
+    schedules, target = setpoint.read_target(folder), setpoint.target(folder)
+    return typed_numbers(folder.form, _MOVES) | {
+        "setpoint": schedules.biomass,
+        "reference": schedules.feed,
+        "feed_limits": typed_range(folder, FEED_LIMITS),
+        "controlled": None if target in ("biomass", setpoint.PLAN) else target,
+        "limits": ceilings(folder) or None,
+    }
 
 
-def settings_panel(folder: FermenterFolder) -> None:
-    def check() -> None:
-        read_schedules(folder.schedule)
+def settings_panel(folder: FermenterFolder, form: Form) -> None:
+    def renew() -> None:
+        with status.catching(), change(folder.path, "change “Follow”", typing=True):
+            setpoint.follow_model(folder, renew=True)
 
+    def look() -> None:
+        table.visible = setpoint.target(folder) != setpoint.PLAN
+        old_plan.visible, again.visible = not table.visible, setpoint.is_for_other_columns(folder)
+        with suppress(InputError):  # the grid tells of it, and the last sound chart stays
+            charts.show(schedule_charts(folder.read_model(), setpoint.read_target(folder), setpoint.quantity(folder)))
+
+    with panel("What to follow, and the limits", "Empty boxes follow the past batches."):
+        with line():
+            form.select("target", "Follow", setpoint.targets(folder), "biomass", "broad").on_value_change(renew)
+            form.boxes(FEED_LIMITS | _MOVES | ceiling_labels(folder))
+            again = button("Start the table afresh", renew)
+        status = Status()
+        with ui.element("div") as old_plan:
+            mark_if_old("The plan", folder.plan, lambda: {"the model": folder.model})
+        with ui.element("div").classes("half stack") as table:
+            _schedule_grid(folder)
+        with ui.element("div").classes("half beside"):
+            charts = InPlace()
+    look()
+    watch([folder.schedule, folder.form, folder.model, folder.plan], look)
+
+
+def _schedule_grid(folder: FermenterFolder) -> None:
     def add_point() -> None:
-        with grid.status.catching():
-            add_row(
-                folder.schedule,
-                {typed_cells(folder.schedule).columns[0]: typed_number(hour.value, "The new point's hour")},
-            )
-            sort_rows(folder.schedule)
-            grid.reload()
+        with grid.status.catching(), change(folder.path, "add a point"):
+            cells = typed_cells(folder.schedule)
+            cells = with_row(cells, {cells.columns[0]: f"{typed_number(hour.value, 'The hour'):g}"})
+            hours = cells.iloc[:, 0].map(number_or_text).map(lambda value: value if isinstance(value, float) else 0)
+            write_cells(folder.schedule, cells.loc[hours.sort_values(kind="stable").index])
+            hour.value = ""
+        grid.reload()
 
-    hint = "The set point is linear between its points. Clear a value to drop it. Empty boxes follow past batches."
-    with panel("Set point and limits", hint):
-        with ui.element("div").classes("half stack"):
-            grid = FileGrid(folder.schedule, check)
-            with line():
-                hour = field(ui.input("At hour"), "narrow")
-                button("Add a point", add_point, "add")
-        with ui.element("div").classes("half"), line():
-            boxes(folder, "lowest", "highest", "max_move", "interval_h")
+    def take(schedules: Schedules) -> None:
+        with change(folder.path, "drop a schedule"):
+            setpoint.write_target(folder, schedules)
+
+    ui.label("Lines join the points. A feed is optional: the controller starts from it.").classes("hint")
+    grid = FileGrid(folder.schedule, lambda: setpoint.read_target(folder))
+    with grid.buttons:
+        hour = field(ui.input("At hour"), "narrow")
+        on_enter([hour], button("Add a point", add_point, "add"))
+    drop_zone(
+        "Or drop a schedule",
+        lambda name, content, _: setpoint.read_target(folder, keep_upload(folder.path, name, content)),
+        take,
+    )

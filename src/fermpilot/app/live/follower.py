@@ -11,12 +11,21 @@ from fermpilot.app.workspace import Workspace
 from fermpilot.reactor.entries import acknowledge
 from fermpilot.reactor.safety.alarms import OVERRIDE
 from fermpilot.report.journal import Level
+from fermpilot.report.page import Block, Table
 
 LOOK_EVERY_SECONDS = 1.0
+_MOST_ROWS = 40
 
 # Each level has a shape of its own, for those who can't tell the colours apart.
 _ICONS = {"alarm": "report", "warning": "warning", "running": "play_circle", "ended": "stop"}
 _IN_TITLE = {"alarm": "🛑", "warning": "⚠", "running": "▶", "ended": "■"}
+
+
+def _newest(block: Block) -> Block:
+    """A page that is open for a week must not grow."""
+    if isinstance(block, Table) and len(block.frame) > _MOST_ROWS:
+        return Table(block.frame.head(_MOST_ROWS), f"The newest {_MOST_ROWS}. The whole report has them all.")
+    return block
 
 
 class Verdict(ui.element):
@@ -44,6 +53,8 @@ class Follower:
             self._buttons.visible = False
             self._status = Status()
         self._entry, self._rest = ui.element("div"), ui.element("div")
+        with line().classes("between").bind_visibility_from(self._rest):
+            button("Download the whole report", self._download, "download")
         self._form: AssayForm | None = None
         self._sections: dict[str, InPlace] = {}
         ui.timer(LOOK_EVERY_SECONDS, self._look)
@@ -76,7 +87,11 @@ class Follower:
             if section.title not in self._sections:
                 with self._rest, panel(section.title):
                     self._sections[section.title] = InPlace()
-            self._sections[section.title].show(section.blocks)
+            self._sections[section.title].show(list(map(_newest, section.blocks)))
+
+    def _download(self) -> None:
+        if report := self._shown.report:
+            ui.download.content(report.html().encode(), f"{Path(self._name).stem}-batch.html")
 
     async def _acknowledged(self) -> None:
         await self._send(self._shown.to_acknowledge)  # not one that has come up since the page last looked
