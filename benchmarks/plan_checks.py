@@ -57,9 +57,8 @@ def protein_l(path):
     model = fp.identify(path, conditions=["temp_C"], substrate="substrate", volume="volume_L", product="product")
     for past in model.summary.past:
         fed, last = sum(row[0] for row in past.inputs) * model.summary.step_h, past.last
-        print(
-            f"{past.name}: fed {fed:.0f} g, left {last['substrate']:.0f} g/L, made {last['product'] * last['volume_L']:.1f}"
-        )
+        amount = last["product"] * last["volume_L"]
+        print(f"{past.name}: fed {fed:.0f} g, left {last['substrate']:.0f} g/L, made {amount:.1f}")
     plan = fp.optimize_feed(model, 12, feed_limits=(0, 120), interval_h=0.25, conditions={"temp_C": (25, 37)})
     print(plan.breakpoints(), f"Fed {plan.proposal.totals[0]:.0f} g", plan.best().iloc[-1], *plan.notes, sep="\n")
     print(plan.harvest, plan.gain)

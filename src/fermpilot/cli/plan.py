@@ -1,6 +1,5 @@
 """`fermpilot plan`."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -18,6 +17,7 @@ from fermpilot.cli.common import (
     show_notes,
     show_table,
 )
+from fermpilot.cli.options.named import named, number_or_range
 from fermpilot.errors import InputError
 
 
@@ -71,21 +71,21 @@ def command(
 
     opened = load_model(model)
     columns = opened.columns
-    chosen = ({columns.inputs[0]: feed_limits} if feed_limits else {}) | _named(feeds, "--feed", _numbers)
+    chosen = ({columns.inputs[0]: feed_limits} if feed_limits else {}) | named(feeds, "--feed")
     sole = next(iter(chosen), columns.inputs[0]) if len(chosen) < 2 else ""
     with progress("Planning"):
         plan = optimize_feed(
             opened,
-            None if hours is None else _numbers(hours),
+            None if hours is None else number_or_range(hours),
             feed_limits=chosen or None,
             interval_h=interval,
             max_volume=max_volume,
             maximize=maximize,
-            conditions=_named(conditions, "--condition", _setting),
-            limits=_named(limits, "--limit", _numbers),
+            conditions=named(conditions, "--condition", _setting),
+            limits=named(limits, "--limit"),
             batch=batch,
-            max_move=_named(max_move, "--max-move", _numbers, sole),
-            max_total=_named(max_total, "--max-total", _numbers, sole),
+            max_move=named(max_move, "--max-move", default=sole),
+            max_total=named(max_total, "--max-total", default=sole),
             probability=probability,
             product=product,
             seed=seed,
@@ -120,25 +120,8 @@ def command(
         say(f"To run next: {path}")
 
 
-def _named(texts: list[str] | None, option: str, parse: Callable[[str], Any], default: str = "") -> dict[str, Any]:
-    values = {}
-    for text in texts or ():
-        name, _, value = (part.strip() for part in text.rpartition("="))
-        if not (name := name or default) or name in values:
-            raise InputError(f"{option} takes NAME=VALUE, once for each name, not {text!r}.")
-        values[name] = parse(value)
-    return values
-
-
-def _numbers(text: str) -> Any:
-    try:
-        return tuple(map(float, text.split(":"))) if ":" in text else float(text)
-    except ValueError:
-        raise InputError(f"{text!r} is neither a number nor a range such as 25:37.") from None
-
-
 def _setting(text: str) -> Any:
     try:
-        return _numbers(text)
+        return number_or_range(text)
     except InputError:
         return [part.strip() for part in text.split(",")] if "," in text else text

@@ -69,9 +69,16 @@ class Schedules:
 
 
 def read_schedules(
-    path: str | Path, output: str = "biomass", feed: str = "feed", units: Mapping[str, str] | None = None
+    path: str | Path,
+    output: str = "biomass",
+    feed: str = "feed",
+    units: Mapping[str, str] | None = None,
+    controlled: str = "biomass",
 ) -> Schedules:
-    """Read a table of `time_h` with a set point, a feed or both. The other arguments are a model's names and units."""
+    """Read a table of `time_h` with a set point, a feed or both. The other arguments are a model's names and units.
+
+    The set point is for what is `controlled`.
+    """
 
     table = read_table(path)
     time = require_column(table, "time_h")
@@ -95,12 +102,15 @@ def read_schedules(
             points[float(hour)] = non_negative(value, where(table, row, name))
         return Schedule(points) if points else None
 
-    schedules = Schedules(column(output, "biomass", "setpoint", "set point"), column(feed, "feed"))
-    # In a plan, the biomass has an interval: it is a forecast, and no set point.
-    if schedules.feed and all(find_column(table, f"{output}_{end}") for end in ("low", "high")):
-        return Schedules(column("setpoint", "set point"), schedules.feed.held())
+    own = (output, "biomass") if controlled in (output, "biomass") else (controlled,)
+    # In a plan, each assay has an interval: it is a forecast, and no set point.
+    is_plan = all(find_column(table, f"{output}_{end}") for end in ("low", "high"))
+    feeds = column(feed, "feed")
+    if is_plan and feeds:
+        return Schedules(column("setpoint", "set point"), feeds.held())
+    schedules = Schedules(column(*own, "setpoint", "set point"), feeds)
     if schedules == Schedules():
-        raise InputError(f"{path} needs values in a column '{output}' (the set point) or '{feed}', beside 'time_h'.")
+        raise InputError(f"{path} needs values in a column '{own[0]}' (the set point) or '{feed}', beside 'time_h'.")
     return schedules
 
 
