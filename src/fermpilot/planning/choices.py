@@ -180,6 +180,16 @@ class Choices:
         feeds = [np.arcsinh(planned[..., self.places[name]] / small) for name, small in self.small.items()]
         return np.stack(feeds + [planned[..., self.places[name]] / width for name, width in self.widths().items()], -1)
 
+    def course(self, rows: np.ndarray, end_h: float) -> np.ndarray:
+        """As `scaled`, with each feed's mean so far, which is what a culture follows. Its last hours count little."""
+        rows, feeds = (
+            rows[:, : np.searchsorted(self.times, end_h - 1e-9)].copy(),
+            [self.places[name] for name in self.small],
+        )
+        planned = rows[:, self.first :, feeds]
+        rows[:, self.first :, feeds] = planned.cumsum(axis=1) / np.arange(1, planned.shape[1] + 1)[:, None]
+        return self.scaled(rows)
+
     def like(self, rows: np.ndarray, end_h: float) -> np.ndarray:
         """The vector whose schedule is about this one."""
         vector, times = np.full(len(self.low), self.start_h), self.times[self.first : -1]

@@ -19,7 +19,7 @@ _FLOOR = 0.05  # of the usual harvest: a batch that makes less has failed, and i
 _GUESSES = 24
 _CUTS = np.geomspace(0.002, 1, 12)  # shares of the feeds
 _SOFT = 0.02  # rounds the corner of an improvement
-_APART = 0.25  # the root-mean-square distance, on the choices' scales, from which two schedules count as different
+_APART = 0.15  # the root-mean-square distance, on the choices' scales, from which two schedules count as different
 _REPULSION = 0.05
 EAGER = 0.3  # the weight of a trial's mean gain, beside its expected improvement
 BOLD = 2.0
@@ -80,13 +80,14 @@ class Optimiser:
         """The schedule that adds most to the expected improvement of the `earlier` ones, and that differs from them."""
         choices, search = self.choices, Search(self.choices, self.few)
         to_beat = np.max([np.zeros(self.few.members[-1] + 1), *map(self.gains_of, earlier)], axis=0)
-        others = choices.scaled(np.array([*choices.experience.rows[-12:], *(each.rows for each in earlier)]))
-        is_run = choices.before_harvest(best.vector[:1])[0, choices.first :] > 0
+        others = choices.course(
+            np.array([*choices.experience.rows[-12:], *(each.rows for each in earlier)]), best.end_h
+        )
 
         def promising(assessed: Assessment) -> np.ndarray:
             gains = credited(self.gains(assessed.harvests), assessed.novelty[:, None] / BOLD)
             improvement = _SOFT * np.logaddexp(0, (gains - to_beat) / _SOFT).mean(axis=1)
-            distances = ((assessed.scaled[:, None] - others)[:, :, is_run] ** 2).sum(axis=3).mean(axis=2)
+            distances = ((choices.course(assessed.rows, best.end_h)[:, None] - others) ** 2).sum(axis=3).mean(axis=2)
             likeness = np.exp(-distances / _APART**2).sum(axis=1)
             return improvement + EAGER * (gains.mean(axis=1) - assessed.cost) - _REPULSION * likeness
 

@@ -25,6 +25,7 @@ from fermpilot.planning.task import Range, Task, checked_task
 from fermpilot.tables.files import PathLike
 
 MAX_SUGGESTIONS = 24
+_UNSURE = 1.5  # the ratio of the ends of the gain's interval
 _WORTHWHILE = 0.03  # of the harvest: less is lost in the spread between batches
 
 
@@ -36,7 +37,7 @@ class Plan:
         self._trials: list[Proposal] = []
 
     def __repr__(self) -> str:
-        return f"<Plan: {self.task.maximize} of {self.task.product} {self.harvest.value:.3g} at {self.harvest_h:g} h>"
+        return f"<Plan: {self.task.aim} {self.harvest.value:.3g} at {self.harvest_h:g} h>"
 
     def best(self) -> pd.DataFrame:
         """What to run for production: `time_h` from 0 to the harvest, and each input, which holds until the next row.
@@ -104,6 +105,10 @@ class Plan:
         if self.still_to_gain >= _WORTHWHILE:
             text = f"Another round is worth its batches: two suggested ones should add about {self.still_to_gain:.0%}."
             return Note("another_round", text)
+        if 1 + self.gain.high > _UNSURE * (1 + self.gain.low):
+            return Note(
+                "another_round", "Another round is worth its batches, since the plan's gain is still so unsure."
+            )
         if any(beyond_data(self.proposal)) or self.gain.low > 0:
             text = (
                 f"Two suggested batches would add only about {self.still_to_gain:.0%}. Run the plan once to confirm it."

@@ -27,7 +27,7 @@ class Assessment(NamedTuple):
     """With a row for each of several schedules."""
 
     harvests: np.ndarray  # in each scenario
-    scaled: np.ndarray  # see `Choices.scaled`
+    rows: np.ndarray
     novelty: np.ndarray  # the mean square of its distance beyond the past batches
     cost: np.ndarray
     slack: np.ndarray  # for each constraint, the share of its limit that is left
@@ -62,7 +62,7 @@ class Search:
         harvests = harvest(task, self.scenarios, signals[:, :, -1, 0], signals[:, :, -1, 1], end_h, totals)
         return Assessment(
             harvests,
-            scaled,
+            rows,
             novelty,
             ROUGHNESS * choices.roughness(vectors) + THRIFT * choices.outlay(totals),
             np.hstack(slack),

@@ -39,6 +39,14 @@ class Task:
     probability: float
 
     @property
+    def aim(self) -> str:
+        """In the table's own words."""
+        amount, yielded = f"{self.product} × volume", f"yield of {self.product} on {self.model.columns.substrate}"
+        return {"titer": self.product, "amount": amount, "productivity": f"{amount} per hour", "yield": yielded}[
+            self.maximize
+        ]
+
+    @property
     def unit(self) -> str:
         """Of the aim, where the table's headers give it."""
         columns = self.model.columns

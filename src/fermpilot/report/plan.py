@@ -27,7 +27,7 @@ def plan_report(plan: Plan, trials: int = 2) -> Report:
     if trials and not is_running:
         sections.insert(len(sections) if plan.supported else 1, Section("What to run next", _trials(plan, trials)))
     sections.append(Section("Every row", [Table(_with_units(plan, plan.best()))], folded=True))
-    title = f"The best {'rest of the batch' if is_running else 'schedule'} for the {task.maximize} of {task.product}"
+    title = f"The best {'rest of the batch' if is_running else 'schedule'} for {task.aim}"
     return Report(
         title if plan.supported else "These batches can't support a plan yet",
         sections,
@@ -37,9 +37,7 @@ def plan_report(plan: Plan, trials: int = 2) -> Report:
 
 def plan_facts(plan: Plan) -> list[tuple[str, str, str]]:
     task, (value, low, high), gain, (name, measured) = plan.task, plan.harvest, plan.gain, plan.best_batch
-    harvest = (
-        f"{task.maximize} of {task.product} at {plan.harvest_h:g} h; 95% of batches: {_shown(low)} to {_shown(high)}"
-    )
+    harvest = f"{task.aim} at {plan.harvest_h:g} h; 95% of batches: {_shown(low)} to {_shown(high)}"
     facts = [
         (
             "Expected harvest" if plan.supported else "A guess of the harvest",
@@ -58,7 +56,7 @@ def plan_facts(plan: Plan) -> list[tuple[str, str, str]]:
             f"{gain.value:+.0%}",
             f"over a repeat of the best batch, {name}, which gave {_shown(measured)}; {spread}",
         ),
-        ("Another round", verdict, f"two more batches may add {plan.still_to_gain:.0%}"),
+        ("Another round", verdict, f"the better of two trials should beat the plan by {plan.still_to_gain:.0%}"),
     ]
 
 
@@ -148,4 +146,4 @@ def _trials(plan: Plan, count: int) -> list[Block]:
         "Trials keep to the plan's limits, but go where the model is unsure and might do better. One may make less."
     )
     charts = _inputs(plan, {"Plan": plan.best()} | {label: each.schedule() for label, each in trials.items()})
-    return [text, *charts, Table(table, f"The {plan.task.maximize} of {plan.task.product}, with its 95% interval.")]
+    return [text, *charts, Table(table, f"The expected {plan.task.aim}, with its 95% interval.")]
