@@ -1,6 +1,5 @@
 """The protocol that scores a biomass model's forecasts of runs that it has not seen."""
 
-from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,16 +25,6 @@ def forecast_errors(model: Any, batch: pd.DataFrame, horizon_h: float, stride: i
 def on_new_batches(model: Any, batches: pd.DataFrame, horizon_h: float, stride: int = 1) -> pd.DataFrame:
     return pd.concat(
         forecast_errors(model, batch, horizon_h, stride).assign(batch=name) for name, batch in batches.groupby("batch")
-    )
-
-
-def leave_one_batch_out(
-    identify: Callable[..., Any], batches: pd.DataFrame, inputs: Sequence[str], extra: Sequence[str] = ()
-) -> pd.DataFrame:
-    batches = batches.loc[batches.time_h >= 0, ["batch", "time_h", "biomass", *inputs, *extra]]
-    return pd.concat(
-        on_new_batches(identify(batches[batches.batch != name], output="biomass", inputs=inputs), batch, 24)
-        for name, batch in batches.groupby("batch")
     )
 
 

@@ -1,6 +1,6 @@
 """Forecast error and interval coverage of `identify`, beside a linear ARX model and an SVR.
 
-Parts: `plants` (simulated), `real` and `sensor` (with --data, a folder with pichia.csv and bacillus.csv),
+Parts: `plants` (simulated), `sensor` (with --data, a folder with bacillus.csv),
 `lab` (a simulated plant that the mass balance does not match) and `scale` (batches logged every minute).
 """
 
@@ -13,7 +13,7 @@ import pandas as pd
 
 import fermpilot as fp
 from benchmarks.forecast_peers import GridModel
-from benchmarks.forecast_protocol import leave_one_batch_out, on_new_batches, rmse_and_coverage
+from benchmarks.forecast_protocol import on_new_batches, rmse_and_coverage
 from benchmarks.lab_plant import lab_batches
 from fermpilot.simulation.plants import LYSOZYME, PENICILLIN
 
@@ -35,11 +35,6 @@ def plants(_):
     for plant in (LYSOZYME, PENICILLIN):
         for every in (1, 4):
             compare(f"{plant.name}, every {every}", partial(errors, plant, every), plant.interval_h)
-
-
-def real(folder):
-    for name, inputs in (("pichia", ["feed", "glycerol_feed_g_h"]), ("bacillus", ["feed"])):
-        compare(name, partial(leave_one_batch_out, batches=pd.read_csv(folder / f"{name}.csv"), inputs=inputs), 1.0)
 
 
 def just_before_assays(model, batch):
@@ -88,12 +83,12 @@ def scale(_):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (plants, real, sensor, lab, scale)}
+    parts = {part.__name__: part for part in (plants, sensor, lab, scale)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--data", type=Path)
     arguments = parser.parse_args()
-    if arguments.data is None and {"real", "sensor"} & set(arguments.parts):
-        parser.error("real and sensor need --data")
+    if arguments.data is None and "sensor" in arguments.parts:
+        parser.error("sensor needs --data")
     for part in arguments.parts:
         parts[part](arguments.data)

@@ -102,7 +102,7 @@ def test_a_running_total_is_no_rate(name):
 
 
 def test_amounts_are_refused_as_rates_and_rising_rates_are_not():
-    with pytest.raises(fp.InputError, match="in mL, which is an amount.*--bolus"):
+    with pytest.raises(fp.InputError, match=r"in mL, which is an amount.*--bolus"):
         fp.identify(CASES / "bolus.csv")
     hours = np.arange(20.0)
     for name, feed in (("feed", (hours > 4) * np.exp(0.2 * hours)), ("feed (mL/h)", hours), ("feed_g_h", 1 + hours)):
@@ -120,7 +120,7 @@ def test_two_vessels_are_two_batches_or_are_refused():
     both = pd.read_csv(CASES / "two-fermenters.csv")
     assert [batch.name for batch in read_batches(both, Columns())] == ["B1", "B2"]
     assert [batch.name for batch in read_batches(both.assign(batch="May"), Columns())] == ["May B1", "May B2"]
-    with pytest.raises(fp.InputError, match="another value for the same time.*two vessels"):
+    with pytest.raises(fp.InputError, match=r"another value for the same time.*two vessels"):
         read_batches(both.rename(columns={"Fermenter": "Kessel"}), Columns())
 
 

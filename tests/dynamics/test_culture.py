@@ -35,8 +35,8 @@ def test_every_assay_of_a_new_run_is_forecast_from_its_start(whole, induced):
     pairs = [from_the_start(whole, batch) for _, batch in induced.batches(4, 2).groupby("batch")]
     forecast, measured = (pd.concat(part, ignore_index=True) for part in zip(*pairs, strict=True))
     assert list(forecast) == ["time_h", *(name + end for name in ASSAYS for end in ("", "_low", "_high"))]
-    for name in ("biomass", "product"):
-        assert np.sqrt(np.mean((forecast[name] - measured[name]) ** 2)) < 0.5 * measured[name].std()
+    for name, share in (("biomass", 0.2), ("product", 0.7)):  # five runs tell little of the temperature's effect
+        assert np.sqrt(np.mean((forecast[name] - measured[name]) ** 2)) < share * measured[name].std()
         assert measured[name].between(forecast[f"{name}_low"], forecast[f"{name}_high"]).mean() > 0.85
 
 

@@ -46,6 +46,7 @@ def test_the_controller_takes_what_pandas_gives(saved):
     assert other.step(12) == plain.step(12)
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_a_model_edited_into_nonsense_gives_no_forecast(tmp_path):
     data = json.loads(VERSION_1.read_text(encoding="utf-8"))
     data["fitted"]["parameters"]["yield_spread"] = 1e300

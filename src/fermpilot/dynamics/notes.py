@@ -104,7 +104,7 @@ def _far_assays(model: Model) -> Iterator[Note]:
     rows = rows[rows["signal"].isin([model.columns.output, model.columns.product])]
     z = _errors_in_sds(model, rows)
     after = z.groupby([rows["batch"], rows["signal"]]).shift(-1)
-    suspect = (rows["slip"] > 0.5) & (after * np.sign(z) < 1) & (z.abs() > _FAR_SDS)
+    suspect = (rows["slip"] > 0.5) & (after * np.sign(z) < _FAR_SDS) & (z.abs() > _FAR_SDS)
     missed = ((z.abs() > _FAR_SDS) | (rows["slip"] > 0.5)) & ~suspect
 
     def named(which: pd.Series) -> str:

@@ -12,6 +12,7 @@ from fermpilot.dynamics.filtering.outliers import credence, misfit
 from fermpilot.dynamics.fitting.objective import Objective
 
 _LONGEST_MOVE = 1.5  # in prior SDs
+_FURTHEST_SCALE = 3.0  # in widths of its prior: with more spread or drift, the filter's linearisation fails
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +106,7 @@ class _Linearised:
         return float(cost) if np.isfinite(cost) else np.inf, errors
 
     def learned_scales(self) -> np.ndarray:
-        """Each SD as s² = (Σ squares + ν s₀²) / (Σ degrees of freedom + ν), after MacKay (1992).
+        """Each SD after a Newton step in its logarithm, whose slope is Σ squares − Σ degrees of freedom (MacKay 1992).
 
         The squares are those of the random terms' estimates. The degrees of freedom are how far the data fix them.
         """
@@ -132,5 +133,5 @@ class _Linearised:
         return np.clip(
             scales * np.exp(learned * np.clip(changes, -0.7, 0.7)),
             layout.least_scales,
-            layout.prior_scales * np.exp(3 * layout.widths),
+            layout.prior_scales * np.exp(_FURTHEST_SCALE * layout.widths),
         )

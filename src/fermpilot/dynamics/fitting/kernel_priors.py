@@ -47,7 +47,7 @@ _SPANS = {
     "inducer": (0, 4, 4),
     "uptake_rate": (0, 3.6, 5),
 }
-_STRENGTH = 0.6
+_WIDTH = 0.6  # of the log-normal prior around each of those SDs
 
 
 def add_kernel(unknowns: Unknowns, sizes: Sizes) -> None:
@@ -56,7 +56,7 @@ def add_kernel(unknowns: Unknowns, sizes: Sizes) -> None:
     def weigh(bumps: list[int], effects: str, unit: float = 1.0) -> None:
         for name, sd in _EFFECTS[effects].items():
             if DEATH + (deviation := DEVIATIONS.index(name)) in unknowns.states:
-                scale, per_hour = unknowns.scale(sd, _STRENGTH), 1 / sizes.hours if name == "death" else 1.0
+                scale, per_hour = unknowns.scale(sd, _WIDTH), 1 / sizes.hours if name == "death" else 1.0
                 unknowns.weights += [Weight(bump, deviation, scale, unit * per_hour) for bump in bumps]
 
     def place(feature: int, centres: np.ndarray, width: float) -> list[int]:

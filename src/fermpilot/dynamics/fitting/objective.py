@@ -15,10 +15,11 @@ from fermpilot.dynamics.balance.layout import DEATH, PARAMETERS, slot
 from fermpilot.dynamics.balance.structure import NO_SLOTS, Balance
 from fermpilot.dynamics.batches.batch import Batch, Series
 from fermpilot.dynamics.batches.training import Training
+from fermpilot.dynamics.filtering.outliers import credence
 from fermpilot.dynamics.fitting.innovations import run_filter
 from fermpilot.dynamics.fitting.unknowns import Layout
 
-WHOLE_RUN = 3.0  # a batch's product counts as this many independent errors
+_WHOLE_RUN = 3.0  # a batch's product counts as this many independent errors
 _MOST_LOGGED = 20  # readings of a logger in each batch: their errors are too correlated for more to help
 _READS, _FIRST = slot(PARAMETERS, "reads"), slot(PARAMETERS, "first")
 
@@ -94,7 +95,7 @@ class Objective:
         sd = np.sqrt(np.sum(errors**2) / max(len(errors), 1) + balance.parameters["noise"][0, self._product] ** 2)
         for each, heard in zip(whole, heards, strict=True):
             each.sds[:], each.shares[:heard] = sd, 0.0
-            each.shares[heard:] = WHOLE_RUN / max(len(each.errors) - heard, WHOLE_RUN)
+            each.shares[heard:] = _WHOLE_RUN / max(len(each.errors) - heard, _WHOLE_RUN)
         return near + whole
 
     def _forecast(
@@ -113,8 +114,12 @@ class Objective:
         by_deviation = (jacobians[:, moving:size] @ by_moving).reshape(len(bases), -1)
         by_weight = (bases.T @ by_deviation).reshape(bases.shape[1], -1, count)
         by_theta[len(per_theta) :] = by_weight[layout.bases, self._weighted] * layout.weight_units[:, None]
-        sds, shares = (np.sqrt(variances), 1 - 0.99 * slips) if refresh else (np.ones(count), np.ones(count))
-        forecasts = Forecasts(course, gains, course.values - values, sds, shares, by_theta, by_error[:0], NO_SLOTS)
+        errors, sds, shares = course.values - values, np.ones(count), np.ones(count)
+        if refresh:
+            # A slip keeps a pull that fades with its size, since early in a fit good readings look like slips.
+            sds = np.sqrt(variances)
+            shares = 1 - slips + slips * credence(errors / sds) / 2
+        forecasts = Forecasts(course, gains, errors, sds, shares, by_theta, by_error[:0], NO_SLOTS)
         if not noise:
             return forecasts
         p, spreading, drifting = model[0][0], self._spreads >= 0, self._drifts >= 0

@@ -16,11 +16,11 @@ from fermpilot.dynamics.fitting.objective import Objective
 from fermpilot.dynamics.fitting.unknowns import Layout, Unknowns
 
 MEMBERS = 12
-STEPS = 10, 8
+_ROUGH_STEPS, _FINE_STEPS = 10, 8
 _FOLD_MEMBERS, _FOLD_STEPS = 4, 3
 _SEARCH_BATCHES = 12  # the members find their way on this many
 _FIRST_NOISE = 3.0  # times the priors' centres: a start that is far off must not be held to every wiggle
-HOPELESS = 3.0  # a member this many √readings less probable than the best, in logarithms, is stuck
+_HOPELESS = 3.0  # a member this many √readings less probable than the best, in logarithms, is stuck
 
 
 def fit_members(unknowns: Unknowns, training: Training, rng: np.random.Generator) -> list[Estimate]:
@@ -34,11 +34,11 @@ def fit_members(unknowns: Unknowns, training: Training, rng: np.random.Generator
     ]
     some = np.unique(np.linspace(0, len(training.batches) - 1, _SEARCH_BATCHES).round().astype(int))
     rough = Objective(layout, training, rough=True)
-    scouts = _rescued([_learned(replace(member, objective=rough).only(some), STEPS[0]) for member in members])
+    scouts = _rescued([_learned(replace(member, objective=rough).only(some), _ROUGH_STEPS) for member in members])
     members = [
         replace(member, theta=scout.theta, scales=scout.scales) for member, scout in zip(members, scouts, strict=True)
     ]
-    return [_learned(member, STEPS[1]) for member in members]
+    return [_learned(member, _FINE_STEPS) for member in members]
 
 
 def extended(
@@ -51,7 +51,7 @@ def extended(
         theta = np.insert(member.theta, before, 0 * centres[new])
         scales = np.append(member.scales, layout.prior_scales[len(member.scales) :])
         targets = np.insert(member.targets[0], before, centres[new]), errors
-        result.append(_learned(Estimate(objective, theta, scales, targets), STEPS[1]))
+        result.append(_learned(Estimate(objective, theta, scales, targets), _FINE_STEPS))
     return result
 
 
@@ -93,6 +93,6 @@ def _rescued(members: list[Estimate]) -> list[Estimate]:
     """One that is stuck takes the place of one that is not."""
     evidence = np.array([member.evidence for member in members])
     readings = sum(len(course.rows) for course in members[0].objective.courses)
-    is_sound = evidence >= evidence.max() - HOPELESS * readings**0.5
+    is_sound = evidence >= evidence.max() - _HOPELESS * readings**0.5
     sound = np.argsort(-evidence)[: is_sound.sum()]
     return [member if is_sound[i] else members[sound[i % len(sound)]] for i, member in enumerate(members)]

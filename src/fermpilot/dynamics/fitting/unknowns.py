@@ -9,7 +9,7 @@ import numpy as np
 from fermpilot.dynamics.balance.layout import DEVIATIONS, KERNEL_STATES, PARAMETERS, STATE, slot
 from fermpilot.dynamics.balance.structure import Balance
 
-WIDTH = {"spread": 0.7, "drift": 0.7}
+_WIDTH = 0.7  # of the priors of spreads and drifts
 
 
 class Parameter(NamedTuple):
@@ -76,7 +76,7 @@ class Unknowns:
         self.fixed["size"][place] = size
         for part, centre in (("spread", spread), ("drift", drift)):
             if centre:
-                self.scale(centre, WIDTH[part], part, place)
+                self.scale(centre, _WIDTH, part, place)
 
 
 class Layout:
