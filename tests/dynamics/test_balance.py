@@ -11,9 +11,9 @@ from fermpilot.dynamics.batches.roles import assign_columns
 from fermpilot.dynamics.batches.table import read_batches
 from fermpilot.dynamics.batches.usable import checked_training
 from fermpilot.dynamics.filtering.filter import Filter
-from fermpilot.dynamics.fitting.objective import Objective
+from fermpilot.dynamics.fitting.likelihood import Likelihood
 from fermpilot.dynamics.fitting.priors import culture_priors
-from fermpilot.dynamics.fitting.unknowns import Layout
+from fermpilot.dynamics.fitting.unknowns import Parameterisation
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +24,7 @@ def training(induced_batches, induced):
 
 @pytest.fixture(scope="module")
 def layout(training):
-    return Layout(culture_priors(training))
+    return Parameterisation(culture_priors(training))
 
 
 def at(layout, theta=0.0, **values):
@@ -88,17 +88,17 @@ def test_a_withdrawal_takes_volume_and_leaves_the_concentrations(layout):
 
 def test_the_fits_slopes_match_differences(layout, training):
     theta = 0.1 * np.random.default_rng(0).normal(size=len(layout.scale_of_theta))
-    objective = Objective(layout, training)
-    forecasts = objective.forecasts(at(layout, theta), False)
-    errors, slopes = objective.errors(at(layout, theta), forecasts), np.hstack([each.by_theta for each in forecasts])
+    likelihood = Likelihood(layout, training)
+    forecasts = likelihood.forecasts(at(layout, theta), False)
+    errors, slopes = likelihood.errors(at(layout, theta), forecasts), np.hstack([each.by_theta for each in forecasts])
     for nudge, slope in zip(1e-6 * np.eye(len(theta)), slopes, strict=True):
-        difference = (errors - objective.errors(at(layout, theta + nudge), forecasts)) / 1e-6
+        difference = (errors - likelihood.errors(at(layout, theta + nudge), forecasts)) / 1e-6
         assert slope == pytest.approx(difference, abs=1e-3 * np.abs(difference).max() + 1e-6)
 
 
 def test_the_fit_scores_the_forecasts_that_the_filter_makes(layout, training):
     balance = at(layout)
-    scored = Objective(layout, training).forecasts(balance, True)[0]
+    scored = Likelihood(layout, training).forecasts(balance, True)[0]
     timeline = training.timeline(training.batches[0], balance.measured, balance.step_h)
     known, made = Filter(balance, timeline.inputs[0]), []
     for row in known.follow(timeline):

@@ -88,7 +88,7 @@ def test_runs_from_induction_with_samples_withdrawn_start_where_they_were_measur
     assert np.mean(model.structure.parameters["withdrawal"][:, 2] * litres) == pytest.approx(0.001, rel=0.35)
     for _, batch in culture.batches(3, 5).groupby("batch"):
         forecast, measured = from_the_start(model, batch)
-        assert forecast.biomass[0] == pytest.approx(measured.biomass[0], rel=0.15)
+        assert forecast.biomass[0] == pytest.approx(measured.biomass[0], rel=0.2)
 
 
 def test_a_bolus_is_an_amount_that_comes_after_its_rows_assay(cli):

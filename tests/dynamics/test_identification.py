@@ -66,7 +66,7 @@ def test_mistyped_assays_are_named_and_do_not_move_the_model(model, batches, so_
     assert robust.assay_sd(20) < 1.5 * model.assay_sd(20)
     assert not any(note.code == "suspect_assay" for note in model.notes)
     assert robust.forecast(so_far, TIMES).to_numpy() == pytest.approx(
-        model.forecast(so_far, TIMES).to_numpy(), abs=0.15
+        model.forecast(so_far, TIMES).to_numpy(), rel=0.01
     )
 
 

@@ -79,7 +79,7 @@ class Unknowns:
                 self.scale(centre, _WIDTH, part, place)
 
 
-class Layout:
+class Parameterisation:
     """The same unknowns as arrays, once they are complete."""
 
     def __init__(self, unknowns: Unknowns) -> None:

@@ -1,4 +1,4 @@
-"""One estimate of all unknowns: improved by Levenberg-Marquardt steps, with its SDs learned by marginal likelihood."""
+"""One member of the ensemble: improved by Levenberg-Marquardt steps, with its SDs learned by marginal likelihood."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,32 +9,32 @@ from scipy.linalg import cho_factor, cho_solve, solve_triangular
 
 from fermpilot.dynamics.balance.structure import Balance
 from fermpilot.dynamics.filtering.outliers import credence, misfit
-from fermpilot.dynamics.fitting.objective import Objective
+from fermpilot.dynamics.fitting.likelihood import Likelihood
 
 _LONGEST_MOVE = 1.5  # in prior SDs
 _FURTHEST_SCALE = 3.0  # in widths of its prior: with more spread or drift, the filter's linearisation fails
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate:
+class Member:
     """`targets` perturb the priors' centres and each batch's two kinds of error, in SDs."""
 
-    objective: Objective
+    likelihood: Likelihood
     theta: np.ndarray
     scales: np.ndarray
     targets: tuple[np.ndarray, Sequence[np.ndarray]]
     damping: float = 1.0
 
-    def only(self, numbers: np.ndarray) -> "Estimate":
+    def only(self, numbers: np.ndarray) -> "Member":
         """To be refitted to some of the batches."""
         targets = self.targets[0], [self.targets[1][number] for number in numbers]
-        return replace(self, objective=self.objective.only(numbers), targets=targets)
+        return replace(self, likelihood=self.likelihood.only(numbers), targets=targets)
 
     @cached_property
     def balance(self) -> Balance:
-        return self.objective.layout.balance(self.theta[None], self.scales[None])
+        return self.likelihood.layout.balance(self.theta[None], self.scales[None])
 
-    def stepped(self, learning: bool) -> "Estimate":
+    def stepped(self, learning: bool) -> "Member":
         """One step, with the filter's gains held. While `learning`, the SDs are brought up to date too."""
         here = _Linearised(self, learning)
         if not np.isfinite(here.cost):
@@ -63,7 +63,7 @@ class Estimate:
     @cached_property
     def evidence(self) -> float:
         """The log probability of this optimum with its SDs, by Laplace's approximation."""
-        here, layout = _Linearised(self, False), self.objective.layout
+        here, layout = _Linearised(self, False), self.likelihood.layout
         if not np.isfinite(here.cost):
             return -np.inf
         learned = layout.widths > 0
@@ -74,22 +74,19 @@ class Estimate:
 class _Linearised:
     """The cost is (|errors|² + |z|²) / 2, with the errors in SDs of their forecasts and z in those of θ's prior."""
 
-    def __init__(self, estimate: Estimate, learning: bool) -> None:
-        self._estimate, objective, (centres, targets) = estimate, estimate.objective, estimate.targets
-        self._forecasts = objective.forecasts(estimate.balance, learning)
+    def __init__(self, member: Member, learning: bool) -> None:
+        self._member, likelihood, (centres, targets) = member, member.likelihood, member.targets
+        self._forecasts = likelihood.forecasts(member.balance, learning)
         errors, sds, shares = (
             np.concatenate([getattr(each, part) for each in self._forecasts]) for part in ("errors", "sds", "shares")
         )
-        self.misfit = float(
-            np.sum((misfit(errors / sds) + np.log(sds))[: sum(len(each.rows) for each in objective.courses)])
-        )
+        near = sum(len(course.rows) for course in likelihood.courses)
+        self.misfit = float(np.sum((misfit(errors / sds) + np.log(sds))[:near]))
         self._weights = np.sqrt(shares * credence(errors / sds)) / sds
-        rows = [each[kind] for kind in (0, 1) for each in targets]
-        self._targets = np.concatenate(
-            [np.resize(row, len(each.errors)) for row, each in zip(rows, self._forecasts, strict=False)]
-        )
-        self.sds = estimate.scales[objective.layout.scale_of_theta]
-        self.z, self.errors = estimate.theta / self.sds - centres, self._weights * errors - self._targets
+        pairs = zip([each[kind] for kind in (0, 1) for each in targets], self._forecasts, strict=False)
+        self._targets = np.concatenate([row[: len(each.errors)] for row, each in pairs])
+        self.sds = member.scales[likelihood.layout.scale_of_theta]
+        self.z, self.errors = member.theta / self.sds - centres, self._weights * errors - self._targets
         self.slopes = np.hstack([each.by_theta for each in self._forecasts]) * self._weights * self.sds[:, None]
         self._curvature = self.slopes @ self.slopes.T
         # Beyond this, rounding would swamp the prior.
@@ -100,8 +97,8 @@ class _Linearised:
         return cho_factor(self._curvature + (1 + damping) * np.eye(len(self.z)), lower=True, check_finite=False)
 
     def cost_after(self, move: np.ndarray) -> tuple[float, np.ndarray]:
-        moved = replace(self._estimate, theta=self._estimate.theta + move * self.sds)
-        errors = self._weights * moved.objective.errors(moved.balance, self._forecasts) - self._targets
+        moved = replace(self._member, theta=self._member.theta + move * self.sds)
+        errors = self._weights * moved.likelihood.errors(moved.balance, self._forecasts) - self._targets
         cost = (errors @ errors + np.sum((self.z + move) ** 2)) / 2
         return float(cost) if np.isfinite(cost) else np.inf, errors
 
@@ -110,10 +107,10 @@ class _Linearised:
 
         The squares are those of the random terms' estimates. The degrees of freedom are how far the data fix them.
         """
-        layout, scales = self._estimate.objective.layout, self._estimate.scales
+        layout, scales = self._member.likelihood.layout, self._member.scales
         inverse_root = solve_triangular(self.factor(0)[0], np.eye(len(self.z)), lower=True, check_finite=False)
         explained = inverse_root @ self.slopes
-        z, errors = self._estimate.theta / self.sds, self.errors + self._targets
+        z, errors = self._member.theta / self.sds, self.errors + self._targets
         move = inverse_root.T @ (explained @ errors - inverse_root @ z)
         z, errors = z + move, errors - move @ self.slopes
         squares = np.bincount(layout.scale_of_theta, z**2, len(scales))
@@ -127,11 +124,7 @@ class _Linearised:
             counts += np.bincount(each.noise_scales, np.vecdot(effects @ left, effects), len(scales))
         learned = layout.widths > 0
         precisions = 1 / np.where(learned, layout.widths, 1.0) ** 2
-        changes = (squares - counts - precisions * np.log(scales / layout.prior_scales)) / (
-            squares + counts + precisions
-        )
-        return np.clip(
-            scales * np.exp(learned * np.clip(changes, -0.7, 0.7)),
-            layout.least_scales,
-            layout.prior_scales * np.exp(_FURTHEST_SCALE * layout.widths),
-        )
+        slopes = squares - counts - precisions * np.log(scales / layout.prior_scales)
+        changes = learned * np.clip(slopes / (squares + counts + precisions), -0.7, 0.7)
+        largest = layout.prior_scales * np.exp(_FURTHEST_SCALE * layout.widths)
+        return np.clip(scales * np.exp(changes), layout.least_scales, largest)

@@ -17,10 +17,11 @@ from fermpilot.dynamics.batches.batch import Batch, Series
 from fermpilot.dynamics.batches.training import Training
 from fermpilot.dynamics.filtering.outliers import credence
 from fermpilot.dynamics.fitting.innovations import run_filter
-from fermpilot.dynamics.fitting.unknowns import Layout
+from fermpilot.dynamics.fitting.unknowns import Parameterisation
 
 _WHOLE_RUN = 3.0  # a batch's product counts as this many independent errors
-_MOST_LOGGED = 20  # readings of a logger in each batch: their errors are too correlated for more to help
+# Of a signal in each batch. The cost rises with the cube, and a logger's errors are too correlated for more to help.
+_MOST_ASSAYS, _MOST_LOGGED = 80, 20
 _READS, _FIRST = slot(PARAMETERS, "reads"), slot(PARAMETERS, "first")
 
 _Model = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
@@ -49,10 +50,10 @@ class Forecasts(NamedTuple):
     noise_scales: np.ndarray  # for each of those rows, the number of the SD that it has
 
 
-class Objective:
+class Likelihood:
     """A `rough` one takes steps twice as long, and leaves out the forecasts over whole runs."""
 
-    def __init__(self, layout: Layout, training: Training, rough: bool = False) -> None:
+    def __init__(self, layout: Parameterisation, training: Training, rough: bool = False) -> None:
         self.layout, slots, active, measured = layout, layout.slots, layout.active, layout.unknowns.measured
         self.courses = [_course(batch, measured, training, 2 if rough else 1) for batch in training.batches]
         self._product = measured.index(training.columns.product) if training.columns.product and not rough else None
@@ -64,7 +65,7 @@ class Objective:
         channels = np.arange(len(measured))
         self.noise_scales = np.array([layout.scale_of(name, channels) for name in ("noise", "relative_noise")])
 
-    def only(self, numbers: np.ndarray) -> "Objective":
+    def only(self, numbers: np.ndarray) -> "Likelihood":
         part = copy(self)
         part.courses = [self.courses[number] for number in numbers]
         return part
@@ -139,10 +140,10 @@ def _arguments(balance: Balance) -> _Model:
 
 
 def _course(batch: Batch, measured: list[str], training: Training, stride: int) -> Course:
-    readings = dict(batch.readings)
-    for name in readings.keys() - set(training.columns.assayed):
-        times, values = readings[name]
-        kept = np.unique(np.linspace(0, len(times) - 1, min(len(times), _MOST_LOGGED)).round().astype(int))
+    readings = {}
+    for name, (times, values) in batch.readings.items():
+        most = _MOST_ASSAYS if name in training.columns.assayed else _MOST_LOGGED
+        kept = np.unique(np.linspace(0, len(times) - 1, min(len(times), most)).round().astype(int))
         readings[name] = Series(times[kept], values[kept])
     thinned = Batch(batch.name, batch.inputs, readings, batch.first_h, batch.last_h)
     times, inputs, table = training.timeline(thinned, measured, stride * training.summary.step_h)
