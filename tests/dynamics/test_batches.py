@@ -143,6 +143,7 @@ def test_a_step_logged_as_two_corners_and_named_samples_are_one_batch():
         ({"batch": ["A", None, "A", "B", "B", "B"]}, {}, "row 2, column batch is blank"),
         ({"batch": "A"}, {}, "at least two batches"),
         ({"glucose": NAN}, {"substrate": "glucose"}, "'glucose' has no values"),
+        ({"titer": [0.1, NAN, 0] * 2}, {"product": "titer"}, "no value above 0 after the start"),
         ({}, {"output": "od"}, "no column 'od'"),
         ({}, {"inputs": []}, "1 to 12 inputs"),
         ({}, {"inputs": 3}, "not 3"),

@@ -129,6 +129,11 @@ def _training(table: pd.DataFrame, columns: Columns) -> tuple[Training, list[Not
             f"that it can be tested on a batch that it has not seen. {source} has {usable}. "
             "A column named batch says which rows belong together."
         )
+    titers = [batch.readings[columns.product] for batch in batches if columns.product]
+    if any(len(times) for times, _ in titers) and not any((values[times > 0] > 0).any() for times, values in titers):
+        raise InputError(
+            f"{source}: the column {columns.product!r} has no value above 0 after the start. Leave it out."
+        )
     if short := [batch.name for batch in batches if not is_usable(batch)]:
         text = f"Left out, with fewer than {FEWEST_ASSAYS} assays from 0 h on: batch {listed(short)}."
         notes.append(Note("short_batch", text, "caution"))

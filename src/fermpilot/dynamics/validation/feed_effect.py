@@ -54,8 +54,8 @@ class FeedEffect(Settings):
         if not self.needs_trial:
             return Note(
                 "feed_effect_small",
-                f"The batches differ widely in {feed}, and it is a poor handle on the biomass: a fifth less changes "
-                f"that by {response}. So the controller will only trim a reference schedule.",
+                f"The batches differ widely in {feed}, and say that a fifth less changes the biomass by {response}. "
+                "That is too little or too unsure to steer by, so the controller will only trim a reference schedule.",
                 "caution",
             )
         reason = (
