@@ -151,7 +151,7 @@ def test_a_round_trip_by_the_commands(cli, model_file, tmp_path):
     advice = cli("advise", model_file, "batch.csv", "--schedule", schedule, "--json").json
     assert advice["feed"] == pytest.approx(simulated.set_index("time_h").feed[20], rel=0.25)
     Path("run.toml").write_text(RUN_FILE.format(model=model_file, schedule=schedule), encoding="utf-8")
-    assert read_run("run.toml").controller().settings.setpoint.points == wanted
+    assert read_run("run.toml").control.setpoint.points == wanted
 
 
 def test_schedules_of_another_plan_are_kept_apart(tmp_path):

@@ -77,7 +77,8 @@ def test_any_number_of_workers_gives_the_same_result(model):
 def test_a_set_point_out_of_reach_is_not_blamed_on_the_assays(model):
     found = rehearse(prepare(model, setpoint={4: 60, 20: 60}, hours=20, feed_limits=(10, 30)), 20, [], workers=1)
     assert found.summary["chance_of_leaving"] == found.main.chance("maximum feed") == 1
-    assert found.notes[1].code == "out_of_reach" and "below" in found.notes[1]
+    assert [note.code for note in found.notes[:3]] == ["out_of_reach", "assay_interval", "off_course"]
+    assert "below" in found.notes[2] and found.tolerance < 0.05 * 60
 
 
 def test_a_batchs_events_are_counted_only_under_control():
@@ -85,7 +86,7 @@ def test_a_batchs_events_are_counted_only_under_control():
 
     def events(error_at=0, feed_at=0, feed=55.0):
         states, feeds = (setpoint + 0.6 * (times == error_at))[:, None], np.where(times[:-1] == feed_at, feed, 50.0)
-        return digest(SimulatedBatch(LYSOZYME, states, feeds, states[:, 0], ()), 0.5, 16).events
+        return digest(SimulatedBatch(LYSOZYME, states, feeds, states[:, 0], (), states[:, 0]), 0.5, 16).events
 
     assert events(error_at=15, feed_at=11) == set()
     assert events(error_at=16) == {"left"}

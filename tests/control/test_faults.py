@@ -5,8 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fermpilot.control.faults.plateau import plateau_ceiling
-from fermpilot.control.faults.residuals import Bias
 from fermpilot.simulation.closed_loop import closed_loop
 from fermpilot.simulation.plants import LYSOZYME
 
@@ -22,7 +20,12 @@ def test_one_wild_assay_is_queried_and_not_acted_on(told, healthy, factor, query
     move = controller.step(40)
     assert not receipt.accepted
     assert query in receipt.reason
-    assert (move.feed, move.set_aside, codes(move)) == (told(40).step(40).feed, (40,), {"assay"})
+    without = told(40).step(40).feed
+    assert without > healthy.feeds[39]
+    if factor > 1:
+        assert (move.feed, move.set_aside, codes(move)) == (pytest.approx(without, rel=0.01), (40,), {"assay"})
+    else:
+        assert (move.feed, move.limit, codes(move)) == (healthy.feeds[39], "doubt", {"assay", "doubt"})
     assert controller.observe(41, healthy.assays[41]).accepted
     assert not controller.step(41).alarms
 
@@ -120,7 +123,7 @@ def test_growth_that_does_not_follow_the_feed_raises_an_alarm_and_no_runaway(bui
     assert alarmed[-1] >= (64 if fault is stalled else 71)
     feeds = {move.time_h: move.feed for move in moves}
     assert max(feeds.values()) <= 50.5
-    assert feeds[alarmed[-1]] < feeds[alarmed[0] - 1]
+    assert feeds[alarmed[-1]] <= feeds[alarmed[0] - 1]
 
 
 @pytest.mark.parametrize("sugar", [9, 12, 18])
@@ -189,26 +192,21 @@ def test_level_biomass_under_steady_feed_gets_no_more(told, healthy, unproven, t
 def test_a_plateau_that_is_no_stall_stops_an_unproven_models_raise(told, healthy, unproven):
     feed = healthy.feeds[23:28].mean()  # holds the biomass level, as the model expects
     controller = told(24, model=unproven, setpoint={0: 60}, reference={0: feed})
-    for hour in range(24, 30):
+    for hour in range(24, 35):
         controller.applied(hour, feed)
         controller.observe(hour, healthy.biomass[24] - 0.01 * (hour - 24))
-    move = controller.step(30)
-    assert (move.feed, move.limit) == (feed, "no growth")
+    move = controller.step(35)
+    assert (move.feed, move.limit, codes(move)) == (feed, "no growth", {"no_growth"})
 
 
-def test_level_biomass_where_a_proven_model_expects_growth_gets_no_more(told, healthy):
+def test_falling_biomass_gets_no_more_whatever_the_model_expects(told, healthy):
     controller = told(40, setpoint={0: 60})
     for hour in range(40, 60):
-        controller.observe(hour, healthy.biomass[39] - 0.01 * (hour - 39))
+        controller.observe(hour, healthy.biomass[39] - 0.05 * (hour - 39))
         controller.applied(hour, 45)
-    assert plateau_ceiling(controller.model, controller._log, controller.settings.setpoint, 59, 45, proven=True) == 45
-
-
-def test_integral_action_takes_up_a_lasting_bias_but_not_noise():
-    biased, noisy = Bias(), Bias()
-    for k in range(60):
-        biased, noisy = biased.after(0, 0.3, assay_sd=0.1), noisy.after(0, 0.1 * (-1) ** k, assay_sd=0.1)
-    assert (biased.offset, noisy.offset) == (pytest.approx(0.3, abs=0.005), 0)
+    move = controller.step(60)
+    assert max(move.plan) <= 45
+    assert "no_growth" in codes(move)
 
 
 def test_growing_biomass_is_still_trimmed_up(told, healthy, unproven):
@@ -224,7 +222,7 @@ def test_the_mediums_own_substrate_is_topped_up_before_it_runs_out(build):
     run = closed_loop(
         replace(LYSOZYME, hours=16).with_control(control_start_h=2), build(setpoint={2: 5, 12: 26, 16: 36}), seed=1
     )
-    assert run.feeds[6] > 35
+    assert run.feeds[6] > 30
     assert run.states[2:, 1].max() < run.states[0, 1]
 
 

@@ -80,7 +80,7 @@ def test_another_model_needs_the_users_word(direct, model, cli):
     saved = direct.kill().folder / "model.json"
     saved.write_text(json.dumps(json.loads(saved.read_bytes()) | {"made_by": "another"}, indent=3), encoding="utf-8")
     direct.start().poll().kill()
-    replace(model, widening=2 * model.widening).save(saved)
+    replace(model, inflation={"biomass": 3.0}).save(saved)
     direct.vessel.tags[CLOCK] = 72.0  # so that a run that starts also ends
     for command in ("run", "check"):
         assert "--new-model" in cli("control", command, direct.path).err

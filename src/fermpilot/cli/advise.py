@@ -7,7 +7,17 @@ from typing import Annotated
 import typer
 
 from fermpilot.cli.common import RESULTS, Json, Output, print_json, say, show_facts, show_notes, show_table
-from fermpilot.cli.options.control import FeedLimits, Interval, MaxMove, ScheduleFile, Setpoint, given_schedules
+from fermpilot.cli.options.control import (
+    Controlled,
+    FeedLimits,
+    Interval,
+    Limits,
+    MaxMove,
+    ScheduleFile,
+    Setpoint,
+    given_limits,
+    given_schedules,
+)
 from fermpilot.errors import InputError
 
 
@@ -16,6 +26,8 @@ def command(
     table: Annotated[Path, typer.Argument(metavar="BATCH", help="The running batch's table so far.")],
     setpoint: Setpoint = None,
     schedule: ScheduleFile = None,
+    controlled: Controlled = "biomass",
+    limits: Limits = None,
     feed_limits: FeedLimits = None,
     max_move: MaxMove = None,
     interval: Interval = None,
@@ -44,7 +56,7 @@ def command(
     from fermpilot.report.control import advice_facts, advice_report
 
     if setpoint is None and schedule is None:
-        raise InputError("Give the biomass that you want, as in --setpoint 12:14.5,22:20,60:35, or a --schedule file.")
+        raise InputError("Give the set point, as in --setpoint 12:14.5,22:20,60:35, or a --schedule file.")
     model = load_model(model_file)
     schedules = given_schedules(setpoint, schedule, model.columns)
     advice = advise(
@@ -52,6 +64,8 @@ def command(
         table,
         schedules.biomass,
         reference=schedules.feed,
+        controlled=controlled,
+        limits=given_limits(limits),
         feed_limits=feed_limits,
         max_move=max_move,
         interval_h=interval,

@@ -16,7 +16,17 @@ from fermpilot.cli.common import (
     show_notes,
     show_table,
 )
-from fermpilot.cli.options.control import FeedLimits, Interval, MaxMove, ScheduleFile, Setpoint, given_schedules
+from fermpilot.cli.options.control import (
+    Controlled,
+    FeedLimits,
+    Interval,
+    Limits,
+    MaxMove,
+    ScheduleFile,
+    Setpoint,
+    given_limits,
+    given_schedules,
+)
 from fermpilot.errors import InputError
 
 
@@ -26,12 +36,12 @@ def _option(metavar: str, text: str) -> typer.models.OptionInfo:
 
 Batches = Annotated[int, _option("N", "Run this many plausible fermenters, at least 20, at each assay interval.")]
 Tolerance = Annotated[
-    float | None, _option("BIOMASS", "How far from the set point is acceptable. By default, 5% of its highest value.")
+    float | None, _option("VALUE", "How far from the set point is acceptable. By default, 5% of its highest value.")
 ]
 CompareAssays = Annotated[
     str | None, _option("H,H,...", "Other hours between assays to try, or 'none'. By default, up to three.")
 ]
-Workers = Annotated[int | None, _option("N", "Processes to use. By default, one for each core.")]
+Workers = Annotated[int | None, _option("N", "Processes to use. By default, one for each core, however short the job.")]
 Cluster = Annotated[str | None, _option("ADDRESS", "Run on the Dask cluster whose scheduler is there.")]
 
 
@@ -41,6 +51,8 @@ def command(
     ] = "lysozyme",
     setpoint: Setpoint = None,
     schedule: ScheduleFile = None,
+    controlled: Controlled = "biomass",
+    limits: Limits = None,
     feed_limits: FeedLimits = None,
     max_move: MaxMove = None,
     interval: Interval = None,
@@ -90,6 +102,8 @@ def command(
             opened,
             setpoint=schedules.biomass,
             reference=schedules.feed,
+            controlled=controlled,
+            limits=given_limits(limits),
             feed_limits=feed_limits,
             max_move=max_move,
             interval_h=interval,

@@ -14,8 +14,8 @@ from fermpilot.control import reasons
 from fermpilot.control.controller import Controller
 from fermpilot.control.move import Alarm, Estimate, Move
 from fermpilot.control.replay import replay
-from fermpilot.control.settings import ControlSettings
-from fermpilot.dynamics.batches.batch import Batch
+from fermpilot.control.settings import ControlSettings, usual_feeds
+from fermpilot.dynamics.batches.batch import PULSE_H, Batch, Series
 from fermpilot.dynamics.batches.limits import check_units
 from fermpilot.dynamics.batches.table import read_batches
 from fermpilot.dynamics.model import Model
@@ -42,6 +42,7 @@ class Advice:
     alarms: list[Alarm]
     notes: list[Note]
     plan: pd.DataFrame  # time_h, feed, biomass, biomass_low, biomass_high, setpoint: until the next assay
+    # It goes on with what is controlled, if that is not the biomass, and the other inputs.
     set_aside: tuple[float, ...]  # the times of the assays that were not used
     batch: Batch
     controller: Controller
@@ -82,27 +83,32 @@ def advise(
             raise InputError(f"There is no assay at {hour:g} h to trust.")
         for time in drawn[drawn <= now]:
             controller.confirm(time)
-    queries, feeds = controller.queries(now), run.inputs[0]
+    queries, feeds = controller.queries(now), _as_typed(model, run, 0)
+    notes = list(_notes(controller, run, now, given))
 
-    typed = float(feeds.held(np.array(now)))
+    typed = float(feeds.held(np.array(now))) if len(feeds.times) else 0.0
     # A feed that may be a typo is nothing to hold or to move on from.
-    before = float(model.summary.typical_feed.held(np.array(now))) if _outside(typed, settings.feed_limits) else typed
+    before = float(controller.course.usual(now)) if _outside(typed, settings.feed_limits) else typed
     times = now + interval * np.arange(math.ceil((until - now) / interval - 1e-9) + 1)
-    plan, move = _plan(controller, times.tolist(), before, bool(feeds.values[feeds.times <= now].any()))
+    plan, move = _plan(controller, times.tolist(), next_assay_h, before, bool(feeds.values[feeds.times <= now].any()))
     feed, mean_feed = float(plan.feed[0]), float(plan.feed[:-1].mean())
+    steady_feed = settings.allowed(mean_feed, typed if move else before) if mean_feed else 0.0
+    if not math.isclose(steady_feed, mean_feed, rel_tol=0.01) and not controller.course.dosed:
+        text = f"The plan averages {mean_feed:.4g}, but one move can only take the feed to {steady_feed:.4g}."
+        notes.append(Note("steady_feed", f"{text} Left there, the batch will stray from the forecast.", "caution"))
     return Advice(
         time_h=now,
         estimate=controller.estimate(now),
         feed=feed,
-        steady_feed=settings.allowed(mean_feed, typed if move else before) if mean_feed else 0.0,
+        steady_feed=steady_feed,
         reason=move.reason if move else reasons.waiting(settings, feed, typed),
         limit=move.limit if move else None,
         alarms=[
-            *_feed_queries(controller, run, now),
+            *_feed_queries(controller, feeds, now),
             *(alarm for alarm in (move.alarms if move else ()) if alarm.code != "assay"),
             *(Alarm("assay", f"The assay at {hour:g} h is not used: {why}") for hour, why in queries.items()),
         ],
-        notes=list(_notes(controller, run, now, given)),
+        notes=notes,
         plan=plan,
         set_aside=tuple(queries),
         batch=run,
@@ -113,8 +119,9 @@ def advise(
 def replay_table(controller: Controller, batch: Batch, until_h: float) -> None:
     columns = controller.model.columns
     inputs, signals, assays = [], [], []
-    for name, (times, values) in zip(columns.inputs, batch.inputs, strict=True):
-        changes = (np.diff(values, prepend=np.nan) != 0) & (times <= until_h)
+    for column, name in enumerate(columns.inputs):
+        times, values = _as_typed(controller.model, batch, column)
+        changes = ((np.diff(values, prepend=np.nan) != 0) | (name in columns.amounts)) & (times <= until_h)
         inputs += [(time, name, value) for time, value in zip(times[changes], values[changes], strict=True)]
     for name, series in batch.readings.items():
         known_as = name if name in columns.names else "substrate"
@@ -126,22 +133,43 @@ def replay_table(controller: Controller, batch: Batch, until_h: float) -> None:
     replay(controller, inputs, signals, assays)
 
 
-def _plan(controller: Controller, times: list[float], feed: float, fed: bool) -> tuple[pd.DataFrame, Move | None]:
+def _as_typed(model: Model, batch: Batch, column: int) -> Series:
+    """An input as its table has it: rates, or amounts from a first one of 0."""
+    times, rates = batch.inputs[column]
+    if model.columns.inputs[column] not in model.columns.amounts:
+        return Series(times, rates)
+    given = np.append(0, np.flatnonzero(rates))
+    return Series(times[given], rates[given] * PULSE_H)
+
+
+def _plan(
+    controller: Controller, times: list[float], next_assay_h: float | None, feed: float, fed: bool
+) -> tuple[pd.DataFrame, Move | None]:
     """The plan from the present `feed`, and its first move if control has started. `fed` says that feeding has."""
-    settings, rows, moves = controller.settings, [], {}
-    for time in times:
-        estimate, target = controller.estimate(time), None
+    settings, columns, rows, moves = controller.settings, controller.model.columns, [], {}
+    others = controller.other_inputs(np.array(times))
+    for row, time in enumerate(times):
+        if row:
+            controller.applied(time, **{name: values[row] for name, values in others.items()})
+        estimate, target, controlled = controller.estimate(time), None, None
         if settings.setpoint and time < settings.control_start_h:
-            wanted = settings.reference(time) if settings.reference else feed
+            follows = settings.reference or controller.course.dosed
+            wanted = controller.course.reference(time) if follows else feed
             fed = fed or wanted > 0
             feed = settings.allowed(wanted, feed) if fed else 0.0
             controller.applied(time, feed)
         else:
-            moves[time] = controller.step(time)
-            feed, target = moves[time].feed, moves[time].setpoint
-        rows.append((time, feed, estimate.value, estimate.low, estimate.high, target))
-    columns = ["time_h", "feed", "biomass", "biomass_low", "biomass_high", "setpoint"]
-    return pd.DataFrame(rows, columns=columns, dtype=float), moves.get(times[0])
+            move = moves[time] = controller.step(time, next_assay_h)
+            feed, target, controlled = move.feed, move.setpoint, move.controlled[0]
+        rows.append((time, feed, estimate.value, estimate.low, estimate.high, target, controlled))
+    names = ["time_h", "feed", "biomass", "biomass_low", "biomass_high", "setpoint"]
+    plan = pd.DataFrame([row[:-1] for row in rows], columns=names, dtype=float)
+    if settings.controlled != columns.output:
+        plan[settings.controlled] = np.array([row[-1] for row in rows], float)
+    shown = {
+        name: values for name, values in others.items() if name not in (*columns.categories, columns.withdrawn, *names)
+    }
+    return plan.assign(**shown), moves.get(times[0])
 
 
 def _outside(feed: float, limits: tuple[float, float]) -> bool:
@@ -149,11 +177,11 @@ def _outside(feed: float, limits: tuple[float, float]) -> bool:
     return feed > 0 and not (1 - PUMP_SCATTER) * limits[0] <= feed <= (1 + PUMP_SCATTER) * limits[1]
 
 
-def _feed_queries(controller: Controller, batch: Batch, now: float) -> Iterator[Alarm]:
+def _feed_queries(controller: Controller, typed: Series, now: float) -> Iterator[Alarm]:
     """For the feed in force if it breaks the limits, and for an earlier one that is above all past batches' too."""
-    (lowest, highest), (times, feeds) = controller.settings.feed_limits, batch.inputs[0]
+    (lowest, highest), (times, feeds) = controller.settings.feed_limits, typed
     last = max(int(np.sum(times <= now)) - 1, 0)
-    ever_fed = (0.0, max(highest, controller.model.summary.feed_range[1]))
+    ever_fed = (0.0, max(highest, usual_feeds(controller.model)[1]))
     for row, limits in {int(feeds[: last + 1].argmax()): ever_fed, last: (lowest, highest)}.items():
         if _outside(feeds[row], limits):
             found = f"The feed of {feeds[row]:g} at {times[row]:g} h is outside the limits"
@@ -189,17 +217,22 @@ def _notes(controller: Controller, run: Batch, now: float, given: Mapping[str, A
     if now > 1.1 * summary.duration_h:
         text = f"The model's batches ended at about {summary.duration_h:.3g} h; it is untested this late."
         yield Note("late", text, "caution")
+    if short := controller.reach(now):
+        yield short
+    doses = _as_typed(controller.model, run, 0)
+    if controller.course.dosed and (added := doses.values[doses.times == now].sum()):
+        yield Note("bolus_entered", f"The table has {added:g} at {now:g} h. The advice takes its place.", "caution")
     if controller.trims_only and settings.setpoint:
         schedule = "the reference schedule" if settings.reference else "their usual feed"
         text = f"The training batches don't prove the feed's effect, so the advice only trims {schedule}."
         yield Note("unproven", text, "caution")
-    (lowest, highest), seen = settings.feed_limits, controller.model.summary.feed_range
+    (lowest, highest), seen = settings.feed_limits, usual_feeds(controller.model)
     if given.get("feed_limits") is None:
         text = f"No feed limits were given, so those of the training batches apply: {lowest:.4g} to {highest:.4g}."
         yield Note("default_limits", text)
     elif lowest > seen[1] or highest < seen[1] / 10 or highest > 10 * seen[1]:
         text = f"The training batches were fed {seen[0]:.4g} to {seen[1]:.4g}. Are the limits in the same unit?"
         yield Note("limits_unit", text, "caution")
-    if given.get("max_move") is None:
+    if given.get("max_move") is None and not controller.course.dosed:
         text = f"No largest move was given, so it is a fifth of the feed's range: {settings.max_move:.4g}."
         yield Note("default_move", text)

@@ -1,28 +1,22 @@
-"""A batch's readings and inputs in order of time, and the filter after each.
+"""A batch's readings and inputs in order of time, and what is known after each.
 
 News about the past sends the filter back to that moment, so the order of arrival makes no difference.
 """
 
 import math
 from bisect import bisect_left, bisect_right
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any
 
-import numpy as np
-
-from fermpilot.control.faults.assays import AssayScreen
-from fermpilot.control.faults.residuals import Bias, ExtraNoise
-from fermpilot.control.move import Receipt
-from fermpilot.dynamics.filtering.filter import Filter
+from fermpilot.control import reasons
+from fermpilot.control.faults.causes import Hypothesis, bad_news, branches, pruned, weighed
+from fermpilot.control.inputs import InputCourse, Inputs
+from fermpilot.control.move import Estimate, Receipt
+from fermpilot.dynamics.filtering.filter import Filter, Innovation
 from fermpilot.dynamics.model import Model
-from fermpilot.tables.schedule import Schedule
 
-PILED_UP_H = 1.0  # unused substrate, as hours of the cells' full uptake
-SETTLING_ASSAYS = 2
-USUAL_INPUT_STEPS = 200  # to a batch, where an input is unknown and its usual course stands in
-
-Inputs = tuple[float | None, ...]  # None where the controller has never been told
+LIKELY = 0.5
 
 
 @dataclass
@@ -40,30 +34,24 @@ class Entry:
 class Snapshot:
     """What is known just after an entry. It is never changed once stored."""
 
-    filter: Filter
+    hypotheses: list[Hypothesis]  # the likeliest first
     inputs: Inputs
-    screen: AssayScreen
-    receipt: Receipt | None = None  # for the newest assay
-    forecast: float = math.nan  # of the biomass at that assay
+    assays: tuple[tuple[float, float], ...] = ()  # of the biomass: time and value
+    longest_gap_h: float = 0.0  # between those
+    sampled: int | None = None  # the number of the last entry with an assay of anything
+    receipt: Receipt | None = None  # for the newest biomass assay
     set_aside: tuple[float, ...] = ()
-    extra_noise: ExtraNoise = field(default_factory=ExtraNoise)
-    bias: Bias = field(default_factory=Bias)
-    first_charge: bool = True  # the medium's own substrate has not run out yet
-    limited_assays: int = 0  # since it did
-    on_course_h: float = -math.inf  # when the lag was last zero
+    doubted: Mapping[str, float] = field(default_factory=dict)  # when each newest assay that is bad news was drawn
 
-    def changed_by(self, entry: Entry) -> "Snapshot":
-        """A copy, with the inputs that `entry` sets."""
-        snapshot = Snapshot(**vars(self))
-        if changes := entry.applied if entry.move is None else entry.applied | {0: entry.move}:
-            snapshot.inputs = tuple(changes.get(column, value) for column, value in enumerate(self.inputs))
-        return snapshot
+    @property
+    def filter(self) -> Filter:
+        return self.hypotheses[0].filter
 
 
 class BatchLog:
-    def __init__(self, model: Model, reference: Schedule | None) -> None:
-        self._model, self._reference = model, reference
-        self._start = Snapshot(model.start(), (None,) * len(model.columns.inputs), AssayScreen())
+    def __init__(self, model: Model, course: InputCourse) -> None:
+        self._model, self.course = model, course
+        self._start = Snapshot([Hypothesis(model.start())], (None,) * len(model.columns.inputs))
         self._times: list[float] = []
         self._entries: list[Entry] = []
         self._snapshots: list[Snapshot] = []  # for as many of the first entries as are up to date
@@ -85,8 +73,7 @@ class BatchLog:
         entry.applied.update(applied)
         if move is not None or 0 in applied:
             entry.move = move
-        for snapshot in known:
-            self._snapshots.append(snapshot.changed_by(entry))
+        self._snapshots += [self._with_inputs(snapshot, entry) for snapshot in known]
 
     def entries(self, from_h: float, to_h: float) -> list[Entry]:
         return self._entries[bisect_left(self._times, from_h) : bisect_right(self._times, to_h)]
@@ -95,95 +82,125 @@ class BatchLog:
         """The snapshot after the last entry up to `time_h`."""
         count = bisect_right(self._times, time_h)
         while (done := len(self._snapshots)) < count:
-            self._snapshots.append(self._after(self._snapshots[-1] if done else self._start, self._entries[done]))
+            self._snapshots.append(self._after(self._snapshots[-1] if done else self._start, done))
         return self._snapshots[count - 1] if count else self._start
 
-    def filter(self, time_h: float) -> Filter:
-        """The filter at `time_h`, for reading only."""
+    def hypotheses(self, time_h: float) -> list[Hypothesis]:
+        """As of `time_h`, for reading only."""
         snapshot = self.snapshot(time_h)
         if snapshot.filter.time_h >= time_h:
-            return snapshot.filter
-        return self.advanced(snapshot.filter.copy(), time_h, snapshot.inputs)
+            return snapshot.hypotheses
+        return self._advanced([each.copy() for each in snapshot.hypotheses], time_h, snapshot.inputs)
 
     def feed_before_move(self, time_h: float) -> float:
         """The feed in force at `time_h`, leaving aside a move made at that very moment."""
         for entry in self.entries(time_h, time_h):
             if 0 in entry.applied:
                 return entry.applied[0]
-        return self._feed_from(math.nextafter(time_h, -math.inf))
+        return self.feed_from(math.nextafter(time_h, -math.inf))
 
-    def _feed_from(self, time_h: float) -> float:
-        feed = self.snapshot(time_h).inputs[0]
-        return self.reference_feed(time_h) if feed is None else feed
-
-    def reference_feed(self, time_h: Any) -> Any:
-        """The reference schedule, or else the training batches' mean feed."""
-        if self._reference is not None:
-            return self._reference(time_h)
-        return self._model.summary.typical_inputs(time_h)[..., 0][()]
+    def feed_from(self, time_h: float) -> float:
+        """The rate from then on, or the last bolus until then."""
+        if self.course.dosed:
+            doses = (each.applied.get(0) if each.move is None else each.move for each in self.entries(0, time_h)[::-1])
+            feed = next(filter(None, doses), None)
+        else:
+            feed = self.snapshot(time_h).inputs[0]
+        return float(self.course.reference(time_h)) if feed is None else feed
 
     def mean_feed(self, from_h: float, to_h: float) -> float:
         """The mean feed from an entry at `from_h` until a later `to_h`."""
         edges = [*(entry.time_h for entry in self.entries(from_h, to_h)), to_h]
-        fed = sum(self._feed_from(start) * (end - start) for start, end in pairwise(edges))
+        fed = sum(self.feed_from(start) * (end - start) for start, end in pairwise(edges))
         return fed / (to_h - from_h)
 
-    def inputs_at(self, times_h: np.ndarray, inputs: Inputs) -> np.ndarray:
-        """A row for each time: the inputs that are known hold, and the others follow their usual course."""
-        if None not in inputs:
-            return np.array([inputs]).repeat(len(times_h), axis=0)
-        table = self._model.summary.typical_inputs(times_h).copy()
-        table[:, 0] = self.reference_feed(times_h)
-        for column, value in enumerate(inputs):
-            if value is not None:
-                table[:, column] = value
-        return table
+    def _with_inputs(self, snapshot: Snapshot, entry: Entry) -> Snapshot:
+        changes = entry.applied if entry.move is None else entry.applied | {0: entry.move}
+        given = {column: 0.0 for column in self.course.amounts if snapshot.inputs[column] is not None} | changes
+        inputs = tuple(given.get(column, value) for column, value in enumerate(snapshot.inputs))
+        changed = Snapshot(**vars(snapshot))
+        changed.inputs = inputs
+        return changed
 
-    def advanced(self, filter: Filter, to_h: float, inputs: Inputs) -> Filter:
-        """`filter`, moved on in place."""
-        if None not in inputs:
-            filter.advance(to_h, np.array(inputs))
-        elif to_h > filter.time_h:
-            steps = math.ceil(USUAL_INPUT_STEPS * (to_h - filter.time_h) / self._model.summary.duration_h)
-            edges = np.linspace(filter.time_h, to_h, steps + 1)
-            for end, row in zip(edges[1:], self.inputs_at((edges[1:] + edges[:-1]) / 2, inputs), strict=True):
-                filter.advance(end, row)
-        return filter
+    def _advanced(self, hypotheses: list[Hypothesis], to_h: float, inputs: Inputs) -> list[Hypothesis]:
+        """Moved on in place."""
+        if to_h > (from_h := hypotheses[0].filter.time_h):
+            times, rates = self.course.past(from_h, to_h, inputs)
+            for each in hypotheses:
+                each.filter.advance_through(times, rates)
+        return hypotheses
 
-    def _after(self, before: Snapshot, entry: Entry) -> Snapshot:
-        snapshot = before.changed_by(entry)
-        snapshot.filter = self.advanced(before.filter.copy(), entry.time_h, before.inputs)
-        output, *others = self._model.measured
-        if output in entry.readings:
-            self._take_assay(snapshot, entry, entry.readings[output])
-        for name in others:
-            if name in entry.readings:
-                snapshot.filter.update(name, entry.readings[name])
-        snapshot.first_charge = before.first_charge and snapshot.filter.excess_h > PILED_UP_H
+    def _after(self, before: Snapshot, number: int) -> Snapshot:
+        entry, assayed = self._entries[number], self._model.assayed
+        snapshot = self._with_inputs(before, entry)
+        hypotheses = self._advanced([each.copy() for each in before.hypotheses], entry.time_h, before.inputs)
+        copied = self._is_copy(before, entry, hypotheses[0].filter)
+        readings = {name: value for name, value in entry.readings.items() if not (copied and name == assayed[0])}
+        found = [each.take(readings, entry.confirmed) for each in hypotheses]
+        snapshot.hypotheses = hypotheses
+        if copied:
+            self._receive(snapshot, entry, Receipt(False, copied))
+        if not any(name in readings for name in assayed):
+            return snapshot
+        if rivals := self._rivals(before.sampled, number, found[0]):
+            hypotheses, found = hypotheses + rivals, found + [each.take(readings, entry.confirmed) for each in rivals]
+        if len(hypotheses) > 1:
+            densities = [sum(math.log(own[name].density) for name in assayed if name in own) for own in found]
+            hypotheses = weighed(hypotheses, densities)
+            snapshot.hypotheses = pruned(hypotheses)
+        slips = {
+            name: sum(each.probability * own[name].slip for each, own in zip(hypotheses, found, strict=True))
+            for name in found[0]
+        }
+        news, snapshot.sampled = bad_news(self._model, found[0]), number
+        snapshot.doubted = {name: hour for name, hour in before.doubted.items() if name not in news}
+        snapshot.doubted |= {name: entry.time_h for name, sds in news.items() if sds > 0 and slips[name] > LIKELY}
+        if (output := assayed[0]) in readings:
+            self._judge(snapshot, entry, found[0][output], slips[output], before.filter.innovations[0])
         return snapshot
 
-    def _take_assay(self, snapshot: Snapshot, entry: Entry, value: float) -> None:
-        output, filter, pending = self._model.columns.output, snapshot.filter, bool(snapshot.screen.outlier_ratios)
-        (innovation, sd), forecast = filter.innovation(output, value), filter.biomass
-        snapshot.forecast, extra = forecast, snapshot.extra_noise.extra_sd(forecast)
-        whole_sd = math.hypot(sd, extra)
-        snapshot.screen, snapshot.receipt, shifted = snapshot.screen.judge(
-            value, innovation, whole_sd, entry.confirmed, not snapshot.limited_assays
-        )
-        # One wild assay is a slip, but several are scatter.
-        if not shifted and (snapshot.receipt.accepted or snapshot.set_aside):
-            snapshot.extra_noise = snapshot.extra_noise.after(innovation, sd, forecast)
-        if not snapshot.receipt.accepted:
-            snapshot.set_aside += (entry.time_h,)
-            return
-        if shifted and pending and not entry.confirmed:
-            snapshot.set_aside = snapshot.set_aside[:-1]
-        filter.update(output, value, trusted=shifted, extra_sd=extra)
-        assay_sd = math.hypot(self._model.assay_sd(forecast), extra)
-        snapshot.bias = snapshot.bias.after(innovation / whole_sd, value - filter.biomass, assay_sd)
-        # When the medium's own substrate runs out, forecasts miss for reasons that have nothing to do with the feed.
-        snapshot.limited_assays += not snapshot.first_charge
-        if snapshot.limited_assays <= SETTLING_ASSAYS:
-            snapshot.bias = snapshot.bias._replace(lag=0.0)
-        if snapshot.bias.lag == 0:
-            snapshot.on_course_h = entry.time_h
+    def _rivals(self, sampled: int | None, number: int, found: Mapping[str, Innovation]) -> list[Hypothesis]:
+        """New hypotheses that begin at the entry `sampled`, brought up to entry `number`."""
+        if sampled is None:
+            return []
+        gap_h = self._times[number] - self._times[sampled]
+        rivals = list(branches(self._model, self._snapshots[sampled].hypotheses[0], gap_h, found))
+        for k in range(sampled, number) if rivals else ():
+            for each in rivals if k > sampled else ():
+                each.take(self._entries[k].readings, trusted=False)
+            self._advanced(rivals, self._times[k + 1], self._snapshots[k].inputs)
+        return rivals
+
+    def _is_copy(self, before: Snapshot, entry: Entry, filter: Filter) -> str:
+        """The query, if so. Two assays seldom agree to four digits by chance."""
+        value, earlier = entry.readings.get(self._model.columns.output), [value for _, value in before.assays[-2:]]
+        if entry.confirmed or not value or earlier[-1:] != [value] or earlier == [value, value]:
+            return ""
+        expected, sd = filter.expected(self._model.columns.output)
+        is_odd = float(f"{value:.3g}") != value or abs(value - expected) > 2 * sd
+        return reasons.copied(value, Estimate.of(expected, sd)) if is_odd else ""
+
+    def _judge(self, snapshot: Snapshot, entry: Entry, new: Innovation, slip: float, last: Innovation) -> None:
+        value = entry.readings[self._model.columns.output]
+        expected = Estimate.of(value - new.error, new.sd)
+        if slip > LIKELY:
+            return self._receive(snapshot, entry, Receipt(False, reasons.queried(value, expected), expected))
+        agrees = last.time_h in snapshot.set_aside and abs(new.error - last.error) < abs(new.error)
+        if agrees := agrees and abs(new.error) > 3 * new.sd:
+            snapshot.set_aside = tuple(hour for hour in snapshot.set_aside if hour != last.time_h)
+        reason = "It is confirmed, and followed." if agrees or entry.confirmed else ""
+        return self._receive(snapshot, entry, Receipt(True, reason, expected))
+
+    def _receive(self, snapshot: Snapshot, entry: Entry, receipt: Receipt) -> None:
+        snapshot.receipt = receipt
+        if snapshot.assays:
+            snapshot.longest_gap_h = max(snapshot.longest_gap_h, entry.time_h - snapshot.assays[-1][0])
+        snapshot.assays += ((entry.time_h, entry.readings[self._model.columns.output]),)
+        snapshot.set_aside += () if receipt.accepted else (entry.time_h,)
+
+
+def pooled(hypotheses: list[Hypothesis], name: str) -> tuple[float, float]:
+    """The mean and the SD over all hypotheses of an assayed quantity's true value."""
+    rows = [(each.probability, *each.filter.estimate(name)) for each in hypotheses]
+    mean = sum(probability * value for probability, value, _ in rows)
+    return mean, math.sqrt(sum(probability * (sd**2 + (value - mean) ** 2) for probability, value, sd in rows))

@@ -1,7 +1,8 @@
-"""The feed controller: a filter for the assays, a linearised forecast, and a quadratic program for the moves."""
+"""The feed controller: a filter for the assays, forecasts over the posterior, and a quadratic program."""
 
 import math
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,17 +10,20 @@ import pandas as pd
 
 from fermpilot._numbers import Z_95, finite, non_negative
 from fermpilot.control import reasons
-from fermpilot.control.batch_log import BatchLog
-from fermpilot.control.faults.monitor import Ceilings, FaultMonitor, uptake_ceiling
-from fermpilot.control.faults.plateau import plateau_ceiling
-from fermpilot.control.move import Alarm, Estimate, Move, Receipt
+from fermpilot.control.batch_log import BatchLog, pooled
+from fermpilot.control.faults.causes import Hypothesis
+from fermpilot.control.faults.holds import DAY_H, Hold, Holds
+from fermpilot.control.inputs import InputCourse
+from fermpilot.control.move import ActiveConstraint, Alarm, Estimate, Move, Receipt
 from fermpilot.control.mpc.constraints import InputConstraints, Rule
-from fermpilot.control.mpc.planner import Planner
+from fermpilot.control.mpc.planner import FeedPlan, Planner, Situation
+from fermpilot.control.mpc.reach import out_of_reach
+from fermpilot.control.mpc.usual import UsualBatch
 from fermpilot.control.settings import ControlSettings
-from fermpilot.dynamics.batches.limits import refuse_other_unit
-from fermpilot.dynamics.filtering.filter import Filter
+from fermpilot.dynamics.filtering.update import mixture
 from fermpilot.dynamics.model import LONGEST_BATCH, Model
 from fermpilot.errors import InputError
+from fermpilot.notes import Note
 from fermpilot.tables.schedule import Schedule
 
 TRIM = 0.2  # of the reference feed, while the feed's effect is unproven
@@ -28,7 +32,7 @@ WRONG_UNIT = 1e6  # a value this many times the highest known is no measurement
 
 
 class Controller:
-    """Sets the feed so that the biomass follows `setpoint`, given as hour: value and linear in between.
+    """Sets the feed so that what is `controlled` follows `setpoint`, given as hour: value and linear in between.
 
     It has no clock, I/O or randomness: the same calls in the same order give the same moves.
 
@@ -48,16 +52,13 @@ class Controller:
         if not isinstance(model, Model):
             raise InputError(f"The controller needs a model from identify or load_model, not {model!r}.")
         targets = None if setpoint is None else Schedule(setpoint, "The set point")
-        settings = ControlSettings(targets, feed_limits, max_move, interval_h, **options)
-        if not (settings.setpoint or settings.reference):
-            raise InputError("The controller needs a set point, or a reference feed schedule to follow.")
-        refuse_other_unit("The lowest feed", settings.feed_limits[0], (0, model.summary.feed_range[1]))
-        if interval_h > model.summary.duration_h:
-            raise InputError(f"interval_h is {interval_h}, longer than a batch of {model.summary.duration_h:g} h.")
+        settings = ControlSettings(targets, feed_limits, max_move, interval_h, **options).suited_to(model)
         self.model, self.settings, self.trims_only = model, settings, not model.feed_effect_proven
-        self._planner = Planner(model, settings)
-        self._log = BatchLog(model, settings.reference)
-        self._monitor = FaultMonitor(model, self._log, settings)
+        self.course, usual = InputCourse(model, settings.reference, settings.interval_h), UsualBatch(model)
+        self._planner = Planner(model, settings, self.course, usual)
+        self._usual = usual
+        self._log = BatchLog(model, self.course)
+        self._holds = Holds(model, self._log, settings, usual)
         aliases = {"biomass": model.columns.output, "substrate": model.columns.substrate or "substrate"}
         self._readings = aliases | {name: name for name in model.columns.measured}
         self._cap, self._cap_reason = math.inf, ""
@@ -70,13 +71,18 @@ class Controller:
 
     def observe(self, time_h: float, biomass: float | None = None, **others: float | None) -> Receipt:
         """Take readings of a sample drawn at `time_h`, however late. A second reading replaces the first."""
-        time_h, output, substrate = self._time(time_h), self.model.columns.output, self._readings["substrate"]
+        time_h, output = self._time(time_h), self.model.columns.output
         readings = _named({"biomass": biomass} | others, self._readings)
         if output in readings:
             readings[output] = _plausible(readings[output], output, self.model.summary.output_range[1])
-        if substrate in readings:
-            assays = self._monitor.substrate
-            assays.values[time_h] = readings[substrate] = _rounded_up(readings[substrate], substrate, assays.highest)
+        levels = {
+            name: _rounded_up(readings[name], name, self._holds.highest(name))
+            for name in self._holds.levels
+            if name in readings
+        }
+        readings |= levels
+        for name, level in levels.items():
+            self._holds.levels[name][time_h] = level
         if readings:
             entry = self._log.edit(time_h)
             entry.readings.update(readings)
@@ -89,15 +95,21 @@ class Controller:
         """Forget every reading of the sample drawn at `time_h`."""
         time_h = self._sample_time(time_h)
         self._log.edit(time_h).readings.clear()
-        self._monitor.substrate.values.pop(time_h, None)
+        for assays in self._holds.levels.values():
+            assays.pop(time_h, None)
 
     def confirm(self, time_h: float) -> None:
         """Act on the assay drawn at `time_h`, though it was queried."""
         self._log.edit(self._sample_time(time_h)).confirmed = True
 
-    def applied(self, time_h: float, feed: float | None = None, **others: float | None) -> None:
-        """Record what the inputs really were from `time_h` on. Otherwise each move is assumed to be applied."""
-        inputs, time_h = self.model.columns.inputs, self._time(time_h)
+    def applied(self, time_h: float, feed: float | None = None, **others: float | str | None) -> None:
+        """Record what the inputs really were from `time_h` on. Otherwise each move is assumed to be applied.
+
+        A bolus or a withdrawal is the amount at `time_h`, and a category is given by its name.
+        """
+        columns, time_h = self.model.columns, self._time(time_h)
+        inputs, named = columns.inputs, [name for name in columns.categories if isinstance(others.get(name), str)]
+        others |= {name: columns.code(name, str(others[name]).strip()) for name in named}
         values = _named({"feed": feed} | others, {"feed": inputs[0]} | {name: name for name in inputs})
         if inputs[0] in values:
             values[inputs[0]] = _plausible(values[inputs[0]], inputs[0], self.settings.feed_limits[1])
@@ -111,8 +123,7 @@ class Controller:
 
     def estimate(self, time_h: float) -> Estimate:
         """The true biomass at `time_h`, with its 95% interval."""
-        filter = self._log.filter(self._time(time_h))
-        return Estimate.of(filter.biomass, filter.biomass_sd)
+        return Estimate.of(*pooled(self._log.hypotheses(self._time(time_h)), self.model.columns.output))
 
     def queries(self, time_h: float) -> dict[float, str]:
         """Why each assay that is not acted on as of `time_h` is set aside, by the hour it was drawn."""
@@ -121,90 +132,156 @@ class Controller:
 
     def outlook(self, move: Move) -> tuple[np.ndarray, np.ndarray]:
         """The 95% band of the true biomass at `move.times_h`, if its plan is followed."""
-        inputs = self._inputs(np.array(move.times_h))
-        inputs[:, 0] = move.plan[:-1]
-        biomass, sd = self._log.filter(move.time_h).outlook(inputs, self._planner.step_h)
-        low, high = np.maximum(biomass - Z_95 * sd, 0), biomass + Z_95 * sd
-        return np.append(move.estimate.low, low), np.append(move.estimate.high, high)
+        filter = self._log.hypotheses(move.time_h)[0].filter.copy()
+        times, inputs, shares, ends = self.course.horizon(
+            np.array(move.times_h), self._log.snapshot(move.time_h).inputs
+        )
+        sds = []
+        for feed, (first, last) in zip(move.plan, pairwise(ends), strict=False):
+            inputs[first:last, 0] = feed * shares[first:last]
+            filter.advance_through(times[first : last + 1], inputs[first:last])
+            sds.append(filter.biomass_sd)
+        biomass, half = np.array(move.forecast[1:]), Z_95 * np.array(sds)
+        return np.append(move.estimate.low, np.maximum(biomass - half, 0)), np.append(
+            move.estimate.high, biomass + half
+        )
 
-    def step(self, time_h: float) -> Move:
-        """Decide the feed from `time_h` on."""
-        now = self._time(time_h)
-        if self._last and now < self._last.time_h:
-            raise InputError(f"A step at {now:g} h can't follow the one at {self._last.time_h:g} h.")
-        filter, before = self._log.filter(now), float(self._log.feed_before_move(now))
-        estimate, times = Estimate.of(filter.biomass, filter.biomass_sd), now + self._planner.offsets_h
-        schedule = self.settings.setpoint
-        targets = None if schedule is None else schedule(times)
-        setpoint = None if targets is None else float(targets[0])
-        behind = setpoint is not None and estimate.value < setpoint
-        alarms, ceilings = self._monitor.check(now, filter, before, estimate, setpoint)
-        if self._last:
-            alarms += self._monitor.pump(self._last, now, before, self._lowest_cap)
-        if schedule and behind:
-            ceiling = plateau_ceiling(self.model, self._log, schedule, now, before, not self.trims_only)
-            if ceiling is not None:
-                ceilings["no growth"] = ceiling
+    def other_inputs(self, times_h: np.ndarray) -> dict[str, np.ndarray]:
+        """What the plans assume of the other inputs, at times from now on that are an interval apart."""
+        planned = self.course.planned(times_h, self._log.snapshot(float(times_h[0])).inputs)
+        return {
+            name: self.course.usual(times_h, column) if column in self.course.amounts else planned[:, column]
+            for column, name in enumerate(self.model.columns.inputs)
+            if column
+        }
 
-        plan, forecast, constraints, solved = self._plan(filter, times, targets, before, ceilings)
-        if not solved:
+    def reach(self, time_h: float = 0.0) -> Note | None:
+        """What is possible, if the set point is out of reach in the rest of the batch, or before the run."""
+        settings, summary = self.settings, self.model.summary
+        if settings.setpoint is None:
+            return None
+        now = max(self._time(time_h), settings.control_start_h, settings.setpoint.hours[0], summary.start_h)
+        ahead_h = max(settings.setpoint.hours[-1], summary.duration_h) - now
+        situation = self._situation(now, None, min(ahead_h, 2 * summary.duration_h))
+        plan, _ = self._plan(situation, self._log.feed_before_move(now), [], situation.reference)
+        return out_of_reach(settings, situation.edges, plan.outputs[:, 0])
+
+    def step(self, time_h: float, next_assay_h: float | None = None) -> Move:
+        """Decide the feed from `time_h` on. The later the next assay, the more careful it is.
+
+        By default that may be as far off as the longest gap in this batch or, early on, in the training batches.
+        """
+        now, settings, last = self._time(time_h), self.settings, self._last
+        if last and now < last.time_h:
+            raise InputError(f"A step at {now:g} h can't follow the one at {last.time_h:g} h.")
+        situation = self._situation(now, None if next_assay_h is None else max(self._time(next_assay_h) - now, 0.0))
+        times, before, snapshot = situation.edges, self._log.feed_before_move(now), self._log.snapshot(now)
+        estimate = present = Estimate.of(situation.biomass, situation.doubt * situation.biomass)
+        if self._planner.biomass and settings.setpoint:
+            present = self._controlled(situation.hypotheses)
+        setpoint = float(settings.setpoint(now)) if settings.setpoint else None
+        on_course = setpoint is not None and present.high >= setpoint and not self._planner.biomass
+        holds = list(self._holds.at(now, situation.hypotheses, before, on_course or setpoint is None))
+        guess = np.interp(times[:-1], last.times_h, last.plan) if last else situation.reference
+        plan, constraints = self._plan(situation, before, holds, guess)
+        feed, (controlled, *_) = plan.feeds[0], (means := plan.outputs.sum(axis=0) / len(plan.outputs))
+
+        limit = self._limit(plan, constraints, holds, wants_more=setpoint is None or present.value < setpoint)
+        alarms = [hold.alarm for hold in holds]
+        if snapshot.receipt and not snapshot.receipt.accepted:
+            query = f"The assay at {snapshot.set_aside[-1]:.4g} h is not acted on: {snapshot.receipt.reason}"
+            alarms.append(Alarm("assay", query))
+        if last:
+            alarms += self._holds.pump(last, now, before, self._lowest_cap)
+        if self.trims_only and limit == "cap" and feed < (1 - TRIM) * situation.reference[0]:
+            alarms.append(Alarm("reference", "The cap takes the feed more than a fifth under its reference."))
+        name = settings.controlled if self._planner.biomass and settings.setpoint else "biomass"
+        action = reasons.action(None if self.course.dosed else before, feed, limit, self._cap_reason)
+        sentences, short = [reasons.situation(name, present, setpoint), action], None
+        if not plan.solved:
             alarms.append(Alarm("solver", "No plan could be computed, so the feed is held."))
-        feed, limit = plan[0], constraints.binding(plan[0], wants_more=behind or targets is None)
-        if feed >= self._cap:
-            limit = "cap"
-        elif behind and "substrate" in ceilings and limit in (None, "minimum feed"):
-            limit = "substrate"
-        sentences = [reasons.situation(estimate, setpoint), reasons.action(before, feed, limit, self._cap_reason)]
-        if not solved:
             sentences.append(alarms[-1])
-        elif targets is not None:
-            sentences.append(reasons.outlook(float(times[-1]), forecast[-1], float(targets[-1])))
+        elif settings.setpoint:
+            short = out_of_reach(settings, times, plan.outputs[:, 0])
+            sentences.append(short or reasons.outlook(times[-1], controlled[-1], settings.setpoint(times[-1])))
         self._last = Move(
             time_h=now,
             feed=feed,
             estimate=estimate,
             setpoint=setpoint,
             times_h=tuple(times.tolist()),
-            plan=(*plan, plan[-1]),
-            forecast=(estimate.value, *forecast),
+            plan=(*plan.feeds, plan.feeds[-1]),
+            forecast=(estimate.value, *means[self._planner.biomass].tolist()),
             reason=" ".join(sentences),
             limit=limit,
             alarms=tuple(alarms),
-            set_aside=self._log.snapshot(now).set_aside,
+            set_aside=snapshot.set_aside,
+            controlled=(present.value, *controlled.tolist()),
+            out_of_reach=short,
         )
         self._log.set_inputs(now, {}, move=feed)
         self._lowest_cap = self._cap
         return self._last
 
+    def _situation(self, now: float, blind_h: float | None, ahead_h: float | None = None) -> Situation:
+        if not self._log.entries(now, now) and ahead_h is None:
+            self._log.edit(now)  # the move will be entered here, so the filter need come this way only once
+        hypotheses, snapshot, summary = self._log.hypotheses(now), self._log.snapshot(now), self.model.summary
+        if blind_h is None:
+            blind_h = max(
+                snapshot.longest_gap_h, now - (snapshot.assays[-1][0] if snapshot.assays else summary.start_h)
+            )
+            # Until a night has passed, this batch can't show how long one lasts.
+            blind_h = max(blind_h, self._usual.gap_h) if now < DAY_H else blind_h
+        edges = self._planner.edges(now, blind_h, ahead_h)
+        biomass, sd = pooled(hypotheses, self.model.columns.output)
+        reference = self.course.reference((edges[:-1] + edges[1:] - self.settings.interval_h) / 2)
+        doubt, care = sd / max(biomass, 1e-300), self._planner.care(blind_h)
+        return Situation(edges, hypotheses, snapshot.inputs, biomass, doubt, care, reference)
+
     def _plan(
-        self, filter: Filter, times: np.ndarray, targets: np.ndarray | None, before: float, ceilings: Ceilings
-    ) -> tuple[list[float], list[float], InputConstraints, bool]:
-        """The feeds, their forecast, the constraints that they keep to, and whether the solver found them."""
-        planner, (lowest, highest) = self._planner, (min(limit, self._cap) for limit in self.settings.feed_limits)
-        origin, never, inputs = min(max(before, lowest), highest), [0.0] * planner.steps, self._inputs(times)
-        rules: list[Rule] = [(name, never, [ceiling] * planner.steps) for name, ceiling in ceilings.items()]
-        if targets is None:
-            constraints = InputConstraints(origin, (lowest, highest), planner.largest_changes, rules)
-            inputs[:, 0] = plan = constraints.nearest(self._log.reference_feed(times[:-1]).tolist())
-            return plan, filter.predict(inputs, planner.step_h).biomass.tolist(), constraints, True
-        if self.trims_only:
-            usual = self._log.reference_feed(times[:-1])
-            rules.append(("reference", ((1 - TRIM) * usual).tolist(), ((1 + TRIM) * usual).tolist()))
+        self, situation: Situation, before: float, holds: list[Hold], guess: np.ndarray
+    ) -> tuple[FeedPlan, InputConstraints]:
+        settings, reference, steps = self.settings, situation.reference, len(situation.reference)
+        lowest, highest = (min(limit, self._cap) for limit in settings.feed_limits)
+        rules: list[Rule] = [(hold.limit, [0.0] * steps, [hold.ceiling] * steps) for hold in holds]
+        if self.trims_only and settings.setpoint:
+            # An assay that calls for less feed outranks the lower edge.
+            least = 0.0 if holds else 1 - TRIM
+            rules.append(("reference", (least * reference).tolist(), ((1 + TRIM) * reference).tolist()))
+        spans = [late - early for early, late in pairwise(situation.edges.tolist())]
+        changes = [settings.max_move, *(settings.max_move * span / settings.interval_h for span in spans[1:])]
+        constraints = InputConstraints(min(max(before, lowest), highest), (lowest, highest), changes, rules)
+        if settings.setpoint is None:
+            return self._planner.forecast(situation, constraints.nearest(reference.tolist())), constraints
+        return self._planner.plan(situation, guess, constraints), constraints
 
-        # The model is linearised along what is left of the last plan.
-        inputs[:, 0] = np.interp(times[:-1], self._last.times_h, self._last.plan) if self._last else origin
-        nominal = filter.predict(inputs, planner.step_h)
-        rules.append(("substrate", never, uptake_ceiling(nominal).tolist()))
-        constraints = InputConstraints(origin, (lowest, highest), planner.largest_changes, rules)
-        nominal = planner.responsive(filter, inputs, nominal)
-        offset = self._log.snapshot(float(times[0])).bias.offset
-        if solution := planner.plan(nominal, inputs[:, 0], targets[1:] - offset, constraints):
-            return solution[0], solution[1].tolist(), constraints, True
-        return constraints.nearest([origin] * planner.steps), [filter.biomass] * planner.steps, constraints, False
+    def _limit(
+        self, plan: FeedPlan, constraints: InputConstraints, holds: list[Hold], wants_more: bool
+    ) -> ActiveConstraint | None:
+        """What stops the feed from going further."""
+        if plan.feeds[0] >= self._cap:
+            return "cap"
+        limit = constraints.binding(plan.feeds[0], wants_more)
+        if limit not in (None, "minimum feed", "largest move") or plan.feeds[0] == constraints.highs[0]:
+            return limit
+        if holds and wants_more:
+            return holds[0].limit
+        if not wants_more and limit:
+            return limit
+        if plan.binding == "unused":
+            return "overflow" if self.model.columns.byproducts else "substrate"
+        return "ceiling" if plan.binding else limit
 
-    def _inputs(self, times: np.ndarray) -> np.ndarray:
-        """A row for each step between `times`, whose feed is still to be filled in."""
-        return self._log.inputs_at(times[:-1], (0.0, *self._log.snapshot(float(times[0])).inputs[1:]))
+    def _controlled(self, hypotheses: list[Hypothesis]) -> Estimate:
+        if self.settings.controlled in self.model.measured:
+            return Estimate.of(*pooled(hypotheses, self.settings.controlled))
+        filter = hypotheses[0].filter
+        weights = filter.structure.weights_of("growth_rate")
+        rate, variance = mixture(
+            (weights * filter.means).sum(axis=1), filter.covariances, weights, np.zeros(len(weights))
+        )
+        return Estimate(rate, rate - Z_95 * variance**0.5, rate + Z_95 * variance**0.5)
 
     def _time(self, time_h: float) -> float:
         time_h, longest = finite(time_h, "time_h"), LONGEST_BATCH * self.model.summary.duration_h

@@ -7,13 +7,14 @@ from fermpilot._numbers import Z_95
 from fermpilot.notes import Note, Severity
 
 ActiveConstraint = Literal[
-    "minimum feed", "maximum feed", "largest move", "cap", "substrate", "reference", "no response", "no growth"
-]
+    "minimum feed", "maximum feed", "largest move", "cap", "reference",
+    "substrate", "overflow", "ceiling", "doubt", "no response", "no growth",
+]  # fmt: skip
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """The true biomass, with its 95% interval."""
+    """A true value, with its 95% interval."""
 
     value: float
     low: float
@@ -37,7 +38,7 @@ class Receipt:
 
 
 class Alarm(Note):
-    """Its code is "pump", "no_response", "substrate", "solver", "assay" or "feed"."""
+    """Its code is pump, no_response, no_growth, substrate, overflow, doubt, reference, solver, assay or feed."""
 
     def __new__(cls, code: str, text: str, severity: Severity = "check") -> Self:
         return super().__new__(cls, code, text, severity)
@@ -49,7 +50,10 @@ class Alarm(Note):
 
 @dataclass(frozen=True)
 class Move:
-    """The feed to set at `time_h`. `plan[i]` is the feed from `times_h[i]`, and `forecast[i]` the biomass then."""
+    """The feed to set at `time_h`. `plan[i]` is the feed from `times_h[i]`, and `forecast[i]` the biomass then.
+
+    For boluses, a feed is the amount to add at that time. `estimate` is of the biomass, whatever is controlled.
+    """
 
     time_h: float
     feed: float
@@ -62,3 +66,5 @@ class Move:
     limit: ActiveConstraint | None  # what stops the feed from going further
     alarms: tuple[Alarm, ...]
     set_aside: tuple[float, ...]  # when the assays that are not acted on were drawn
+    controlled: tuple[float, ...] = ()  # the forecast of what the set point is for
+    out_of_reach: Note | None = None  # what is possible instead

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 
-class Prediction(NamedTuple):
-    """The trajectory under planned inputs, linearised in the feed."""
+class Horizon(NamedTuple):
+    """The spans between `times`, grouped into moves. Move j has the spans from ends[j] until ends[j + 1]."""
 
-    biomass: np.ndarray  # at the end of each step
-    gain: np.ndarray  # d biomass[i] / d feed[j], lower triangular
-    excess_h: np.ndarray  # at the end of each step: hours for which the unused substrate would last the cells
-    usable_feed: np.ndarray  # in each step: the feed that the cells could just consume
+    times: np.ndarray
+    inputs: np.ndarray  # a row for each span
+    shares: np.ndarray  # the first input in each span is this times its move's feed
+    ends: np.ndarray
 
 
 class Expectation(NamedTuple):
@@ -54,10 +54,22 @@ class Structure(Protocol):
     def assay_sd(self, value: Any, channel: int = 0) -> Any:
         """The SD of one reading, for a number or an array."""
 
-    def appetite(self, means: np.ndarray, time_h: float, inputs: np.ndarray) -> tuple[float, float]:
-        """`excess_h` and `usable_feed` now."""
+    def steps(self, times: np.ndarray, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The same spans, cut into steps that are short enough."""
 
-    def predict(self, means: np.ndarray, time_h: float, inputs: np.ndarray, step_h: float) -> Prediction: ...
+    def rollout(
+        self, means: np.ndarray, horizon: Horizon, feeds: np.ndarray, outputs: np.ndarray, differentiate: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each output at the end of each move, as (members, outputs, moves), and its slopes by the `feeds`.
+
+        `outputs` has each one's weights on the state, as (members, outputs, states). Fewer rows run fewer members.
+        """
+
+    def weights_of(self, name: str) -> np.ndarray:
+        """Each member's weights on the state that give a named state or "unused", and zeros if it has none such.
+
+        Unused is the feed that lies in the broth as substrate or overflow, counted in the biomass it could have made.
+        """
 
     def draw(self, rng: np.random.Generator) -> "Structure":
         """One set of parameters that the training batches allow, as an ensemble of one."""

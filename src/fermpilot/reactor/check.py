@@ -14,6 +14,8 @@ from fermpilot.reactor.config.run import LiveRun
 from fermpilot.reactor.devices.base import Device, DeviceError, Reading
 from fermpilot.reactor.loop import read_tags
 from fermpilot.reactor.notifier import notify
+from fermpilot.reactor.safety.adapter import ControllerAdapter
+from fermpilot.reactor.safety.state import BatchState
 from fermpilot.reactor.safety.supervisor import Supervisor
 from fermpilot.reactor.safety.validation import SignalValidator
 
@@ -84,6 +86,8 @@ def _plan(run: LiveRun) -> Iterator[str]:
         yield f"The fallback schedule totals {run.total_text(total)}, {verdict} the cap of {cap}."
     if settings.control.setpoint and not run.model.feed_effect_proven:
         yield "The model's feed effect is unproven, so the controller only trims the reference feed."
+    if short := ControllerAdapter(BatchState(run)).controller.reach():
+        yield short
 
 
 def _disk_problems(run: LiveRun) -> Iterator[str]:

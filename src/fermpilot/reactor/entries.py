@@ -49,7 +49,7 @@ def enter_assay(
     """
     history = read_history(journal)
     value, conversion = _biomass(history, biomass, od, dilution)
-    drawn_h = _drawn_h(history, at, hour)
+    drawn_h = history.sample_near(_drawn_h(history, at, hour))
     substrate = history.run.substrate
     others = {
         substrate if name == "substrate" else name: non_negative(each, name) for name, each in (others or {}).items()

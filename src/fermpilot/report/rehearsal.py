@@ -5,7 +5,7 @@ import pandas as pd
 
 from fermpilot.recipe.notes.text import amount, span
 from fermpilot.report.charts import COLOURS, GREY, axis_title, band, figure, line
-from fermpilot.report.control import DASHED, STAIRS, TIME, limits_trace
+from fermpilot.report.control import DASHED, STAIRS, TIME, limits_trace, reach_warning
 from fermpilot.report.page import Block, Chart, Facts, Notes, Report, Section, Table
 from fermpilot.simulation.rehearsal import Rehearsal
 from fermpilot.simulation.rehearsal_notes import percent
@@ -20,7 +20,7 @@ def rehearsal_report(rehearsal: Rehearsal) -> Report:
     sections = [
         Section(
             f"With assays every {rehearsal.assay_every_h:g} h",
-            [Facts(rehearsal_facts(rehearsal)), *_band_charts(rehearsal)],
+            [*reach_warning(setup), Facts(rehearsal_facts(rehearsal)), *_band_charts(rehearsal)],
         ),
     ]
     if setup.tracks:
@@ -48,20 +48,21 @@ def rehearsal_facts(rehearsal: Rehearsal) -> list[tuple[str, str, str]]:
         low, median, high = values
         return label, amount(median, unit, 3), f"{aside}90% of batches: {span(low, high, 3)}"
 
+    per = "" if plant.dosed else " × hours"
     facts = [
         chance("Meet a feed limit", "limit"),
         spread("Final biomass", found.quantiles["biomass"][:, -1], plant.biomass_unit),
-        spread("Total feed", found.quantiles["total_feed"], "", f"{join_unit('feed', plant.feed_unit)} × hours; "),
+        spread("Total feed", found.quantiles["total_feed"], "", f"{join_unit('feed', plant.feed_unit)}{per}; "),
     ]
     if not rehearsal.setup.tracks:
         return facts
-    leave = chance(f"Stray beyond ±{rehearsal.tolerance:g} {plant.biomass_unit}".strip(), "left")
-    return [leave, facts[0], spread("Tracking error (RMSE)", found.quantiles["rmse"], plant.biomass_unit), *facts[1:]]
+    leave = chance(f"Stray beyond ±{rehearsal.tolerance:g} {plant.tracked_unit}".strip(), "left")
+    return [leave, facts[0], spread("Tracking error (RMSE)", found.quantiles["rmse"], plant.tracked_unit), *facts[1:]]
 
 
 def interval_table(rehearsal: Rehearsal) -> pd.DataFrame:
     """`by_interval`, with headers and percentages to read."""
-    table, unit = rehearsal.by_interval(), rehearsal.setup.plant.biomass_unit
+    table, unit = rehearsal.by_interval(), rehearsal.setup.plant.tracked_unit
     for column in table.filter(regex="^(chance|share)"):
         table[column] = table[column].map(percent)
     for column in table.filter(["rmse", "largest_error_high"]):
@@ -80,11 +81,9 @@ def interval_table(rehearsal: Rehearsal) -> pd.DataFrame:
 
 def _band_charts(rehearsal: Rehearsal) -> list[Chart]:
     bands, plant = rehearsal.bands(), rehearsal.setup.plant
-    times, title = bands.time_h, axis_title("biomass", plant.biomass_unit)
-    biomass = [
-        band(times, bands.biomass_low, bands.biomass_high, "90% of batches"),
-        line(times, bands.biomass_median, "median"),
-    ]
+    times, (low, median, high) = bands.time_h, rehearsal.main.quantiles["tracked"]
+    title = axis_title(plant.tracked, plant.tracked_unit)
+    tracked = [band(times, low, high, "90% of batches"), line(times, median, "median")]
     steps = np.repeat(times, 2)[1:]
     feed = [
         band(steps, np.repeat(bands.feed_low, 2)[:-1], np.repeat(bands.feed_high, 2)[:-1], "90% of batches"),
@@ -92,9 +91,9 @@ def _band_charts(rehearsal: Rehearsal) -> list[Chart]:
         limits_trace(plant),
     ]
     if rehearsal.setup.tracks:
-        biomass.append(line(times, bands.setpoint, "set point", COLOURS[1], line=DASHED))
+        tracked.append(line(times, bands.setpoint, "set point", COLOURS[1], line=DASHED))
     return [
-        Chart(figure(biomass, TIME, title), "The simulated true biomass. Assays scatter more."),
+        Chart(figure(tracked, TIME, title), f"The simulated true {plant.tracked}, without the assays' error."),
         Chart(figure(feed, TIME, axis_title("feed", plant.feed_unit)), "The simulated feed."),
     ]
 
@@ -106,7 +105,7 @@ def _interval_charts(rehearsal: Rehearsal) -> list[Chart]:
     errors, chances = [], []
     for number, (hours, found) in enumerate(rehearsal.tallies.items()):
         name, colour = f"every {hours:g} h", COLOURS[number % len(COLOURS)]
-        low, _, high = found.quantiles["biomass"][:, controlled] - setpoint
+        low, _, high = found.quantiles["tracked"][:, controlled] - setpoint
         errors.append(line([*times, np.nan, *times], [*low, np.nan, *high], name, colour, line={"width": 1.5}))
         chances.append(line(times, found.outside[controlled], name, colour))
     span = [rehearsal.judged_from_h, times[-1]]
@@ -114,7 +113,7 @@ def _interval_charts(rehearsal: Rehearsal) -> list[Chart]:
     errors.append(line([*span, np.nan, *span], edges, "tolerance", GREY, line={"dash": "dot"}))
     return [
         Chart(
-            figure(errors, TIME, axis_title("biomass − set point", plant.biomass_unit)),
+            figure(errors, TIME, axis_title(f"{plant.tracked} − set point", plant.tracked_unit)),
             "At each time, 90% of batches lie between the two lines of a colour.",
         ),
         Chart(

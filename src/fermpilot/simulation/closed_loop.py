@@ -19,6 +19,7 @@ class SimulatedBatch:
     feeds: np.ndarray
     assays: np.ndarray  # NaN where none was drawn
     moves: tuple[Any, ...]  # what the controller's steps returned
+    tracked: np.ndarray  # the true value of what the set point is for
 
     @property
     def times(self) -> np.ndarray:
@@ -30,8 +31,8 @@ class SimulatedBatch:
 
     @property
     def error(self) -> np.ndarray:
-        """True biomass minus set point, over the scored hours."""
-        return (self.biomass - self.plant.setpoints)[self.times >= self.plant.scored_from_h]
+        """The true value minus set point, over the scored hours."""
+        return (self.tracked - self.plant.setpoints)[self.times >= self.plant.scored_from_h]
 
     @property
     def rmse(self) -> float:
@@ -43,8 +44,13 @@ class SimulatedBatch:
         changes = np.abs(np.diff(self.feeds, prepend=self.feeds[0]))
         return float(changes[self.plant.controlled[:-1]].mean())
 
+    @property
+    def total_feed(self) -> float:
+        return float(self.feeds.sum() * (1.0 if self.plant.dosed else self.plant.interval_h))
+
     def table(self) -> pd.DataFrame:
         """The batch as a lab would record it, beside the set point and the true biomass."""
+        name = self.plant.control.controlled
         return pd.DataFrame(
             {
                 "time_h": self.times,
@@ -52,6 +58,7 @@ class SimulatedBatch:
                 "biomass": self.assays,
                 "setpoint": np.where(self.plant.controlled, self.plant.setpoints, np.nan),
                 "simulated_true_biomass": self.biomass,
+                f"simulated_true_{name}": self.tracked,
             }
         )
 
@@ -71,16 +78,20 @@ def closed_loop(
     times, reference = plant.times, plant.along(plant.control.reference)
     noise, drawn = rng.normal(size=len(times)), sampling.drawn(times)
     states, feeds, moves, assays = [], [], [], np.full(len(times), np.nan)
+    tracked, others = [], {}
     for k, now in enumerate(times.tolist()):
         states.append(vessel.state)
+        tracked.append(vessel.true(plant.control.controlled))
         if drawn[k]:
+            others[k] = vessel.other_assays()
             assays[k] = max(vessel.state[0] + sampling.error_sd(vessel) * noise[k], 0.0)
         if k == len(times) - 1:
             break
         feed, reported = float(reference[k]), k - sampling.delay
         if controller is not None:
             if reported >= 0 and drawn[reported]:
-                replay(controller, assays=[(float(times[reported]), "biomass", assays[reported])])
+                sample = {"biomass": assays[reported], **others[reported]}
+                replay(controller, assays=[(float(times[reported]), *reading) for reading in sample.items()])
             if now < plant.control.control_start_h:
                 replay(controller, inputs=[(now, "feed", feed)])
             else:
@@ -88,4 +99,4 @@ def closed_loop(
                 feed = moves[-1].feed
         feeds.append(feed)
         vessel.advance(feed, plant.interval_h)
-    return SimulatedBatch(plant, np.array(states), np.array(feeds), assays, tuple(moves))
+    return SimulatedBatch(plant, np.array(states), np.array(feeds), assays, tuple(moves), np.array(tracked))

@@ -1,12 +1,14 @@
 """Simulated fermenters drawn from an identified model's uncertainty and batch-to-batch spread."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fermpilot.control.inputs import InputCourse
 from fermpilot.control.settings import ControlSettings
 from fermpilot.dynamics.model import Model
 from fermpilot.simulation.plant import Plant
+from fermpilot.tables.schedule import Schedule
 
 UNCONTROLLED_SHARE = 1 / 6  # of a batch, before control starts by default
 
@@ -17,27 +19,40 @@ class ModelPlant(Plant):
 
     def inoculate(self, rng: np.random.Generator) -> "ModelVessel":
         # The batch's drift has a stream of its own, so that its assay errors don't depend on its feeds.
-        return ModelVessel(self.model, rng.spawn(1)[0])
+        return ModelVessel(self.model, self.interval_h, *rng.spawn(2))
 
 
 class ModelVessel:
-    """The state is (biomass, unused substrate in hours of full uptake). Other inputs follow their usual course."""
+    """The state is the biomass alone. Other inputs follow their usual course."""
 
-    def __init__(self, model: Model, rng: np.random.Generator) -> None:
-        self._model, self._batch, self._time_h = model, model.draw(rng), 0.0
+    def __init__(
+        self, model: Model, interval_h: float, drift: np.random.Generator, errors: np.random.Generator
+    ) -> None:
+        self._model, self._batch, self._time_h, self._errors = model, model.draw(drift), 0.0, errors
+        self._course = InputCourse(model, None, interval_h)
 
     @property
     def state(self) -> np.ndarray:
-        return np.array([self._batch.biomass, self._batch.excess_h])
+        return np.array([self._batch.biomass])
 
     @property
     def assay_sd(self) -> float:
         return float(self._model.assay_sd(self._batch.biomass))
 
+    def true(self, name: str) -> float:
+        return self._batch.biomass if name == "biomass" else self._batch.true(name)
+
+    def other_assays(self) -> dict[str, float]:
+        model, true = self._model, {name: self._batch.true(name) for name in self._model.assayed[1:]}
+        sds = {name: model.structure.assay_sd(value, model.measured.index(name)) for name, value in true.items()}
+        return {name: max(value + sds[name] * self._errors.normal(), 0.0) for name, value in true.items()}
+
     def advance(self, feed: float, hours: float) -> None:
-        others = self._model.summary.typical_inputs(self._time_h)[1:]
+        unknown = (None,) * (len(self._model.columns.inputs) - 1)
+        times, rates = self._course.past(self._time_h, self._time_h + hours, (feed, *unknown))
+        for end_h, held in zip(times[1:].tolist(), rates, strict=True):
+            self._batch.advance(end_h, held)
         self._time_h += hours
-        self._batch.advance(self._time_h, np.append(feed, others))
 
 
 def model_plant(model: Model, feed_limits: tuple[float, float] | None = None) -> ModelPlant:
@@ -46,13 +61,16 @@ def model_plant(model: Model, feed_limits: tuple[float, float] | None = None) ->
     start_h = max(summary.feed_start_h, summary.start_h + UNCONTROLLED_SHARE * (summary.duration_h - summary.start_h))
     knots = np.linspace(start_h, summary.duration_h, 9)
     setpoint = dict(zip(knots, summary.typical_output(knots), strict=True))
-    reference = dict(zip(*summary.typical_feed, strict=True))
+    control, hours = ControlSettings.for_model(model, feed_limits, setpoint=setpoint), summary.times_h
+    reference = dict(zip(hours, InputCourse(model, None, control.interval_h).usual(hours), strict=True))
     return ModelPlant(
         name="your model",
         model=model,
         hours=summary.duration_h,
-        control=ControlSettings.for_model(model, feed_limits, setpoint=setpoint, reference=reference),
+        control=replace(control, reference=Schedule(reference)),
         scored_from_h=start_h,
         biomass_unit=columns.unit(columns.output),
         feed_unit=columns.unit(columns.inputs[0]),
+        substrate_unit=columns.unit(columns.substrate or ""),
+        dosed=columns.inputs[0] in columns.boluses,
     )

@@ -8,6 +8,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from fermpilot._numbers import non_negative
+from fermpilot.control.reasons import spoken
 from fermpilot.control.settings import ControlSettings
 from fermpilot.errors import InputError
 from fermpilot.tables.schedule import Schedule
@@ -24,7 +25,13 @@ class Vessel(Protocol):
 
     @property
     def assay_sd(self) -> float:
-        """The error of an assay drawn now."""
+        """The error of a biomass assay drawn now."""
+
+    def true(self, name: str) -> float:
+        """The true value of what a set point is for."""
+
+    def other_assays(self) -> dict[str, float]:
+        """What else a sample drawn now reads."""
 
     def advance(self, feed: float, hours: float) -> None: ...
 
@@ -39,6 +46,8 @@ class Plant(ABC):
     scored_from_h: float
     biomass_unit: str = "g/L"
     feed_unit: str = ""
+    substrate_unit: str = "g/L"
+    dosed: bool = False  # a feed is then the amount that is added at the start of its interval
 
     def __post_init__(self) -> None:
         intervals = non_negative(self.hours, "The length of the run") / self.interval_h
@@ -70,6 +79,15 @@ class Plant(ABC):
     @property
     def units(self) -> dict[str, str]:
         return {"biomass": self.biomass_unit, "feed": self.feed_unit}
+
+    @property
+    def tracked(self) -> str:
+        """What the set point is for, in words."""
+        return spoken(self.control.controlled)
+
+    @property
+    def tracked_unit(self) -> str:
+        return {"biomass": self.biomass_unit, "growth_rate": "1/h"}.get(self.control.controlled, self.substrate_unit)
 
     @property
     def controlled(self) -> np.ndarray:

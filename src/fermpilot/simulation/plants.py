@@ -90,12 +90,23 @@ class OdeVessel:
     plant: OdePlant
     parameters: Sequence[float]
     state: np.ndarray
+    feed: float = 0.0
 
     @property
     def assay_sd(self) -> float:
         return self.plant.assay_sd
 
+    def true(self, name: str) -> float:
+        if name != "growth_rate":
+            return float(self.state[0 if name == "biomass" else 1])
+        slopes = self.plant.rates(self.state, 0.0, self.feed, self.parameters)
+        return float(slopes[0] / self.state[0] + slopes[3] / self.state[3])
+
+    def other_assays(self) -> dict[str, float]:
+        return {}
+
     def advance(self, feed: float, hours: float) -> None:
+        self.feed = feed
         self.state = odeint(self.plant.rates, self.state, [0, hours], args=(feed, self.parameters), mxstep=20_000)[-1]
 
 

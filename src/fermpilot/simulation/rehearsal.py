@@ -55,6 +55,8 @@ class Rehearsal:
         table = pd.DataFrame({"time_h": plant.times})
         for name in BANDED:
             table[f"{name}_low"], table[f"{name}_median"], table[f"{name}_high"] = self.main.quantiles[name]
+        if (name := plant.control.controlled) != "biomass":
+            table[f"{name}_low"], table[f"{name}_median"], table[f"{name}_high"] = self.main.quantiles["tracked"]
         if self.setup.tracks:
             table.insert(1, "setpoint", np.where(plant.controlled, plant.setpoints, np.nan))
             table["chance_outside"] = np.where(plant.controlled, self.main.outside, np.nan)
@@ -67,11 +69,9 @@ class Rehearsal:
     @property
     def units(self) -> dict[str, str]:
         plant = self.setup.plant
-        return {
-            column: plant.feed_unit if column.startswith("feed") else plant.biomass_unit
-            for column in self.bands().columns
-            if column.startswith((*BANDED, "setpoint"))
-        }
+        units = plant.units | {"assay": plant.biomass_unit}
+        units |= dict.fromkeys(("setpoint", plant.control.controlled), plant.tracked_unit)
+        return {column: units[name] for column in self.bands().columns if (name := column.rsplit("_", 1)[0]) in units}
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -96,7 +96,7 @@ class Rehearsal:
 
     @property
     def notes(self) -> list[Note]:
-        return self.sampling_notes + self.run_notes
+        return self.setup.out_of_reach + self.sampling_notes + self.run_notes
 
     def _row(self, hours: float) -> dict[str, float]:
         found, plant = self.tallies[hours], self.setup.plant
@@ -132,9 +132,12 @@ def rehearse(
     batches = checked_batches(batches)
     plant, spacings = setup.plant, _spacings(setup, assay_intervals_h)
     if tolerance is None:
-        tolerance = float(f"{TOLERANCE_SHARE * plant.highest_setpoint:.2g}")
+        highest = plant.highest_setpoint
+        if setup.out_of_reach and setup.model and plant.control.controlled == "biomass":
+            highest = min(highest, setup.model.summary.output_range[1])
+        tolerance = float(f"{TOLERANCE_SHARE * highest:.2g}")
     elif not setup.tracks:
-        raise InputError("A tolerance needs a biomass set point, and this run only follows a feed schedule.")
+        raise InputError("A tolerance needs a set point, and this run only follows a feed schedule.")
     else:
         tolerance = positive(tolerance, "The tolerance")
     settled_h = max(plant.scored_from_h, plant.control.control_start_h + SETTLING_SHARE * plant.hours)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fermpilot.control.settings import usual_feeds
 from fermpilot.notes import Note
 from fermpilot.simulation.plant import Plant
 from fermpilot.simulation.plants import OdePlant
@@ -13,7 +14,8 @@ from fermpilot.simulation.tally import FEED_LIMITS, Tally
 ACCEPTABLE = 0.1  # the chance of leaving the tolerance
 FEW_BATCHES = 5
 ALARMS = {"no_response": "growth that does not follow the feed", "assay": "a queried assay", "solver": "a failed plan"}
-ALARMS |= {"substrate": "substrate piling up"}
+ALARMS |= {"substrate": "substrate piling up", "overflow": "a by-product building up", "doubt": "bad news in doubt"}
+ALARMS |= {"no_growth": "no growth from the feed"}
 
 
 def percent(share: float) -> str:
@@ -22,15 +24,15 @@ def percent(share: float) -> str:
 
 
 def sampling_notes(plant: Plant, tallies: dict[float, Tally], tolerance: float, judged_from_h: float) -> Iterator[Note]:
-    within = f"±{tolerance:g} {plant.biomass_unit}".strip() + f" of the set point from {judged_from_h:g} h on"
-    yield Note("assay_interval", _sampling(tallies, plant.biomass_unit, within))
-    gap = next(iter(tallies.values())).quantiles["biomass"][1] - plant.setpoints
+    within = f"±{tolerance:g} {plant.tracked_unit}".strip() + f" of the set point from {judged_from_h:g} h on"
+    yield Note("assay_interval", _sampling(tallies, plant.tracked_unit, within))
+    gap = next(iter(tallies.values())).quantiles["tracked"][1] - plant.setpoints
     for side, missed in (("below", gap < -tolerance), ("above", gap > tolerance)):
         if len(times := plant.times[missed & (plant.times >= judged_from_h)]):
             when = f"between {times[0]:g} and {times[-1]:g} h" if len(times) > 1 else f"at {times[0]:g} h"
             text = f"Even at the shortest interval, the typical batch runs {side} the tolerance {when}."
             advice = "Look at the set point and the feed limits there before you add assays."
-            yield Note("out_of_reach", f"{text} {advice}", "caution")
+            yield Note("off_course", f"{text} {advice}", "caution")
 
 
 def run_notes(setup: Setup, found: Tally, held: dict[str, float]) -> list[Note]:
@@ -79,7 +81,7 @@ def _origin(setup: Setup, found: Tally, held: dict[str, float]) -> Iterator[Note
     if summary.batches < FEW_BATCHES:
         text = f"The spread between batches rests on only {summary.batches}, so the bands are rough."
         yield Note("few_batches", text, "caution")
-    for name, (_, highest) in (("biomass", summary.output_range), ("feed", setup.model.summary.feed_range)):
+    for name, (_, highest) in (("biomass", summary.output_range), ("feed", usual_feeds(setup.model))):
         if (reached := found.quantiles[name][1].max()) > 1.05 * highest:
             text = f"The {name} reaches {reached:.3g}, but the model has seen nothing above {highest:.3g}."
             yield Note("extrapolation", f"{text} Beyond that the bands are a guess.", "caution")

@@ -1,6 +1,7 @@
 """Everything that a simulation needs, put together from a user's choices."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -46,13 +47,20 @@ class Setup:
         control = replace(self.plant.control, reference=self.reference)
         return Controller.from_settings(self.model, control if self.tracks else replace(control, setpoint=None))
 
+    @cached_property
+    def out_of_reach(self) -> list[Note]:
+        """What is possible instead of the set point, if the model says that it can't be met."""
+        short = controller.reach() if isinstance(controller := self.controller(), Controller) else None
+        return [Note(short.code, short, "check")] if short else []
+
     @property
     def notes(self) -> list[Note]:
         """The settings, in words."""
         control, sampling, step_h = self.plant.control, self.sampling, self.plant.interval_h
         lowest, highest = control.feed_limits
+        action = "a bolus is added" if self.plant.dosed else "the feed is set"
         feed = (
-            f"From {control.control_start_h:.4g} h the feed is set every {step_h:g} h, "
+            f"From {control.control_start_h:.4g} h {action} every {step_h:g} h, "
             f"between {lowest:.4g} and {highest:.4g}, in moves of at most {control.max_move:.4g}."
         )
         night = f", except for {sampling.night_h:g} h each night" if sampling.night_h else ""
@@ -122,6 +130,12 @@ def prepare(
     opened = open_source(source)
     usual: Plant = model_plant(opened, given.get("feed_limits")) if isinstance(opened, Model) else opened
     control, chosen = usual.control.overridden(**given), {name for name, value in given.items() if value is not None}
+    if control.controlled != "biomass":
+        if "setpoint" not in chosen or law == "published":
+            raise InputError(f"To control {control.controlled!r}, give its set point and use the default law.")
+        if isinstance(opened, Model):
+            name = control.suited_to(opened).controlled
+            control = replace(control, controlled="biomass" if name == opened.columns.output else name)
     scored_from_h = (
         control.control_start_h if chosen & {"setpoint", "reference", "control_start_h"} else usual.scored_from_h
     )

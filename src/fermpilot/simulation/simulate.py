@@ -26,7 +26,8 @@ class Simulation:
     @property
     def units(self) -> dict[str, str]:
         plant = self.setup.plant
-        return plant.units | dict.fromkeys(("setpoint", "simulated_true_biomass"), plant.biomass_unit)
+        tracked = dict.fromkeys(("setpoint", f"simulated_true_{plant.control.controlled}"), plant.tracked_unit)
+        return plant.units | {"simulated_true_biomass": plant.biomass_unit} | tracked
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -39,7 +40,7 @@ class Simulation:
             "recipe_rmse": self.open_loop.rmse if tracks else None,
             "mean_move": run.mean_move,
             "final_biomass": float(run.biomass[-1]),
-            "total_feed": float(run.feeds.sum() * run.plant.interval_h),
+            "total_feed": float(run.total_feed),
         }
 
     @property
@@ -50,7 +51,7 @@ class Simulation:
             if isinstance(plant, OdePlant)
             else "The batch is simulated, drawn from your model. What the model lacks, this rehearsal can't show."
         )
-        notes = [Note("simulated", origin), *setup.notes]
+        notes = [*setup.out_of_reach, Note("simulated", origin), *setup.notes]
         if setup.model is None:
             return notes
         if limits := Counter(move.limit for move in moves if move.limit):

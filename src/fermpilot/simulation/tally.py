@@ -45,14 +45,15 @@ class Tally:
 
 
 def digest(run: SimulatedBatch, tolerance: float, judged_from_h: float) -> Digest:
-    error, judged = np.abs(run.biomass - run.plant.setpoints), run.times >= judged_from_h
+    error, judged = np.abs(run.tracked - run.plant.setpoints), run.times >= judged_from_h
     values = {
         "biomass": run.biomass,
+        "tracked": run.tracked,
         "assay": run.assays,
         "feed": np.append(run.feeds, run.feeds[-1]),
         "rmse": np.sqrt(np.mean(error[judged] ** 2)),
         "largest_error": error[judged].max(),
-        "total_feed": run.feeds.sum() * run.plant.interval_h,
+        "total_feed": run.total_feed,
     }
     limits = _feed_limits_met(run)
     events = {*limits, *(["limit"] if limits else []), *(["left"] if values["largest_error"] > tolerance else [])}

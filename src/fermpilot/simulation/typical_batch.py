@@ -5,12 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fermpilot.control.faults.monitor import uptake_ceiling
 from fermpilot.dynamics.filtering.filter import Filter
 from fermpilot.dynamics.model import Model
 
 LEVELS = 5  # of feed, from the lowest to the highest
-STEPS_PER_BATCH = 100  # at most
+STEPS_PER_BATCH = 64  # at most
 
 
 @dataclass(frozen=True)
@@ -41,25 +40,26 @@ class TypicalBatch:
 
     def ends(self, waypoint: Waypoint, hour: float) -> np.ndarray:
         """The biomass at `hour` for each of the feed levels."""
-        return np.array([self.towards(waypoint, hour, level).state.biomass for level in self._levels])
+        return np.array([self._course(waypoint, hour, level)[2] for level in self._levels])
 
     def reaching(self, waypoint: Waypoint, hour: float, ends: np.ndarray, biomass: float) -> Waypoint:
         """The batch at `hour`, fed at the level that brings it nearest to `biomass`."""
-        return self.towards(waypoint, hour, float(np.interp(biomass, np.maximum.accumulate(ends), self._levels)))
+        helpful = ends.argmax() + 1  # more feed than this harms
+        level = float(np.interp(biomass, np.maximum.accumulate(ends[:helpful]), self._levels[:helpful]))
+        state = waypoint.state.copy()
+        times, inputs, _ = self._course(waypoint, hour, level)
+        state.advance_through(times, inputs)
+        return Waypoint(state, inputs[-1, 0], waypoint.total + inputs[:, 0] @ np.diff(times))
 
-    def towards(self, waypoint: Waypoint, hour: float, level: float) -> Waypoint:
-        """Feed at `level` until `hour`. Like the controller, it gives no more than the cells can use."""
-        summary, state, feed, total = self.model.summary, waypoint.state.copy(), waypoint.feed, waypoint.total
+    def _course(self, waypoint: Waypoint, hour: float, level: float) -> tuple[np.ndarray, np.ndarray, float]:
+        """Times and inputs that head for `level`, and the last biomass."""
+        summary, state = self.model.summary, waypoint.state
         steps = math.ceil(STEPS_PER_BATCH * min((hour - state.time_h) / summary.duration_h, 1))
         times = np.linspace(state.time_h, hour, steps + 1)
-        step_h, (lowest, highest) = times[1] - times[0], self.limits
-        for end_h, inputs in zip(times[1:].tolist(), summary.typical_inputs(times[:-1]), strict=True):
-            usable = float(uptake_ceiling(state))
-            change = self.change_per_h * step_h
-            inputs[0] = feed = min(max(min(level, usable, feed + change), feed - change, lowest), highest)
-            state.advance(end_h, inputs)
-            total += feed * step_h
-        return Waypoint(state, feed, total)
+        inputs, step_h = summary.typical_inputs(times[:-1]).copy(), times[1] - times[0]
+        change = self.change_per_h * (times[1:] - times[0])
+        inputs[:, 0] = np.clip(level, waypoint.feed - change, waypoint.feed + change)
+        return times, inputs, float(state.predict(inputs, step_h).biomass[-1])
 
     @property
     def _levels(self) -> np.ndarray:

@@ -12,15 +12,29 @@ if TYPE_CHECKING:
     from fermpilot.tables.schedule import Schedules
 
 Setpoint = Annotated[
-    str | None, typer.Option(metavar="H:X,...", help="Biomass at hours since inoculation, as in 12:14.5,22:20,60:35.")
+    str | None,
+    typer.Option(metavar="H:X,...", help="What is wanted at hours since inoculation, as in 12:14.5,22:20,60:35."),
 ]
 ScheduleFile = Annotated[
     Path | None,
-    typer.Option("--schedule", metavar="FILE", help="A table of time_h with a biomass set point, a feed, or both."),
+    typer.Option("--schedule", metavar="FILE", help="A table of time_h with a set point, a feed, or both."),
 ]
 FeedLimits = Annotated[tuple[float, float] | None, typer.Option(metavar="LOW HIGH", help="Lowest and highest feed.")]
 MaxMove = Annotated[float | None, typer.Option(metavar="FEED", help="Largest change of feed at a time.")]
 Interval = Annotated[float | None, typer.Option(metavar="HOURS", help="Time between changes of feed.")]
+Controlled = Annotated[
+    str, typer.Option(metavar="NAME", help="What the set point is for: biomass, growth_rate or the substrate's column.")
+]
+Limits = Annotated[
+    list[str] | None, typer.Option("--limit", metavar="NAME=VALUE", help="A ceiling, as in acetate=2. Repeat for more.")
+]
+
+
+def given_limits(texts: list[str] | None) -> dict[str, float]:
+    try:
+        return {name.strip(): float(level) for name, level in (text.rsplit("=", 1) for text in texts or ())}
+    except ValueError:
+        raise InputError(f"--limit takes a name and a number, as in acetate=2, not {texts}.") from None
 
 
 def given_schedules(setpoint: str | None, file: Path | None, columns: "Columns") -> "Schedules":

@@ -1,71 +1,174 @@
-"""The plan of feeds that best follows the set point, with a horizon and a weight that come from the model."""
+"""The plan of feeds that does best over the scenarios: linearise, predict, solve, and check on the model itself."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
+from fermpilot.control.faults.causes import Hypothesis
+from fermpilot.control.inputs import InputCourse, Inputs
+from fermpilot.control.mpc import cost
 from fermpilot.control.mpc.constraints import InputConstraints
 from fermpilot.control.mpc.predictor import Predictor, best_changes
+from fermpilot.control.mpc.scenarios import ScenarioSet
+from fermpilot.control.mpc.usual import UsualBatch
 from fermpilot.control.settings import ControlSettings
-from fermpilot.dynamics.filtering.filter import Filter
 from fermpilot.dynamics.model import Model
-from fermpilot.dynamics.structure import Prediction
+from fermpilot.dynamics.structure import Horizon
 
-HORIZON_SHARE = 1 / 8  # of a batch
 FEWEST_STEPS, MOST_STEPS = 6, 24
 MOVE_WEIGHT = 0.2
-WEAK_GAIN = 0.25  # of the feed's usual effect
-RESPONSIVE_FEED = 0.6  # of what the cells can use, and of the highest feed in the training batches
+# Each of these weighs a share against the same share of tracking error: see `cost.terms`.
+WASTE, RISK, CEILING, UNTRIED, ANCHOR = 1.0, 3.0, 3.0, 1.0, 1.0
+AFTER_HARVEST = 0.03
+SPREAD = 0.5  # by which the scenarios widen when no assay is near
+BLIND = 1 / 3  # of a batch without an assay: from here on the care is greatest
+WATCHED, FEW_SCENARIOS = 0.1, 2  # with less care than this, feedback does the rest, and a pair of scenarios is enough
+MOST_ITERATIONS = 5
+PRESSED = 0.02  # a ceiling's weighted error, from which it is named as the limit
+
+
+class Situation(NamedTuple):
+    """What a plan starts from."""
+
+    edges: np.ndarray  # of its steps
+    hypotheses: list[Hypothesis]
+    inputs: Inputs
+    biomass: float
+    doubt: float  # the biomass's SD, as a share of it
+    care: float  # from 0 to 1, by the time until the next assay
+    reference: np.ndarray
+
+
+class FeedPlan(NamedTuple):
+    feeds: list[float]
+    outputs: np.ndarray  # at the end of each step, as (scenarios, Planner.names, steps)
+    binding: str | None = None  # the output whose ceiling holds the feed down
+    solved: bool = True
 
 
 class Planner:
-    """λ is `move_weight` times the square of the feed's largest effect within a step, so it has no unit."""
+    def __init__(self, model: Model, settings: ControlSettings, course: InputCourse, usual: UsualBatch) -> None:
+        self._model, self._settings, self._course, self._usual = model, settings, course, usual
+        structure, summary, output = model.structure, model.summary, model.columns.output
+        self._span_h = summary.duration_h - summary.start_h
+        limits = {name: level for name, level in settings.limits.items() if name in model.assayed}
+        self._limits = np.array(list(limits.values()), float)
+        self.names = [settings.controlled, "unused", *limits]
+        self.names += [] if output in self.names else [output]
+        means = structure.start()[0]
+        weights = {name: structure.expect(means, model.measured.index(name)).gradients for name in model.assayed}
+        weights |= {name: structure.weights_of(name) for name in ("unused", "growth_rate")}
+        if settings.controlled == model.columns.substrate:
+            weights["unused"] -= structure.weights_of("substrate")
+        outputs = np.stack([weights[name] for name in self.names], axis=1)
+        self._all, self._few = ScenarioSet(structure, outputs), ScenarioSet(structure, outputs[:FEW_SCENARIOS])
+        self.biomass = self.names.index(output)
+        self._end_h = max(summary.duration_h, settings.setpoint.hours[-1] if settings.setpoint else 0.0)
 
-    def __init__(self, model: Model, settings: ControlSettings) -> None:
-        summary, horizon, max_move, interval_h = model.summary, settings.horizon, settings.max_move, settings.interval_h
-        self.step_h = interval_h
-        if horizon is None:
-            # Far enough to see a corner of the set point while the feed still has time to get there.
-            crossing_h = interval_h * (settings.feed_limits[1] - settings.feed_limits[0]) / max_move
-            ahead_h = min(max(HORIZON_SHARE * summary.duration_h, crossing_h), summary.duration_h / 2)
-            horizon = min(max(round(ahead_h / interval_h), FEWEST_STEPS), MOST_STEPS)
-            self.step_h = max(interval_h, ahead_h / MOST_STEPS)
-        self.steps = horizon
-        self.offsets_h = self.step_h * np.arange(self.steps + 1)
-        self.largest_changes = [max_move] + [max_move * self.step_h / interval_h] * (self.steps - 1)
-        self._weight = settings.move_weight or MOVE_WEIGHT
-        self._ample_feed = RESPONSIVE_FEED * model.summary.feed_range[1]
-        self._weak_gain = WEAK_GAIN * _usual_gain_per_hour(model) * self.step_h
+    def care(self, blind_h: float) -> float:
+        return min(blind_h / (BLIND * self._span_h), 1.0)
 
-    def responsive(self, filter: Filter, inputs: np.ndarray, nominal: Prediction) -> Prediction:
-        """A nominal trajectory along which the feed has an effect; `inputs` are changed to match.
+    def edges(self, now: float, blind_h: float, ahead_h: float | None = None) -> np.ndarray:
+        """The horizon reaches past the next assay, and far enough to see a corner of the set point in time."""
+        settings, interval_h = self._settings, self._settings.interval_h
+        if ahead_h is None:
+            if settings.horizon:
+                return now + interval_h * np.arange(settings.horizon + 1.0)
+            crossing_h = interval_h * (settings.feed_limits[1] - settings.feed_limits[0]) / settings.max_move
+            ahead_h = min(max(self._span_h / 8, crossing_h, blind_h), self._span_h / 2)
+            ahead_h = min(ahead_h, self._end_h - now) if now < self._end_h else ahead_h
+        intervals = max(round(ahead_h / interval_h), FEWEST_STEPS)
+        each = 1 if self._course.dosed else math.ceil(intervals / MOST_STEPS)
+        return np.array([now, *(now + interval_h * count for count in range(1, intervals + each, each))])
 
-        Starving cells and sated ones don't respond to a small change, so a tangent there would never show the way out.
-        """
-        weak = nominal.gain.diagonal() < self._weak_gain
-        if not (weak.any() and np.isfinite(nominal.usable_feed).all()):
-            return nominal
-        inputs[weak, 0] = np.minimum(RESPONSIVE_FEED * nominal.usable_feed[weak], self._ample_feed)
-        return filter.predict(inputs, self.step_h)
+    def forecast(self, situation: Situation, feeds: list[float], solved: bool = True) -> FeedPlan:
+        states, horizon, weights = self._start(situation)
+        return FeedPlan(
+            feeds, self._model.structure.rollout(states, horizon, np.array(feeds), weights)[0], solved=solved
+        )
 
-    def plan(
-        self, nominal: Prediction, feeds: np.ndarray, targets: np.ndarray, constraints: InputConstraints
-    ) -> tuple[list[float], np.ndarray] | None:
-        """The feeds and their forecast, linearised along the `nominal` trajectory under `feeds`. None if that fails."""
-        predictor = Predictor.along(nominal.biomass, nominal.gain, feeds - constraints.origin, self.steps)
-        gain = max(float(nominal.gain.max()), self._weak_gain)
-        changes = best_changes(predictor, targets, self._weight * gain * gain, constraints.bounds())
-        if changes is None or not math.isfinite(gain):
+    def plan(self, situation: Situation, guess: np.ndarray, constraints: InputConstraints) -> FeedPlan:
+        """Gauss–Newton steps from `guess`, each shortened until the model itself finds it better."""
+        rollout, (states, horizon, weights) = self._model.structure.rollout, self._start(situation)
+        feeds = np.array(constraints.nearest(guess.tolist()))
+        for iteration in range(MOST_ITERATIONS):
+            outputs, gains = rollout(states, horizon, feeds, weights, True)
+            if iteration == 0:
+                table = self._terms(situation, horizon, states, weights, outputs, gains, constraints.origin)
+            errors, total = cost.errors(table, outputs, feeds)
+            if (found := _improved(table, errors, gains, feeds, constraints)) is None:
+                return self.forecast(situation, constraints.nearest([constraints.origin] * len(feeds)), solved=False)
+            (change, promised), pressed = found, errors
+            for share in (1.0, 0.4, 0.15):
+                ahead, _ = rollout(states, horizon, tried := feeds + share * change, weights)
+                new_errors, reached = cost.errors(table, ahead, tried)
+                pressed = new_errors if share == 1 else np.maximum(pressed, new_errors)
+                if reached <= total:
+                    feeds, outputs = tried, ahead
+                    break
+            # Done if the linearisation held, or if it is of no use.
+            if reached > total or abs(reached - promised) < 0.05 * total:
+                break
+        return FeedPlan(constraints.nearest(feeds.tolist()), outputs, self._binding(pressed, outputs.shape))
+
+    def _start(self, situation: Situation) -> tuple[np.ndarray, Horizon, np.ndarray]:
+        """The scenarios' states, the steps ahead, and the outputs' weights."""
+        watched = situation.care < WATCHED and situation.hypotheses[0].probability > 1 - WATCHED
+        scenarios, horizon = (
+            self._few if watched else self._all,
+            self._course.horizon(situation.edges, situation.inputs),
+        )
+        return scenarios.states(situation.hypotheses, 1 + SPREAD * situation.care), horizon, scenarios.outputs
+
+    def _terms(
+        self,
+        situation: Situation,
+        horizon: Horizon,
+        states: np.ndarray,
+        weights: np.ndarray,
+        outputs: np.ndarray,
+        gains: np.ndarray,
+        origin: float,
+    ) -> np.ndarray:
+        settings, edges, reference = self._settings, situation.edges, situation.reference
+        assert settings.setpoint is not None
+        ends, care, usual = edges[1:], situation.care * (situation.care >= WATCHED), self._usual.unused(edges[1:])
+        counts, changes, on_reference = np.ones(len(ends)), np.zeros(len(ends)), usual
+        if edges[0] < self._end_h < edges[-1]:
+            counts[ends > self._end_h] = AFTER_HARVEST
+        if settings.reference or self._course.dosed:
+            changes = np.diff(reference, prepend=self._course.reference(edges[0] - settings.interval_h))
+        changes[0] += origin
+        if care:
+            on_reference = self._model.structure.rollout(states, horizon, reference, weights)[0][:, cost.UNUSED].copy()
+        borne = self._usual.specific_feed(edges[:-1]) * (self._model.summary.step_h if self._course.dosed else 1.0)
+        smooth = math.sqrt(settings.move_weight or MOVE_WEIGHT)
+        return cost.terms(
+            outputs, gains, self.biomass, settings.setpoint(ends), counts, usual,
+            (weights[:, cost.UNUSED] * states).sum(axis=1), on_reference, self._limits, reference, changes, borne,
+            settings.feed_limits[1], (WASTE, RISK * care, CEILING, smooth, ANCHOR * situation.doubt, UNTRIED * care),
+        )  # fmt: skip
+
+    def _binding(self, errors: np.ndarray, shape: tuple[int, ...]) -> str | None:
+        """The output whose ceiling the plan's first half presses on hardest."""
+        *own, mean = errors.reshape(-1, shape[2])[:-3, : shape[2] // 2 + 1].max(axis=1).tolist()
+        pressure = {name: max(own[row :: shape[1]]) for row, name in enumerate(self.names) if row}
+        pressure["unused"] = max(pressure["unused"], mean)
+        return max(pressure, key=pressure.__getitem__) if max(pressure.values()) > PRESSED else None
+
+
+def _improved(
+    table: np.ndarray, errors: np.ndarray, gains: np.ndarray, feeds: np.ndarray, constraints: InputConstraints
+) -> tuple[np.ndarray, float] | None:
+    """The best change of `feeds` by the linearisation, and its cost by that. None if the solver fails."""
+    offsets, bounds = feeds - constraints.origin, constraints.bounds()
+    G, F, *_ = cost.linearised(table, errors, gains, offsets, 0 * feeds)
+    for _ in range(2):
+        if (moves := best_changes(Predictor(G, F), 0.0, 0.0, bounds)) is None:
             return None
-        return constraints.nearest((constraints.origin + changes.cumsum()).tolist()), predictor(changes)
-
-
-def _usual_gain_per_hour(model: Model) -> float:
-    """The biomass that a unit of feed makes in an hour in a usual batch, when the cells do respond."""
-    summary = model.summary
-    step_h = (summary.duration_h - summary.start_h) / MOST_STEPS
-    usual = model.start().predict(summary.typical_inputs(summary.start_h + step_h * np.arange(MOST_STEPS)), step_h)
-    highest_feed = model.summary.feed_range[1] or 1.0
-    # The floor is for a model that has learned no effect at all.
-    floor = 0.1 * summary.output_range[1] / (highest_feed * summary.duration_h)
-    return max(float(np.quantile(usual.gain.max(axis=0), 0.75)) / step_h, floor)
+        change = moves.cumsum() - offsets
+        G, F, promised, breaks = cost.linearised(table, errors, gains, offsets, change)
+        if not breaks:
+            break
+    return change, promised

@@ -42,26 +42,29 @@ class Bounds:
     highest_sums: list[float]
 
 
-def best_changes(predictor: Predictor, W: np.ndarray, weight: float, bounds: Bounds | None = None) -> np.ndarray | None:
+def best_changes(
+    predictor: Predictor, W: np.ndarray | float, weight: float, bounds: Bounds | None = None
+) -> np.ndarray | None:
     """The ΔU that minimises ‖W − Ŷ‖² + λ‖ΔU‖² within `bounds`, or None if the solver finds none.
 
     Without bounds this is (GᵀG + λI)⁻¹Gᵀ(W − F), whose first row is the published law (Eq. 17).
     """
-    G, moves = predictor.G, predictor.G.shape[1]
+    moves, unit = predictor.G.shape[1], 1.0
     if bounds is None:
-        unit, upper, lower = 1.0, np.full(2 * moves, np.inf), np.full(2 * moves, -np.inf)
+        upper, lower = np.full(2 * moves, np.inf), np.full(2 * moves, -np.inf)
     else:
         # The solver's tolerances are absolute, so it gets a problem without units.
-        unit = bounds.largest_changes[0]
-        upper = np.array(bounds.largest_changes + bounds.highest_sums) / unit
-        lower = np.array([-change for change in bounds.largest_changes] + bounds.lowest_sums) / unit
-    hessian, slope = G.T @ G, (predictor.F - W) @ G
-    hessian.flat[:: moves + 1] += weight
-    size = float(hessian.trace())
+        unit, largest = bounds.largest_changes[0], bounds.largest_changes
+        upper, lower = (
+            np.array([largest + bounds.highest_sums, [-each for each in largest] + bounds.lowest_sums]) / unit
+        )
+    hessian, slope = predictor.G.T @ predictor.G, (predictor.F - W) @ predictor.G
+    if weight:
+        hessian += weight * np.eye(moves)
+    size = sum(hessian.diagonal().tolist())
     # daqp reports success on NaN.
-    if not (0 < size < np.inf and math.isfinite(slope @ slope)):
+    if not (0 < size < math.inf and math.isfinite(sum(slope.tolist()))):
         return None
-    changes, _, status, _ = daqp.solve(
-        hessian / size, slope / (size * unit), running_sum(moves, moves), upper, lower, primal_tol=1e-9
-    )
-    return changes * unit if status == 1 and math.isfinite(changes @ changes) else None
+    hessian, slope = hessian / size, slope / (size * unit)
+    changes, _, status, _ = daqp.solve(hessian, slope, running_sum(moves, moves), upper, lower, primal_tol=1e-9)
+    return changes * unit if status == 1 and math.isfinite(sum(changes.tolist())) else None

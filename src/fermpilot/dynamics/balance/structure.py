@@ -9,7 +9,8 @@ import numpy as np
 
 from fermpilot.dynamics.balance import integrator
 from fermpilot.dynamics.balance.layout import PARAMETERS, STATE, VOLUME, slot
-from fermpilot.dynamics.structure import Expectation, Prediction
+from fermpilot.dynamics.balance.rollout import rollout
+from fermpilot.dynamics.structure import Expectation, Horizon
 
 NO_SLOTS = np.empty(0, np.int64)
 
@@ -107,30 +108,17 @@ class Balance:
             np.empty(0) if nudges is None else nudges, free is not None,
         )  # fmt: skip
 
-    def appetite(self, means: np.ndarray, time_h: float, inputs: np.ndarray) -> tuple[float, float]:
-        p, rows = self.parameters, []
-        for member, mean in enumerate(means[:4]):
-            ample = mean.copy()
-            ample[1] = max(ample[1], (30 * p["contois"][member] + p["max_growth"][member] * self.step_h) * mean[0])
-            after = self.simulate(member, ample, np.array([time_h, time_h + self.step_h / 8]), inputs[None])[0][-1]
-            volume = self.place("volume")
-            demand = after[self.place("uptake_rate")] * mean[0]
-            others = p["supply"][member, 1 : len(inputs)] @ inputs[1:]
-            delivered = np.exp(mean[self.place("delivery")])
-            rows.append((mean[1] / demand, max(demand * mean[volume] / delivered - others, 0) / p["supply"][member, 0]))
-        return tuple(np.mean(rows, axis=0))
+    def rollout(
+        self, means: np.ndarray, horizon: Horizon, feeds: np.ndarray, outputs: np.ndarray, differentiate: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        return rollout(
+            self.parameters, self.weights, self.bumps, self.active, means, *horizon, feeds, outputs, differentiate
+        )
 
-    def predict(self, means: np.ndarray, time_h: float, inputs: np.ndarray, step_h: float) -> Prediction:
-        times, held = self.steps(time_h + step_h * np.arange(len(inputs) + 1), inputs)
-        each, biomass, gain = len(held) // len(inputs), np.zeros(1), np.zeros(1)
-        rows = each * np.arange(1, len(inputs) + 1)
-        slopes = np.zeros((len(rows), len(self.active)))
-        slopes[:, 0] = 1
-        nudge = np.array([1 / (self.parameters["supply"][0, 0] * self.step_h) * self.parameters["size"][0, 0]])
-        for member, mean in enumerate(means):
-            states, _, jacobians, _ = self.simulate(member, mean, times, held, np.array([~0]), nudge)
-            adjoint = integrator.adjoint(jacobians, rows, slopes, 0 * slopes)[0]
-            by = np.einsum("ki,kim->mk", jacobians[:, -1], adjoint[1:, : jacobians.shape[2]]) / nudge
-            biomass, gain = biomass + states[rows, 0], gain + by.reshape(len(rows), len(rows), each).sum(axis=2)
-        both = np.array([self.appetite(states[[r]], times[r], inputs[i]) for i, r in enumerate(rows)])
-        return Prediction(biomass / len(means), gain / len(means), *both.T)
+    def weights_of(self, name: str) -> np.ndarray:
+        if name != "unused":
+            place = slot(STATE, name) if name in (STATE.names or ()) else -1
+            return np.tile(1.0 * (self.active == place), (len(self.parameters), 1))
+        # By-products are made side by side, so the first stands for all.
+        made = self.parameters["from_overflow"][:, :1]
+        return self.weights_of("substrate") + self.weights_of("byproducts") / np.where(made > 0, made, np.inf)

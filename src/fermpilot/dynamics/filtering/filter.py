@@ -9,8 +9,9 @@ import numpy as np
 from fermpilot._wording import listed
 from fermpilot.dynamics.batches.batch import MAX_HOURS
 from fermpilot.dynamics.batches.timeline import Timeline
+from fermpilot.dynamics.filtering.outliers import densities
 from fermpilot.dynamics.filtering.update import mixture, update
-from fermpilot.dynamics.structure import Prediction, Structure
+from fermpilot.dynamics.structure import Horizon, Structure
 from fermpilot.errors import InputError
 
 
@@ -19,6 +20,11 @@ class Innovation(NamedTuple):
     error: float = 0.0  # the reading less what was expected
     sd: float = 0.0
     slip: float = 0.0  # the probability that the reading is wrong
+    density: float = 1.0  # of the reading, by its forecast
+
+
+class Prediction(NamedTuple):
+    biomass: np.ndarray  # at the end of each step
 
 
 class Filter:
@@ -78,8 +84,8 @@ class Filter:
         channel = self._channel(name)
         values, noise, gradients, lead = self.structure.expect(self.means, channel)
         last, step_h = self.innovations[channel], self.structure.step_h
-        expected, variance = mixture(values, self.covariances, gradients, noise)
         noise = noise + extra_sd**2
+        expected, variance = mixture(values, self.covariances, gradients, noise)
         if self.structure.logged[channel]:
             # A logger's readings within one step share their error, and count as one.
             noise = noise * max(step_h / max(self.time_h - last.time_h, 1e-3 * step_h), 1.0)
@@ -88,7 +94,9 @@ class Filter:
             last.slip, bool(trusted),
         )  # fmt: skip
         sd = self.inflation.get(name, 1.0) * sqrt(variance)
-        self.innovations[channel] = Innovation(self.time_h, value - expected, sd, slip)
+        sound, missed, wrong = densities(value - expected, sd * sd, expected, last.error, last.slip)
+        density = max(sound + missed + (0.0 if trusted else wrong), 1e-300)
+        self.innovations[channel] = Innovation(self.time_h, value - expected, sd, slip, density)
         return self.innovations[channel]
 
     def take(self, readings: np.ndarray) -> None:
@@ -117,22 +125,16 @@ class Filter:
     def biomass_sd(self) -> float:
         return self.estimate(self.structure.measured[0])[1]
 
-    @property
-    def excess_h(self) -> float:
-        """The hours for which the unused substrate would last the cells at their full rate."""
-        return self.structure.appetite(self.means, self.time_h, self.inputs)[0]
-
-    @property
-    def usable_feed(self) -> float:
-        """The feed rate that the cells could just consume."""
-        return self.structure.appetite(self.means, self.time_h, self.inputs)[1]
-
     def predict(self, inputs: np.ndarray, step_h: float) -> Prediction:
-        """The trajectory if each row of `inputs` holds for `step_h`, and its sensitivity to the feed."""
-        plan = np.array(inputs, float, order="C")
+        """The trajectory if each row of `inputs` holds for `step_h`."""
+        plan, structure = np.array(inputs, float, order="C"), self.structure
         if plan.shape[1:] != self.inputs.shape:
             raise InputError(f"A plan has a column for each of {len(self.inputs)} inputs, not the shape {plan.shape}.")
-        return self.structure.predict(self.means, self.time_h, plan, float(step_h))
+        edges = self.time_h + step_h * np.arange(len(plan) + 1.0)
+        times, held = structure.steps(edges, plan)
+        horizon = Horizon(times, held, np.ones(len(held)), times.searchsorted(edges))
+        values, _ = structure.rollout(self.means, horizon, plan[:, 0].copy(), structure.weights_of("biomass")[:, None])
+        return Prediction(values[:, 0].mean(axis=0))
 
     def outlook(self, inputs: np.ndarray, step_h: float) -> tuple[np.ndarray, np.ndarray]:
         """The true biomass at the end of each step, and its SD."""

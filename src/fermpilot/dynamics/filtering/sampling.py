@@ -27,9 +27,11 @@ class PlausibleBatch:
     def biomass(self) -> float:
         return float(self.state[0, 0])
 
-    @property
-    def excess_h(self) -> float:
-        return self.structure.appetite(self.state, self.time_h, self._inputs)[0]
+    def true(self, name: str) -> float:
+        """What a perfect assay would read, or else a named state."""
+        if name not in self.structure.measured:
+            return float(np.sum(self.structure.weights_of(name) * self.state))
+        return float(self.structure.expect(self.state, self.structure.measured.index(name)).values[0])
 
     def _scatter(self, covariance: np.ndarray) -> None:
         """Amounts shrink in proportion, so that they stay above their floors."""

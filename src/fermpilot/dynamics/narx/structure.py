@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from pydantic import Field
 
 from fermpilot.dynamics.batches.batch import MAX_HOURS, Batch
-from fermpilot.dynamics.structure import Expectation, Prediction
+from fermpilot.dynamics.structure import Expectation, Horizon
 from fermpilot.errors import InputError
 from fermpilot.models.lssvm.expansion import Expansion
 from fermpilot.tables.settings import Settings, validated
@@ -109,19 +109,32 @@ class Narx:
     def assay_sd(self, value: Any, channel: int = 0) -> Any:
         return self.assay_noise + 0.0 * np.asarray(value)
 
-    def appetite(self, means: np.ndarray, time_h: float, inputs: np.ndarray) -> tuple[float, float]:
-        return 0.0, np.inf
+    def steps(self, times: np.ndarray, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return times, inputs
 
-    def predict(self, means: np.ndarray, time_h: float, inputs: np.ndarray, step_h: float) -> Prediction:
-        state, horizon = means[0].copy(), len(inputs)
-        biomass, gain, by_feed = np.empty(horizon), np.empty((horizon, horizon)), np.zeros((len(state), horizon))
-        for i, held in enumerate(inputs):
-            for share, completes in self._pieces(time_h + i * step_h, step_h):
-                transition, direct = self._step(state, share, completes, held)
-                by_feed = transition @ by_feed
-                by_feed[:, i] += direct
-            biomass[i], gain[i] = state[_NOW], by_feed[_NOW]
-        return Prediction(biomass, gain, np.zeros(horizon), np.full(horizon, np.inf))
+    def rollout(
+        self, means: np.ndarray, horizon: Horizon, feeds: np.ndarray, outputs: np.ndarray, differentiate: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        (times, inputs, shares, ends), state = horizon, means[0].copy()
+        states, slopes, by_feed = [], [], np.zeros((len(state), len(feeds)))
+        for move, feed in enumerate(feeds):
+            for k in range(ends[move], ends[move + 1]):
+                held = np.append(shares[k] * feed, inputs[k, 1:])
+                for share, completes in self._pieces(times[k], times[k + 1] - times[k]):
+                    transition, direct = self._step(state, share, completes, held)
+                    by_feed = transition @ by_feed
+                    by_feed[:, move] += shares[k] * direct
+            states.append(state.copy())
+            slopes.append(by_feed.copy())
+        return outputs @ np.transpose(states), np.einsum("moi,kij->mokj", outputs, slopes)
+
+    def weights_of(self, name: str) -> np.ndarray:
+        weights = np.zeros((1, _INPUTS + 2 * self.input_count))
+        if name == "biomass":
+            weights[0, _NOW] = 1.0
+        elif name == "offset":
+            weights[0, _OFFSET] = 1.0
+        return weights
 
     def draw(self, rng: np.random.Generator) -> "Narx":
         return replace(self, expansion=self.alternatives[int(rng.integers(len(self.alternatives)))])

@@ -52,6 +52,7 @@ class LiveRun:
         given = control.model_dump(exclude={"blind_h"})
         given["reference"] = control.reference or feed.fallback
         start_h = self.settings.batch.control_start_h
+        given["controlled"] = "biomass" if control.controlled == self.model.columns.output else control.controlled
         return ControlSettings(feed_limits=feed.limits, max_move=feed.max_move, control_start_h=start_h, **given)
 
     @cached_property
@@ -197,8 +198,20 @@ def _pump_problems(run: LiveRun) -> Iterator[str]:
 def _signal_problems(run: LiveRun) -> Iterator[str]:
     settings, columns = run.settings, run.model.columns
     for name in columns.inputs[1:]:
-        if name not in settings.signals:
+        if name in columns.categories and not isinstance(settings.batch.conditions.get(name), str):
+            example = f'conditions = {{"{name}" = "{columns.categories[name][0]}"}}'
+            yield f"the model has the category {name!r}. Name this batch's under [batch], as in {example}."
+        elif name not in (*settings.signals, *settings.batch.conditions, *columns.amounts):
             yield f"the model has the input {name!r}. Give its tag under [signals.{name}]."
+    for name, value in settings.batch.conditions.items():
+        if name not in columns.conditions or name in settings.signals:
+            yield f"batch.conditions has {name!r}. It takes the model's conditions that have no tag."
+        elif isinstance(value, str) and name not in columns.categories:
+            yield f"batch.conditions gives {name!r} as {value!r}, but the model takes a number."
+    for name in settings.signals.keys() & set(columns.amounts):
+        yield f"{name!r} is an amount, which no tag can give. It is taken to follow its usual course."
+    if columns.inputs[0] in columns.boluses:
+        yield f"the model's {columns.inputs[0]!r} is a bolus, which no pump gives. Use fermpilot advise."
     for name, place in ((columns.output, "[assays]"), (columns.inputs[0], "[pump]")):
         if name in settings.signals:
             yield f"the tag of {name!r} belongs under {place}, not under [signals]."

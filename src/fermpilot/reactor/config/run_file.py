@@ -30,6 +30,7 @@ class BatchSection(Settings):
     feed_start_h: Amount
     given_control_start_h: Amount | None = Field(None, alias="control_start_h")
     end_h: Annotated[Positive, Field(le=2000)]
+    conditions: dict[str, Number | Text] = Field(default_factory=dict)  # inputs that hold throughout, and have no tag
 
     @field_validator("inoculated", mode="before")
     @classmethod
@@ -62,6 +63,8 @@ class ControlSection(Settings):
     substrate_limit: Positive | None = None
     horizon: int | None = None
     move_weight: Positive | None = None
+    controlled: Text = "biomass"
+    limits: dict[str, Positive] = Field(default_factory=dict)
 
 
 class FeedSection(Settings):

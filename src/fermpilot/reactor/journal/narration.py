@@ -1,5 +1,6 @@
 """A journal's records as sentences, for the terminal and the report."""
 
+from fermpilot.control.reasons import spoken
 from fermpilot.reactor.config.run import LiveRun
 from fermpilot.reactor.journal import records
 
@@ -39,6 +40,7 @@ def _decision(run: LiveRun, decision: records.Decision) -> str:
     feed = feed_sentence(run, decision)
     if decision.advice is None or decision.estimate is None:
         return f"{feed} {decision.reason}"
-    setpoint = f", set point {run.control.setpoint(decision.time_h):.4g}" if run.control.setpoint else ""
+    of = "" if run.control.controlled == "biomass" else f"{spoken(run.control.controlled)} "
+    setpoint = f", {of}set point {run.control.setpoint(decision.time_h):.4g}" if run.control.setpoint else ""
     limit = f" Limit: {decision.limit}." if decision.limit else ""
     return f"{feed} Biomass {run.biomass_text(decision.estimate['biomass'])}{setpoint}.{limit}"

@@ -12,12 +12,13 @@ from fermpilot.reactor.journal.records import Assay, Poll, Record, Retraction
 from fermpilot.reactor.safety.state import BatchState
 
 # The loop judges these for itself, at every poll.
-_OWN_ALARMS = ("pump", "assay")
+_OWN_ALARMS = ("pump", "assay", "reference")
 
 
 class ControllerAdapter:
     def __init__(self, state: BatchState) -> None:
         self.controller = Controller.from_settings(state.run.model, state.run.control)
+        self.controller.applied(0.0, None, **state.settings.batch.conditions)
         self.set_aside: dict[float, str] = {}  # why each queried assay is not acted on, by the hour it was drawn
         self.failure = ""
         self._state = state
@@ -62,12 +63,12 @@ class ControllerAdapter:
             self.controller.applied(self._stepped_h, trend.feeds[-1 - len(feeds)][1])
             self._stepped_h = None
         logged = [(time_h, name, value) for time_h, signals in samples for name, value in signals.items()]
-        (feed, *others), substrate = run.model.columns.inputs, run.substrate
+        (feed, *others), assayed = run.model.columns.inputs, (run.substrate, *run.model.assayed)
         replay(
             self.controller,
             inputs=[(since_h, feed, rate) for since_h, rate in feeds] + [row for row in logged if row[1] in others],
-            signals=[row for row in logged if row[1] in run.model.measured and row[1] != substrate],
-            assays=[row for row in logged if row[1] == substrate],
+            signals=[row for row in logged if row[1] in run.model.measured and row[1] not in assayed],
+            assays=[row for row in logged if row[1] in assayed],
         )
 
     def _tell_assay(self, assay: Assay) -> None:
