@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 import fermpilot as fp
 from fermpilot.tables.editing import typed_cells
-from tests.app.driving import cell, connected, paste, press, type_into, visit
+from tests.app.driving import cell, connected, paste, visit
 
 
 def test_the_grid_behaves_like_a_spreadsheet_and_loses_nothing(app, page):
@@ -42,9 +42,12 @@ def test_the_grid_behaves_like_a_spreadsheet_and_loses_nothing(app, page):
     expect(cell(connected(page), 3, titer)).to_have_text("111.5")
 
     page.locator('.ag-row[row-index="1"] input[type=checkbox]').check()
-    press(page, "Delete the ticked rows")
+    page.get_by_role("button", name="Delete the ticked").click()
     expect(page.locator(".bad")).to_have_count(0)
     assert saved()[:3] == ["5", "2.45", "111.5"]
-    page.keyboard.press("Escape")
-    type_into(page, 0, titer, "7")
-    expect(cell(page, 0, titer)).to_have_text("7")
+
+    cell(page, 0, titer).click()
+    page.evaluate("void socket.disconnect()")
+    expect(page.get_by_text("out of date and takes no entries")).to_be_visible()
+    page.keyboard.type("7\n")
+    expect(cell(page, 0, titer)).to_have_text("5")

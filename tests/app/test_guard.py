@@ -102,3 +102,12 @@ def test_names_stay_inside_the_folder(tmp_path, name):
     assert workspace.names("recipe") == [created]
     (file,) = (path for path in tmp_path.rglob("*") if path.is_file())
     assert file.parent == workspace.open("recipe", created) / "uploads"
+
+
+def test_an_unknown_address_gets_a_page_with_the_way_back(app):
+    answer = ask(app, f"/nowhere?{urlsplit(app.url).query}", {})
+    assert answer.status == 404 and b"There is no such page" in answer.read()
+
+
+def test_a_file_is_no_folder_to_work_in(cli):
+    assert "Name a folder" in cli("app", "--no-browser", "-o", __file__).err

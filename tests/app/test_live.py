@@ -52,6 +52,13 @@ def test_a_retraction_shows_at_once_and_is_named(rig):
     assert f"Assay {number} (" in journal_report(rig.history).sections[-1].blocks[0].frame.event[0]
 
 
+def test_an_assay_retyped_at_the_hour_that_is_shown_replaces_the_first(rig):
+    rig.start().until(4.5)
+    for biomass, hour in ((7.0, 4.2167), (7.1, 4.22)):
+        enter_assay(rig.journal.path, biomass, hour=hour, confirm=True)
+    assert rig.history.assays().status.tolist()[-2:] == ["replaced", "used"]
+
+
 def test_a_journal_that_is_started_afresh_is_not_taken_for_the_old_one(rig):
     rig.start().until(2)
     history = rig.kill().history

@@ -109,10 +109,15 @@ def headline(history: History) -> list[tuple[str, str, str]]:
     if history.estimate:
         time_h, estimate = history.estimate
         detail = f"{estimate['low']:.4g} to {estimate['high']:.4g} at {time_h:.1f} h"
-        if run.control.setpoint and time_h >= run.settings.batch.control_start_h:
-            detail += f"; set point {run.control.setpoint(time_h):.4g}"
+        if (setpoint := _biomass_setpoint(history)) and time_h >= run.settings.batch.control_start_h:
+            detail += f"; set point {setpoint(time_h):.4g}"
         facts.append(("Biomass", run.biomass_text(estimate["biomass"]), detail))
     return [*facts, *_feed_facts(history)]
+
+
+def _biomass_setpoint(history: History) -> Schedule | None:
+    control = history.run.control
+    return control.setpoint if control.controlled in ("biomass", history.run.model.columns.output) else None
 
 
 def _feed_facts(history: History) -> Iterator[tuple[str, str, str]]:
@@ -178,8 +183,8 @@ def _forecast(history: History) -> pd.DataFrame | None:
 
 def biomass_figure(history: History) -> Figure:
     run, traces = history.run, []
-    if run.control.setpoint:
-        traces.append(_schedule(run.control.setpoint, run.settings.batch.control_start_h, history, "Set point"))
+    if setpoint := _biomass_setpoint(history):
+        traces.append(_schedule(setpoint, run.settings.batch.control_start_h, history, "Set point"))
     if estimates := history.estimates:
         hours, estimate = [hour for hour, _ in estimates], pd.DataFrame(each for _, each in estimates)
         traces += [band(hours, estimate["low"], estimate["high"], ""), line(hours, estimate["biomass"], "Estimate")]

@@ -54,7 +54,7 @@ def read_target(folder: FermenterFolder, path: Path | None = None) -> Schedules:
     if path is None and is_for_other_columns(folder):
         raise InputError(f"The set point's table was made for other columns than {quantity(folder)} and this feed.")
     columns, path = folder.read_model().columns, path or (folder.plan if target(folder) == PLAN else folder.schedule)
-    return read_schedules(path, quantity(folder), columns.inputs[0], units=columns.units)
+    return read_schedules(path, columns.output, columns.inputs[0], columns.units, quantity(folder))
 
 
 def write_target(folder: FermenterFolder, schedules: Schedules) -> None:

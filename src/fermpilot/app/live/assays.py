@@ -22,7 +22,7 @@ class AssayForm:
             kinds["od"] = "OD"
         with panel("Enter an assay", "Give the time at which the sample was drawn: now, 14:05 or 2024-03-28 14:05."):
             with line():
-                self._kind = field(ui.select(kinds, label="Measured", value="biomass"))
+                self._kind = field(ui.select(kinds, label="Measured", value="biomass"), "medium")
                 self._value = field(ui.input("Value"), "narrow")
                 self._dilution = field(ui.input("Dilution", value="1"), "narrow")
                 self._others = {
