@@ -3,10 +3,12 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import fermpilot as fp
+from benchmarks.lab_plant import lab_batches
 from fermpilot.control.advice import advise
 
 VERSION_1 = Path(__file__).with_name("version-1.json")
@@ -20,6 +22,30 @@ def saved():
 
 def test_a_model_of_version_1_forecasts_as_it_did(saved):
     assert saved.forecast(BATCH, [20]).iloc[0].tolist() == pytest.approx([20.0, 14.2834, 13.2732, 15.2936], rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("name", "recorded", "then"),
+    [
+        (
+            "signal",
+            {"log_every_min": 30},
+            [[29.026, 26.373, 31.678], [34.095, 29.863, 38.326], [30.246, 24.613, 35.879]],
+        ),
+        (
+            "inputs",
+            {"log_every_min": 60, "assay_error": 0.01, "further_inputs": True},
+            [[29.427, 27.039, 31.815], [33.311, 28.28, 38.343], [32.004, 25.043, 38.965]],
+        ),
+    ],
+)
+def test_so_do_those_with_a_correction_a_probe_conditions_substrate_and_volume(name, recorded, then, tmp_path):
+    """The files and the figures are those of commit 2e5e21a, with fewer left-out rows and alternatives."""
+    model, batch = fp.load_model(VERSION_1.with_stem(f"version-1-{name}")), lab_batches(1, 50, **recorded)
+    batch.loc[batch.time_h > 26, list(model.columns.measured)] = None
+    for each in (model, fp.load_model(model.save(tmp_path / "model.json"))):
+        assert each.forecast(batch, [27, 34, 48]).iloc[:, 1:4].to_numpy() == pytest.approx(np.array(then), rel=0.01)
+    assert "left-out" in model.report(tmp_path / "model.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(("column", "factor"), [("feed", 1000), ("biomass", 1000), ("biomass", 0.001)])
