@@ -56,7 +56,9 @@ def _balance(fitted: dict[str, Any], record: dict[str, Any]) -> dict[str, Any]:
     signals = [state for read in reads if "[" in read for state in (read, read.replace("offsets", "gains"))]
     states = ["biomass", "cell_hours", "growth_rate", "uptake_rate", *_STATES.values(), *signals]
     size, hours = record["schedule"][-1][0] or 1.0, record["duration_h"]
-    sizes = dict.fromkeys([*states, "product", "inducer", "byproducts[0]"], 1.0) | {"cell_hours": size * hours}
+    sizes = dict.fromkeys([*states, "product", "inducer", "byproducts[0]"], 1.0)
+    # The former filter took the cell hours as known. Over a nudge this large their slope is 0, so this one does too.
+    sizes["cell_hours"] = 1e30
     sizes |= {"biomass": size, "substrate": 0.005 * size, "death": 1 / hours}
     constants = {
         "first[volume]": 1.0,
