@@ -11,7 +11,14 @@ import fermpilot
 DOCS = Path(__file__).parent
 TARGET = DOCS / "api.md"
 # The pages use these as results, without importing them.
-RESULTS = ["fermpilot.recipe.fit.Fit", "fermpilot.dynamics.model.Model", "fermpilot.control.move.Move"]
+RESULTS = [
+    "fermpilot.analysis.result.Analysis",
+    "fermpilot.control.move.Move",
+    "fermpilot.dynamics.model.Model",
+    "fermpilot.notes.Note",
+    "fermpilot.planning.plan.Plan",
+    "fermpilot.recipe.fit.Fit",
+]
 INTRODUCTION = """# API reference
 
 The names that these pages use, by the module to import them from. `help(name)` gives the full text and the types.
