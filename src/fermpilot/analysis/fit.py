@@ -17,9 +17,18 @@ _DRIFT_WIDTH = 1.5  # the SD of the logarithms of these
 def fit_balance(training: Training, seed: int) -> Balance:
     unknowns = culture_priors(training)
     _drift_in_rates(unknowns)
+    _doubt_lag(unknowns)
     some = np.unique(np.linspace(0, len(training.batches) - 1, _MOST_FITTED).round().astype(int))
     with np.errstate(all="ignore"):  # a trial step may overflow, and is then refused
         return ensemble(fit_members(unknowns, training.only(some), np.random.default_rng(seed)))
+
+
+def _doubt_lag(unknowns: Unknowns) -> None:
+    """A lag that the assays don't show would lower the first rates, and raise the next ones to make up for it."""
+    lag = slot(PARAMETERS, "lag_h")
+    unknowns.parameters = [
+        each._replace(centre=each.centre / 10) if each.slot == lag else each for each in unknowns.parameters
+    ]
 
 
 def _drift_in_rates(unknowns: Unknowns) -> None:
