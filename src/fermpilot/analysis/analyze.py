@@ -95,7 +95,7 @@ def analyze(
 
     bands = _bands(curves, good or [batch.name for batch in finished], bool(good), balance)
     running_names = [batch.name for batch in current]
-    summary, departed = _table(rows), pd.DataFrame(departures(curves, bands), columns=_DEPARTURE)
+    summary, departed = _table(rows), pd.DataFrame(departures(curves, bands, running_names), columns=_DEPARTURE)
     notes = [
         *findings.batch_notes(summary, columns),
         *(findings.departure_notes(departed, columns, good, running_names) if bands else ()),

@@ -61,8 +61,8 @@ def band_of(curves: Sequence[Curve], named: bool, noise: Callable[[np.ndarray], 
     return Band(times, centre, np.sqrt(quantiles[0] ** 2 * scatter + quantiles[1] ** 2 * least))
 
 
-def departure(readings: Series, band: Band) -> dict[str, Any] | None:
-    """The first stretch outside the band that lasts. At the end of a batch, one reading that is far out will do."""
+def departure(readings: Series, band: Band, is_running: bool = False) -> dict[str, Any] | None:
+    """The first stretch outside the band that lasts. The last reading will do if it is far out, or of a running batch."""
     slack_h = _LASTING / 2 * np.ptp(band.times)
     inside = (readings.times >= band.times[0] - slack_h) & (readings.times <= band.times[-1] + slack_h)
     times, values = readings.times[inside], readings.values[inside]
@@ -74,18 +74,20 @@ def departure(readings: Series, band: Band) -> dict[str, Any] | None:
             continue
         (first, last), worst = rows[[0, -1]], rows[np.abs(distance[rows]).argmax()]
         lasts = times[last] - times[first] >= _LASTING * np.ptp(band.times)
-        if lasts or (times[last] == readings.times[-1] and abs(distance[last]) > 2):
+        if lasts or (times[last] == readings.times[-1] and (is_running or abs(distance[last]) > 2)):
             when = {"side": "above" if sides[first] > 0 else "below", "from_h": times[first], "to_h": times[last]}
             return when | {"furthest_h": times[worst], "value": values[worst], "usual": centre[worst]}
     return None
 
 
-def departures(curves: Mapping[str, Mapping[str, Curve]], bands: Mapping[str, Band]) -> list[dict[str, Any]]:
+def departures(
+    curves: Mapping[str, Mapping[str, Curve]], bands: Mapping[str, Band], running: Sequence[str]
+) -> list[dict[str, Any]]:
     """`curves` is by signal and then by batch. The earliest comes first."""
     rows = [
         {"batch": batch, "signal": signal, **found}
         for signal, band in bands.items()
         for batch, curve in curves[signal].items()
-        if (found := departure(curve.readings, band))
+        if (found := departure(curve.readings, band, batch in running))
     ]
     return sorted(rows, key=lambda row: row["from_h"])

@@ -20,7 +20,7 @@ def curves_of(
     for name in columns.assayed:
         if len((assays := course.assays(name)).times):
             inside = (course.times >= assays.times[0]) & (course.times <= assays.times[-1])
-            levels = course.levels[name].mean(axis=(1, 2))
+            levels = course.levels[name].mean(axis=(1, 2)).clip(min=0)
             yield name, Curve(assays, Series(course.times[inside], levels[inside]) if inside.any() else assays)
     logged = [*columns.states[len(columns.assayed) :], *signals]
     times = np.unique(np.append(np.arange(course.times[0], batch.last_h, step_h / 2), batch.last_h))

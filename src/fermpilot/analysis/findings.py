@@ -73,7 +73,7 @@ def departure_notes(
     """A running batch, or one whose culture departs, gets a note of its own with whatever else left its band."""
     others, is_running = "the good batches" if good else "the other batches", departures["batch"].isin(running)
     for name in sorted(set(running) - set(departures["batch"])):
-        yield Note("running_inside", f"So far, {name} stays in the band of {others}.")
+        yield Note("running_inside", f"So far, batch {name!r} does not depart from {others}.")
     told = pd.concat([departures[is_running], departures[departures["signal"].isin(columns.assayed)]])
     told = told.drop_duplicates("batch")[:_MOST_TOLD]
     for first in told.to_dict("records"):

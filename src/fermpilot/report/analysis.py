@@ -44,6 +44,7 @@ def analysis_report(result: Analysis) -> Report:
     rates = [name for name in RATES if result.rates[name].notna().any()]
     about = "Per unit of biomass, and corrected for dilution and sampling. "
     about += "Shading is a 95% interval." if len(summary) <= 3 else "Click a batch in a legend twice to see it alone."
+    about += " Shading is the running batch's 95% interval." * (len(summary) > 3 and bool(result.running))
     sections.append(Section("Specific rates", [about, *(_rate_chart(result, name, styles) for name in rates)]))
     if others := [_overlay(result, name, styles) for name in result.curves if name not in culture]:
         sections.append(Section("Feeds and other signals", others))
