@@ -62,7 +62,7 @@ def band_of(curves: Sequence[Curve], named: bool, noise: Callable[[np.ndarray], 
 
 
 def departure(readings: Series, band: Band, is_running: bool = False) -> dict[str, Any] | None:
-    """The first stretch outside the band that lasts. The last reading will do if it is far out, or of a running batch."""
+    """The first lasting stretch outside the band. The last reading will do if it is far out or the batch is running."""
     slack_h = _LASTING / 2 * np.ptp(band.times)
     inside = (readings.times >= band.times[0] - slack_h) & (readings.times <= band.times[-1] + slack_h)
     times, values = readings.times[inside], readings.values[inside]

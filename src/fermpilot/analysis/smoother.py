@@ -12,7 +12,7 @@ import numpy as np
 from fermpilot.dynamics.balance.structure import NO_SLOTS, Balance
 from fermpilot.dynamics.batches.timeline import Timeline
 from fermpilot.dynamics.filtering.filter import Filter
-from fermpilot.dynamics.filtering.outliers import judge
+from fermpilot.dynamics.filtering.outliers import densities
 
 _DRAWS = 12  # for each member, and as many mirrored
 
@@ -79,7 +79,9 @@ def _without_slips(balance: Balance, timeline: Timeline) -> tuple[np.ndarray, li
         for channel in np.flatnonzero(~np.isnan(readings[row]))[::-1].tolist():
             name, value = balance.measured[channel], readings[row, channel]
             expected, sd = filter_.expected(name)
-            is_sound = judge(value - expected, sd**2, expected, 0.0, 0.0)[0] > 0.5
+            noise = balance.assay_sd(expected, channel) ** 2
+            sound, missed, wrong = densities(value - expected, sd**2, expected, 0.0, 0.0, noise)
+            is_sound = sound > missed + wrong
             if channel in doubted:
                 earlier, slip = doubted.pop(channel)
                 # A pool that has run dry by now reads 0 whatever it held before.
