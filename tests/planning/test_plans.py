@@ -122,11 +122,11 @@ def test_batches_on_one_feed_support_no_plan_and_get_trials_that_vary_it():
 
 
 def test_a_switch_is_timed_and_a_temperature_is_shifted(induced):
-    conditions = {"induced": (0, 1), "temp": (26, 37)}
+    conditions = {"induced": (0, 1), "temp": (10, 45)}
     best = fp.optimize_feed(induced, 48, feed_limits=(0, 50), interval_h=1, conditions=conditions).best()
     assert best.induced.drop_duplicates().tolist() == [0, 1]
     assert best.temp.iloc[0] == 37
-    assert 26 <= best.temp.iloc[-1] < 37
+    assert induced.summary.input_ranges["temp"][0] - 1.5 <= best.temp.iloc[-1] < 37
     assert best.temp.nunique() == 2
 
 
@@ -135,6 +135,14 @@ def test_a_fixed_condition_holds_and_the_others_run_as_usual(induced):
     assert set(plan.best().temp) == {33}
     assert 20 <= plan.best().query("induced == 1").time_h.min() <= 29
     assert "no_volume" in codes(plan)
+
+
+def test_a_running_batch_is_induced_once(induced):
+    table, options = CULTURES["induced bacterium"].batches(1, 9), {"feed_limits": (0, 50), "interval_h": 1}
+    late = fp.optimize_feed(induced, 48, batch=table[table.time_h <= 30].assign(induced=0, temp=37), **options)
+    assert late.best().query("induced == 1").time_h.min() == 30
+    done = fp.optimize_feed(induced, 48, batch=table[table.time_h <= 30], conditions={"induced": (0, 1)}, **options)
+    assert set(done.best().query("time_h >= 29").induced) == {1}
 
 
 def test_boluses_and_categories():

@@ -8,12 +8,12 @@ import numpy as np
 
 from fermpilot.dynamics.batches.batch import Batch
 from fermpilot.errors import InputError
-from fermpilot.planning.curves import Knots, Law
-from fermpilot.planning.experience import Experience, condition_courses, row_hours
+from fermpilot.planning.conditions import condition_ranges, is_switch
+from fermpilot.planning.curves import KNOTS, Knots, Law
 from fermpilot.planning.task import Task
+from fermpilot.planning.timetable import Timetable
 
 _SMALL = 0.2  # of a feed's usual value. Above it the search moves the feed by factors, and below it by amounts.
-_SHIFT = 0.25  # of a condition's range: a larger change within a batch is a shift
 
 
 class Variable(NamedTuple):
@@ -26,61 +26,22 @@ def rounded(values: np.ndarray, digits: int) -> np.ndarray:
     return np.reshape([float(f"{value:.{digits}g}") for value in np.ravel(values)], np.shape(values))
 
 
-class Choices:
+class Choices(Timetable):
     """The vector has the harvest time; for each condition its level before a shift, its level after, and that hour;
     and for each feed its start and asinh(level / small) of each level.
-
-    The rows before `first` are over: those of a running `batch` up to `now_h`, or those before the model's start.
     """
 
     def __init__(self, task: Task, codes: Mapping[str, int], batch: Batch | None, now_h: float) -> None:
-        self.task, columns, longest_h = task, task.model.columns, task.hours[1]
-        self.times = np.append(np.arange(0, longest_h - 1e-6 * task.interval_h, task.interval_h).round(9), longest_h)
-        self.first = int(np.searchsorted(self.times, now_h - 1e-9))
-        if self.first >= len(self.times) - 1:
-            raise InputError(f"Nothing is left to plan between {now_h:g} h and the harvest at {longest_h:g} h.")
-        self.start_h, self.is_running = float(self.times[self.first]), batch is not None
-        self.experience, self._hours = Experience(task.model, self.times), row_hours(columns, self.times)
-        self.places = {name: columns.inputs.index(name) for name in columns.inputs}
-        self.given = self.experience.usual.copy()
-        for name, code in codes.items():
-            self.given[:, self.places[name]] = code
-        if batch is not None:
-            self._follow(batch.mean_inputs(self.times) * self._hours)
+        super().__init__(task, codes, batch, now_h)
         self.small = {name: _SMALL * self.experience.size(self.places[name]) for name in task.feed_limits}
-        harvest = Variable(max(task.hours[0], self.times[self.first + 1]), longest_h, longest_h / 4)
-        self._leading = [harvest, *(each for name in task.conditions for each in self._condition(name))]
+        self._widths = {name: np.ptp(task.model.summary.input_ranges[name]) or 1.0 for name in task.conditions}
+        self._long_h = task.hours[1] / 4
+        self._leading = [Variable(max(task.hours[0], self.times[self.first + 1]), task.hours[1], self._long_h)]
+        for name, width in self._widths.items():
+            before, after, hours = condition_ranges(self, name)
+            self._leading += [Variable(*before, width / 2), Variable(*after, width / 2), Variable(*hours, self._long_h)]
         self._shape(dict.fromkeys(task.feed_limits, Knots.even(len(self.given) - self.first)))
-        self._lay_out_steps()
         self._check_bottles()
-
-    def _follow(self, logged: np.ndarray) -> None:
-        """A running batch keeps its categories, and each condition in which it has left the usual course."""
-        columns, now = self.task.model.columns, self.first
-        for name in columns.conditions:
-            place, (least, most) = self.places[name], self.task.model.summary.input_ranges[name]
-            usual = self.given[max(now - 1, 0) : now + 1, place]
-            if name in columns.categories or np.abs(usual - logged[now, place]).min() > 0.05 * (most - least):
-                self.given[:, place] = logged[now, place]
-        self.given[:now] = logged[:now]
-
-    def _condition(self, name: str) -> list[Variable]:
-        """A level is chosen only if the batches varied it, and a shift only if they had one."""
-        (low, high), summary = self.task.conditions[name], self.task.model.summary
-        courses, width = condition_courses(summary.past, self.places[name]), np.ptp(summary.input_ranges[name])
-        span_h, changes = (self.start_h, self.times[-1]), np.diff(courses)[:, 0]
-        shifts = np.abs(changes) > _SHIFT * width
-        if low == high or not shifts.any():
-            levels, span_h = [self.given[self.first, self.places[name]] + np.zeros(1), courses[:, 1]], span_h[:1] * 2
-        else:
-            levels = [courses[:, 0], courses[shifts, 1]]
-        if self.is_running and self.first and shifts.any():
-            so_far = self.given[: self.first, self.places[name]]
-            levels[0], span_h = so_far[-1:], span_h[:1] * 2 if np.ptp(so_far) > _SHIFT * width else span_h
-        ranges = [
-            (low, high) if np.ptp(seen) > 0.1 * width else np.clip([np.median(seen)] * 2, low, high) for seen in levels
-        ]
-        return [*(Variable(*each, width / 2 or 1.0) for each in ranges), Variable(*span_h, self.times[-1] / 4)]
 
     def _shape(self, curves: Mapping[str, Knots | Law]) -> None:
         self.curves, self._parts, variables = curves, {}, list(self._leading)
@@ -89,18 +50,9 @@ class Choices:
             latest_h = self.start_h + 0.8 * (self._leading[0].low - self.start_h) * curve.delays
             self._parts[name] = slice(len(variables) + 1, len(variables) + 1 + len(curve.shares))
             level = Variable(min(max(low, curve.least), high), high, 1.0)
-            variables += [Variable(self.start_h, latest_h, self.times[-1] / 4), *[level] * len(curve.shares)]
+            variables += [Variable(self.start_h, latest_h, self._long_h), *[level] * len(curve.shares)]
         self.low, self.high, self.units = np.array(variables, float).T
         self.is_level = np.isin(np.arange(len(variables)), np.r_[*self._parts.values()])
-
-    def _lay_out_steps(self) -> None:
-        """The model keeps its own step, however many rows there are. A bolus comes in the first step of its row."""
-        model, times = self.task.model, self.times[self.first :]
-        corners = np.append(times[: -1 : max(int(model.structure.step_h / self.task.interval_h + 1e-6), 1)], times[-1])
-        self.edges = model.structure.steps(corners, corners[1:])[0]
-        before, after = self.edges[:-1, None], self.edges[1:, None]
-        self._overlaps = np.maximum(np.minimum(after, times[1:]) - np.maximum(before, times[:-1]), 0) / (after - before)
-        self._pulses = ((before <= times[:-1] + 1e-9) & (times[:-1] + 1e-9 < after)) / (after - before)
 
     def _check_bottles(self) -> None:
         least = self.totals(self.rows(self.low)[None], self.low[:1])[0]
@@ -120,6 +72,7 @@ class Choices:
         return max(last_h - self.feed_start_h(vector, feed), self.task.interval_h)
 
     def shifts(self, vector: np.ndarray) -> dict[str, np.ndarray]:
+        """For each condition, a view of its part of the vector."""
         return dict(zip(self.task.conditions, vector[1 : len(self._leading)].reshape(-1, 3), strict=True))
 
     def rows(self, vector: np.ndarray) -> np.ndarray:
@@ -139,53 +92,28 @@ class Choices:
             rows[self.first :, self.places[name]] = mixed(self.task.feed_limits[name][0], feeds, start_h)
         return rows
 
-    def steps(self, rows: np.ndarray, end_h: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The model's times and inputs for a stack of schedules. After the harvest, time stands still."""
-        planned, columns = rows[:, self.first :], self.task.model.columns
-        inputs = self._overlaps @ planned
-        for name in columns.amounts:
-            inputs[..., self.places[name]] = planned[..., self.places[name]] @ self._pulses.T
-        return np.minimum(self.edges, end_h[:, None]), inputs
-
-    def before_harvest(self, end_h: np.ndarray) -> np.ndarray:
-        """The share of each row that comes before each of these harvests."""
-        return np.clip((end_h[:, None] - self.times[:-1]) / np.diff(self.times), 0, 1)
-
-    def totals(self, rows: np.ndarray, end_h: np.ndarray) -> np.ndarray:
-        """Of each input, from inoculation to the harvest."""
-        return np.einsum("pr,pri->pi", self.before_harvest(end_h) * np.diff(self.times), rows / self._hours)
-
     def roughness(self, vectors: np.ndarray) -> np.ndarray:
-        """How much the feeds' slopes change, in all."""
+        """How much the feeds' slopes change, in all. Small changes count by their squares."""
         total = np.zeros(len(vectors))
         for name, curve in self.curves.items():
-            slopes = np.diff(vectors[:, self._parts[name]]) / np.diff(8 * curve.shares)
+            slopes = np.diff(vectors[:, self._parts[name]]) / np.diff((KNOTS - 1) * curve.shares)
             total += (np.hypot(np.diff(slopes), 0.2) - 0.2).sum(axis=1)
         return total
 
     def outlay(self, totals: np.ndarray) -> np.ndarray:
         """How much is fed, as the mean over the chosen feeds of about the logarithm of their totals."""
-        hours = np.sum(np.diff(self.times)[:, None] / self._hours, axis=0)
-        return np.mean(
-            [np.log1p((totals / hours)[:, self.places[name]] / small) for name, small in self.small.items()], axis=0
-        )
-
-    def widths(self) -> dict[str, float]:
-        """The range of each chosen condition in the past batches."""
-        return {name: np.ptp(self.task.model.summary.input_ranges[name]) or 1.0 for name in self.task.conditions}
+        means = totals / np.sum(np.diff(self.times)[:, None] / self.row_hours, axis=0)
+        return np.mean([np.log1p(means[:, self.places[name]] / small) for name, small in self.small.items()], axis=0)
 
     def scaled(self, rows: np.ndarray, first: int | None = None) -> np.ndarray:
         """The chosen inputs on scales where a difference of 1 is large: a factor of e, or a condition's range."""
         planned = rows[..., self.first if first is None else first :, :]
         feeds = [np.arcsinh(planned[..., self.places[name]] / small) for name, small in self.small.items()]
-        return np.stack(feeds + [planned[..., self.places[name]] / width for name, width in self.widths().items()], -1)
+        return np.stack(feeds + [planned[..., self.places[name]] / width for name, width in self._widths.items()], -1)
 
     def course(self, rows: np.ndarray, end_h: float) -> np.ndarray:
         """As `scaled`, with each feed's mean so far, which is what a culture follows. Its last hours count little."""
-        rows, feeds = (
-            rows[:, : np.searchsorted(self.times, end_h - 1e-9)].copy(),
-            [self.places[name] for name in self.small],
-        )
+        rows, feeds = rows[:, : self.row_at(end_h)].copy(), [self.places[name] for name in self.small]
         planned = rows[:, self.first :, feeds]
         rows[:, self.first :, feeds] = planned.cumsum(axis=1) / np.arange(1, planned.shape[1] + 1)[:, None]
         return self.scaled(rows)
@@ -194,13 +122,9 @@ class Choices:
         """The vector whose schedule is about this one."""
         vector, times = np.full(len(self.low), self.start_h), self.times[self.first : -1]
         vector[0] = np.clip(end_h, self.low[0], self.high[0])
-        for number, name in enumerate(self.task.conditions):
+        for name, shift in self.shifts(vector).items():
             levels = rows[self.first :, self.places[name]]
-            vector[1 + 3 * number : 4 + 3 * number] = (
-                levels[0],
-                levels[-1],
-                times[np.abs(np.diff(levels, prepend=levels[0])).argmax()],
-            )
+            shift[:] = levels[0], levels[-1], times[np.abs(np.diff(levels, prepend=levels[0])).argmax()]
         for name, curve in self.curves.items():
             feeds, part = rows[self.first :, self.places[name]], self._parts[name]
             vector[part.start - 1] = min(times[np.argmax(feeds > 0.2 * feeds.mean())], self.high[part.start - 1])
@@ -215,9 +139,8 @@ class Choices:
         vector = vector.copy()
         for name, factor in factors.items():
             lowest = self.task.feed_limits[name][0]
-            vector[self._parts[name]] = np.arcsinh(
-                (lowest + factor * (self.levels(vector, name) - lowest)) / self.small[name]
-            )
+            levels = lowest + factor * (self.levels(vector, name) - lowest)
+            vector[self._parts[name]] = np.arcsinh(levels / self.small[name])
         return np.clip(vector, self.low, self.high)
 
     def with_curves(self, curves: Mapping[str, Knots | Law], vector: np.ndarray) -> tuple["Choices", np.ndarray]:
@@ -229,21 +152,21 @@ class Choices:
 
     def settled(self, vector: np.ndarray) -> tuple["Choices", np.ndarray]:
         """With each hour fixed on a row, each condition on a round level, and no needless knots."""
-        vector, curves = vector.copy(), dict(self.curves)
-        for shift in self.shifts(vector).values():
-            shift[:2] = rounded(shift[:2], 3)
-        hours = [0, *range(3, len(self._leading), 3), *(part.start - 1 for part in self._parts.values())]
-        for place in hours:
+        vector = vector.copy()
+        for name, shift in self.shifts(vector).items():
+            shift[:2] = shift[:2].round() if is_switch(self, name) else rounded(shift[:2], 3)
+        for place in (0, *range(3, len(self._leading), 3), *(part.start - 1 for part in self._parts.values())):
             allowed = self.times[(self.times >= self.low[place] - 1e-9) & (self.times <= self.high[place] + 1e-9)]
             vector[place] = allowed[np.abs(allowed - vector[place]).argmin()]
         vector = np.clip(vector, self.low, self.high)
-        for name, curve in self.curves.items():
-            if isinstance(curve, Knots):
-                rows = int(np.searchsorted(self.times, vector[0] - 1e-9)) - self.first
-                curves[name] = curve.pruned(self.levels(vector, name), self.small[name]).on_rows(rows)
-        other, result = self.with_curves(curves, vector) if isinstance(curve, Knots) else (copy(self), vector)
-        other.low, other.high = (np.where(other.is_level, end, result) for end in (other.low, other.high))
-        return other, result
+        knots = {
+            name: curve.pruned(self.levels(vector, name), self.small[name]).on_rows(self.row_at(vector[0]) - self.first)
+            for name, curve in self.curves.items()
+            if isinstance(curve, Knots)
+        }
+        other, vector = self.with_curves(knots, vector) if knots else (copy(self), vector)
+        other.low, other.high = (np.where(other.is_level, end, vector) for end in (other.low, other.high))
+        return other, vector
 
     def programmed(self, vector: np.ndarray) -> np.ndarray:
         """The rows as a person would enter them: round numbers, and never beyond a pump's range or largest move."""

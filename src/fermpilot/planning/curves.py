@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 LAWS = ("constant", "linear", "exponential")
-_KNOTS = 9
+KNOTS = 9
 _STRAIGHT = 0.04  # of the feed: a knot that is this near the line between its neighbours is no breakpoint
 
 
@@ -20,7 +20,7 @@ class Knots:
 
     @classmethod
     def even(cls, rows: int) -> "Knots":
-        return cls(np.linspace(0, 1, min(_KNOTS, rows)))
+        return cls(np.linspace(0, 1, min(KNOTS, rows)))
 
     def values(self, levels: np.ndarray, shares: np.ndarray) -> np.ndarray:
         return np.interp(shares, self.shares, levels)

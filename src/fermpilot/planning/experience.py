@@ -1,7 +1,5 @@
 """What the past batches were given, on the rows of a plan."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from fermpilot.dynamics.batches.batch import Batch, Series
@@ -53,9 +51,3 @@ class Experience:
         """A feed's usual value while it is given."""
         rows = self.rows[..., place]
         return float(rows[rows > 0].mean()) if rows.any() else 1.0
-
-
-def condition_courses(past: Sequence[PastBatch], place: int) -> np.ndarray:
-    """Each batch's level of a condition at its start, and toward its end."""
-    logs = [np.array(batch.inputs)[:, place] for batch in past]
-    return np.array([(log[0], np.median(log[-1 - len(log) // 8 :])) for log in logs])

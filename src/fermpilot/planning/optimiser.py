@@ -13,16 +13,16 @@ from fermpilot.planning.proposal import Proposal
 from fermpilot.planning.scenarios import Scenarios
 from fermpilot.planning.search import Assessment, Merit, Search
 
-CAUTION = 0.15  # the members' SDs of the gain that are taken off it
+_CAUTION = 0.15  # the members' SDs of the gain that are taken off it
 REACH, LOSS = 5.0, 0.05  # see `credited`
 _FLOOR = 0.05  # of the usual harvest: a batch that makes less has failed, and it matters little by how much
-_GUESSES = 24
+_GUESSES, _RECENT = 24, 12  # random starts, and the past batches that a trial must differ from
 _CUTS = np.geomspace(0.002, 1, 12)  # shares of the feeds
 _SOFT = 0.02  # rounds the corner of an improvement
 _APART = 0.15  # the root-mean-square distance, on the choices' scales, from which two schedules count as different
-_REPULSION = 0.05
-EAGER = 0.3  # the weight of a trial's mean gain, beside its expected improvement
-BOLD = 2.0
+_REPULSION = 0.05  # the cost of a trial that repeats another batch
+_EAGER = 0.3  # the weight of a trial's mean gain, beside its expected improvement
+_BOLD = 2.0  # times REACH, for a trial
 
 
 def credited(gain: np.ndarray, novelty: np.ndarray) -> np.ndarray:
@@ -57,7 +57,7 @@ class Optimiser:
         gains = np.sort(self.gains(assessed.harvests), axis=1)
         gains[:, -1] = gains[:, -2]
         doubt = np.hypot(gains.std(axis=1), _SOFT)
-        return credited(gains.mean(axis=1), assessed.novelty) - CAUTION * doubt - assessed.cost
+        return credited(gains.mean(axis=1), assessed.novelty) - _CAUTION * doubt - assessed.cost
 
     def best(self) -> Proposal:
         choices, search, rng = self.choices, Search(self.choices, self.few), np.random.default_rng([self._seed, 0])
@@ -80,16 +80,15 @@ class Optimiser:
         """The schedule that adds most to the expected improvement of the `earlier` ones, and that differs from them."""
         choices, search = self.choices, Search(self.choices, self.few)
         to_beat = np.max([np.zeros(self.few.members[-1] + 1), *map(self.gains_of, earlier)], axis=0)
-        others = choices.course(
-            np.array([*choices.experience.rows[-12:], *(each.rows for each in earlier)]), best.end_h
-        )
+        taken = np.array([*choices.experience.rows[-_RECENT:], *(each.rows for each in earlier)])
+        others = choices.course(taken, best.end_h)
 
         def promising(assessed: Assessment) -> np.ndarray:
-            gains = credited(self.gains(assessed.harvests), assessed.novelty[:, None] / BOLD)
+            gains = credited(self.gains(assessed.harvests), assessed.novelty[:, None] / _BOLD)
             improvement = _SOFT * np.logaddexp(0, (gains - to_beat) / _SOFT).mean(axis=1)
             distances = ((choices.course(assessed.rows, best.end_h)[:, None] - others) ** 2).sum(axis=3).mean(axis=2)
             likeness = np.exp(-distances / _APART**2).sum(axis=1)
-            return improvement + EAGER * (gains.mean(axis=1) - assessed.cost) - _REPULSION * likeness
+            return improvement + _EAGER * (gains.mean(axis=1) - assessed.cost) - _REPULSION * likeness
 
         rng, centre = np.random.default_rng([self._seed, 2, len(earlier)]), self._again(best)
         starts = [self._varied(centre, rng, size=0.6) for _ in range(_GUESSES // 2)] + [centre] * (not earlier)
@@ -117,9 +116,8 @@ class Optimiser:
         search = Search(choices, self.few)
 
         def cut_by(share: float) -> Proposal:
-            return Proposal(
-                choices, choices.with_feeds_times(vector, dict.fromkeys(task.feed_limits, 1 - share)), self.many
-            )
+            factors = dict.fromkeys(task.feed_limits, 1 - share)
+            return Proposal(choices, choices.with_feeds_times(vector, factors), self.many)
 
         reached = self._reached(cut_by(0), search)
         for _ in range(3):

@@ -99,7 +99,7 @@ class Proposal:
     def schedule(self) -> pd.DataFrame:
         """`time_h` and each input. The last row is the harvest, at which nothing more is added."""
         choices, columns = self.choices, self.choices.task.model.columns
-        count = int(np.searchsorted(choices.times, self.end_h - 1e-9))
+        count = choices.row_at(self.end_h)
         last = self.rows[count - 1] * ~np.isin(columns.inputs, columns.amounts)
         table = pd.DataFrame(np.vstack([self.rows[:count], last]), columns=list(columns.inputs))
         for name, known in columns.categories.items():
@@ -116,7 +116,7 @@ class Proposal:
             rows |= set((choices.first + curve.shares * (last - choices.first)).round().astype(int).tolist())
         for before, after, at_h in choices.shifts(self.vector).values():
             if before != after and choices.start_h < at_h < self.end_h:
-                rows |= {row := int(np.searchsorted(choices.times, at_h - 1e-9)), row - 1}
+                rows |= {choices.row_at(at_h) - 1, choices.row_at(at_h)}
         chosen = ["time_h", *choices.task.feed_limits, *choices.task.conditions, *choices.task.categories]
         return table.iloc[sorted(rows)][chosen].reset_index(drop=True)
 

@@ -37,8 +37,11 @@ class Scenarios:
         amounts = means * np.exp(np.sqrt(variances) * scores - variances / 2)
         self.firsts = np.where(np.isfinite(known.floors), amounts, means + sds * scores)
         self._luck = draws[:, 1:] * balance.parameters["drift"][self.members][:, None, balance.active]
-        # The substrate's drift stands for noise in its assays' timing. Added in jumps, it would be bursts of feed.
+        # In jumps, the substrate's drift would act as bursts of feed. That of the delivery stands in for it.
         self._luck[..., balance.active == SUBSTRATE] = 0
+        # The Jacobians leave out what an input does through the kernel model.
+        slopes, widths = balance.weights[:, len(balance.bumps) :], balance.bumps[:, 1, 1 : 1 + balance.input_count]
+        self._in_kernel = slopes.any(axis=(0, 2)) | widths.any(axis=0)
 
     def by_member(self, values: np.ndarray) -> np.ndarray:
         """Means over the last axis, which has an entry for each scenario."""
@@ -53,16 +56,12 @@ class Scenarios:
         channels = np.array(
             [~_UNREAD[name] if name in _UNREAD else balance.measured.index(name) for name in names], np.int64
         )
-        in_kernel = balance.weights[:, len(balance.bumps) :].any(axis=(0, 2)) | balance.bumps[
-            :, 1, 1 : 1 + balance.input_count
-        ].any(axis=0)
-        is_linear = ~(changes[..., in_kernel].any(axis=(1, 2)) | (times[1:] != times[0]).any(axis=1))
+        is_linear = ~(changes[..., self._in_kernel].any(axis=(1, 2)) | (times[1:] != times[0]).any(axis=1))
 
         def signals(variant: int, changes: np.ndarray) -> np.ndarray:
             free = np.flatnonzero(changes.any(axis=(0, 1)))
-            sizes = inputs[variant][:, free].max(axis=0, initial=0) + 1e4 * np.abs(changes[..., free]).max(
-                axis=(0, 1), initial=0
-            )
+            largest = np.abs(changes[..., free]).max(axis=(0, 1), initial=0)
+            sizes = inputs[variant][:, free].max(axis=0, initial=0) + 1e4 * largest  # above 0 for a feed that is off
             return _signals(
                 balance.parameters, balance.weights, balance.bumps, balance.active, self.members, self.firsts,
                 self._luck, times[variant], inputs[variant], ~free, sizes,
@@ -71,7 +70,7 @@ class Scenarios:
 
         result = np.empty((len(inputs), len(self.members), times.shape[1], len(names)))
         result[np.append(True, is_linear)] = signals(0, changes[is_linear])
-        for variant in 1 + np.flatnonzero(~is_linear):
+        for variant in (1 + np.flatnonzero(~is_linear)).tolist():
             result[variant] = signals(variant, changes[:0])[0]
         return result
 

@@ -13,13 +13,13 @@ from fermpilot.planning.choices import Choices
 from fermpilot.planning.harvest import harvest
 from fermpilot.planning.scenarios import Scenarios
 
-# Costs in log harvest: of the mean square of a schedule's distance beyond the past batches, and of its bends.
-ROUGHNESS, THRIFT = 0.003, 0.02
+# Small costs in log harvest, which decide between equal schedules: of their bends, and of the feed that they use.
+_ROUGHNESS, _THRIFT = 0.003, 0.02
 _WINDOWS = 8  # a ceiling is one constraint in each of so many parts of the run
 _NUDGE = 1e-5
 _STEEPNESS = 8.0  # scales the merit so that its curvature is about 1, as the solver first assumes
 _FINE = 5.0  # of the merit, for each share by which a limit is passed
-_UNAVOIDABLE = 1.05
+_UNAVOIDABLE = 1.05  # times what the lowest feeds give
 _SPARE = 0.99  # of a largest move, which leaves room for rounding
 
 
@@ -64,7 +64,7 @@ class Search:
             harvests,
             rows,
             novelty,
-            ROUGHNESS * choices.roughness(vectors) + THRIFT * choices.outlay(totals),
+            _ROUGHNESS * choices.roughness(vectors) + _THRIFT * choices.outlay(totals),
             np.hstack(slack),
         )
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from fermpilot._numbers import finite, positive
 from fermpilot._wording import listed
@@ -11,7 +11,6 @@ from fermpilot.dynamics.batches.limits import checked_limits, refuse_other_unit
 from fermpilot.dynamics.model import Model
 from fermpilot.errors import InputError
 from fermpilot.tables.columns import category_name, name_key
-from fermpilot.tables.units import amount_of
 
 AIMS = ("amount", "titer", "productivity", "yield")
 GROWTH_RATE = "growth_rate"
@@ -39,6 +38,10 @@ class Task:
     probability: float
 
     @property
+    def balance(self) -> Balance:
+        return cast(Balance, self.model.structure)
+
+    @property
     def aim(self) -> str:
         """In the table's own words."""
         amount, yielded = f"{self.product} × volume", f"yield of {self.product} on {self.model.columns.substrate}"
@@ -62,10 +65,6 @@ class Task:
         return {"titer": titer, "amount": amount, "productivity": amount and f"{amount}/h", "yield": per_substrate}[
             self.maximize
         ]
-
-    def total_unit(self, feed: str) -> str:
-        unit = self.model.columns.unit(feed)
-        return unit if feed in self.model.columns.boluses else (amount_of(unit) or "") * unit.endswith("/h")
 
 
 def checked_task(

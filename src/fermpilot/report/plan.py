@@ -17,7 +17,7 @@ _STEPS = {"shape": "hv"}
 def plan_report(plan: Plan, trials: int = 2) -> Report:
     task, is_running = plan.task, plan.proposal.choices.is_running
     caption = "Straight lines join these rows. Each value holds for one interval, and the last row is the harvest."
-    answer = [*_inputs(plan, {"Plan": plan.best()}), Table(_with_units(plan, plan.breakpoints()), caption)]
+    answer: list[Block] = [*_inputs(plan, {"Plan": plan.best()}), Table(_with_units(plan, plan.breakpoints()), caption)]
     sections = [
         Section("The answer", [Facts(plan_facts(plan)), Notes(plan.notes)]),
         Section("The schedule" if plan.supported else "The model's best guess", answer),

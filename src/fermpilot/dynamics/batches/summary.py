@@ -113,7 +113,7 @@ def summarise(batches: Sequence[Batch], columns: Columns) -> TrainingSummary:
 
 def _remembered(batch: Batch, columns: Columns, inputs: np.ndarray) -> PastBatch:
     last = {name: float(values[-1]) for name in columns.states if len(values := batch.readings[name].values)}
-    rounded = [[float(f"{value:.6g}") for value in row] for row in inputs.tolist()]
+    rounded = tuple(tuple(float(f"{value:.6g}") for value in row) for row in inputs.tolist())
     return PastBatch(name=batch.name, end_h=last_assay_h(batch, columns), inputs=rounded, last=last)
 
 
