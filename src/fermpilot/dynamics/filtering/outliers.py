@@ -44,12 +44,6 @@ def densities(
     return sound, missed, SLIP * (0.5 * _cauchy(error, abs(expected) / 2 + 2.5 * sd) + 0.25 * twofold)
 
 
-def judge(error: float, variance: float, expected: float, pending: float, doubt: float) -> np.ndarray:
-    """The probabilities of the three cases of `densities`."""
-    cases = np.array(densities(error, variance, expected, pending, doubt))
-    return cases / cases.sum()
-
-
 @register_jitable
 def _normal(error: Any, variance: Any) -> Any:
     return np.exp(-error * error / (2.0 * variance)) / np.sqrt(2.0 * np.pi * variance)
