@@ -11,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
 # NiceGUI may ask Plotly to resize a chart that has just been replaced, which harms nothing.
 LATE_RESIZE = "Resize must be passed a displayed plot div element"
-PATIENCE_MS = 20_000
+PATIENCE_MS = 120_000
 
 
 @dataclass

@@ -58,6 +58,15 @@ def test_the_tables_follow_a_model_of_other_columns_and_come_back_with_undo(fold
     assert setpoint.read_target(folder).biomass(72) == 35.7
 
 
+def test_each_quantity_keeps_its_own_set_point(folder):
+    folder.remember(target="growth_rate")
+    setpoint.follow_model(folder)
+    typed_cells(folder.schedule).assign(growth_rate="0.03").to_csv(folder.schedule, index=False)
+    assert control_arguments(folder)["setpoint"](72) == 0.03
+    folder.remember(target="biomass")
+    assert control_arguments(folder)["setpoint"](72) == 35.7
+
+
 def test_an_entry_keeps_the_batchs_name_the_later_times_and_no_trust_in_another_value(folder):
     fp.read_table(folder.running).assign(batch="B9").to_csv(folder.running, index=False)
     entries.migrate_trust(folder)

@@ -48,9 +48,11 @@ def with_row(cells: pd.DataFrame, values: Mapping[str, object]) -> pd.DataFrame:
     return pd.concat([cells, pd.DataFrame([values], dtype=object)], ignore_index=True).fillna("")
 
 
-def with_columns(cells: pd.DataFrame, headers: Iterable[str]) -> pd.DataFrame:
-    """With a blank column for each that is missing, whatever its unit."""
-    return cells.assign(**{header: "" for header in headers if not header_of(cells, split_unit(header)[0])})
+def add_columns(path: Path, headers: Iterable[str]) -> None:
+    """A blank one for each that is missing, whatever its unit."""
+    cells = typed_cells(path)
+    if missing := {header: "" for header in headers if not header_of(cells, split_unit(header)[0])}:
+        write_cells(path, cells.assign(**missing))
 
 
 def header_of(cells: pd.DataFrame, name: str) -> str | None:

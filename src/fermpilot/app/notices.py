@@ -9,7 +9,7 @@ from nicegui import ui
 
 from fermpilot.tables.outputs import kept_files, kept_text
 
-_SHOWN_SECONDS = 20
+_SHOWN_SECONDS = 12
 
 _recent: deque[tuple[float, str]] = deque(maxlen=5)
 

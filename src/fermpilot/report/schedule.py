@@ -15,7 +15,8 @@ def schedule_charts(model: Model, schedules: Schedules, quantity: str) -> list[C
         (columns.inputs[0], "feed schedule", schedules.feed),
     ):
         if schedule:
-            traces = [line(schedule.hours, schedule.values, label, COLOURS[1])]
+            span = [*schedule.hours, max(schedule.hours[-1], summary.duration_h)]
+            traces = [line(span, schedule(span), label, COLOURS[1])]
             if name in usual and name not in columns.boluses:
                 traces.append(line(hours, usual[name], "past batches' mean", GREY, line={"dash": "dot"}))
             title = axis_title(name, columns.unit(name))

@@ -34,7 +34,7 @@ from fermpilot.tables.settings import validated
 _LEFT_OUT = "(leave out)"
 _USUAL_NAMES = ("biomass", "feed", "substrate", "product", "volume")
 _KINDS: dict[str, Entry] = {
-    "a reading or rate": {},
+    "a reading": {},
     "a running total": {"running_total": True},
     "a bolus": {"event": "bolus"},
     "a withdrawal": {"event": "withdrawal"},

@@ -46,7 +46,7 @@ def rehearse_tab(folder: FermenterFolder) -> None:
     form = Form(folder.form)
     settings_panel(folder, form)
     hint = (
-        "The real controller runs against fermenters that your model finds plausible. Ask for 1 batch to see it whole."
+        "The real controller runs against fermenters that your model finds plausible. Ask for 20 or more, or to see 1."
     )
     with panel("Rehearse", hint), line():
         form.boxes(_SAMPLING | _TOLERANCE)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from fermpilot.app.cells import with_columns, write_cells
+from fermpilot.app.cells import add_columns, header_of
 from fermpilot.app.fermenter.folder import FermenterFolder
 from fermpilot.app.jobs import Inputs, changed, record, recorded, stamp
 from fermpilot.app.notices import tell
@@ -43,23 +43,24 @@ def quantity(folder: FermenterFolder) -> str:
 
 def _meaning(folder: FermenterFolder) -> Inputs:
     columns = folder.read_model().columns
-    return {"its columns": [(name, columns.unit(name)) for name in (quantity(folder), columns.inputs[0])]}
+    return {"its columns": [(name, columns.unit(name)) for name in (columns.output, columns.inputs[0])]}
 
 
 def is_for_other_columns(folder: FermenterFolder) -> bool:
-    return target(folder) != PLAN and bool(changed(recorded(folder.schedule), _meaning(folder)))
+    return bool(changed(recorded(folder.schedule), _meaning(folder)))
 
 
 def read_target(folder: FermenterFolder, path: Path | None = None) -> Schedules:
-    if path is None and is_for_other_columns(folder):
-        raise InputError(f"The set point's table was made for other columns than {quantity(folder)} and this feed.")
+    if path is None and target(folder) != PLAN and is_for_other_columns(folder):
+        raise InputError("The set point's table was made for another biomass or feed than this model's.")
     columns, path = folder.read_model().columns, path or (folder.plan if target(folder) == PLAN else folder.schedule)
     return read_schedules(path, columns.output, columns.inputs[0], columns.units, quantity(folder))
 
 
-def write_target(folder: FermenterFolder, schedules: Schedules) -> None:
+def write_target(folder: FermenterFolder, name: str, schedules: Schedules) -> None:
+    """The set point is for `name`."""
     columns = folder.read_model().columns
-    given = {quantity(folder): schedules.biomass, columns.inputs[0]: schedules.feed}
+    given = {name: schedules.biomass, columns.inputs[0]: schedules.feed}
     table = pd.DataFrame({name: pd.Series(each and each.points, dtype=float) for name, each in given.items()})
     write_table(table.sort_index().rename_axis("time_h").reset_index(), folder.schedule, columns.units)
     record(folder.schedule, stamp(_meaning(folder)))
@@ -72,23 +73,23 @@ def start_batch(folder: FermenterFolder) -> None:
 def follow_model(folder: FermenterFolder, renew: bool = False) -> None:
     """Add the columns that the tables lack. With `renew`, a set point for other columns gives way to the usual one."""
     model = folder.read_model()
+    columns = model.columns
     if (outdated := renew and is_for_other_columns(folder)) or not folder.schedule.exists():
-        usual = model_plant(model).control.setpoint if quantity(folder) == model.columns.output else None
-        points = (
-            {round(hour, 1): float(f"{value:.3g}") for hour, value in Schedule(usual).points.items()} if usual else {}
-        )
-        write_target(folder, Schedules(Schedule(points) if points else None))
-        tell([f"The set point's table was started afresh, for {quantity(folder)}."] if outdated else [])
+        points = Schedule(model_plant(model).control.setpoint).points
+        usual = Schedule({round(hour, 1): float(f"{value:.3g}") for hour, value in points.items()})
+        write_target(folder, columns.output, Schedules(usual))
+        tell([f"The set point was for other columns. It is now the usual course of {columns.output}."] * outdated)
     if not recorded(folder.schedule):
         record(folder.schedule, stamp(_meaning(folder)))
     if not folder.running.exists():
         start_batch(folder)
-    feed = join_unit(model.columns.inputs[0], model.columns.unit(model.columns.inputs[0]))
-    for path, headers in ((folder.schedule, [feed]), (folder.running, _running_headers(model))):
-        with suppress(InputError):  # its grid tells of it
-            cells = typed_cells(path)
-            if (wider := with_columns(cells, headers)).shape != cells.shape:
-                write_cells(path, wider)
+    with suppress(InputError):  # a table's grid tells of it
+        # The first release headed the set point biomass, whatever the model's column.
+        has_setpoint = quantity(folder) == columns.output and header_of(typed_cells(folder.schedule), "biomass")
+        names = [columns.inputs[0]] if has_setpoint else [quantity(folder), columns.inputs[0]]
+        add_columns(folder.schedule, [join_unit(name, columns.unit(name)) for name in names])
+    with suppress(InputError):
+        add_columns(folder.running, _running_headers(model))
 
 
 def _running_headers(model: Model) -> list[str]:

@@ -64,9 +64,9 @@ def control_arguments(folder: FermenterFolder) -> dict[str, Any]:
 
 
 def settings_panel(folder: FermenterFolder, form: Form) -> None:
-    def renew() -> None:
+    def follow(renew: bool) -> None:
         with status.catching(), change(folder.path, "change “Follow”", typing=True):
-            setpoint.follow_model(folder, renew=True)
+            setpoint.follow_model(folder, renew)
 
     def look() -> None:
         table.visible = setpoint.target(folder) != setpoint.PLAN
@@ -76,11 +76,15 @@ def settings_panel(folder: FermenterFolder, form: Form) -> None:
 
     with panel("What to follow, and the limits", "Empty boxes follow the past batches."):
         with line():
-            form.select("target", "Follow", setpoint.targets(folder), "biomass", "broad").on_value_change(renew)
+            form.select("target", "Follow", setpoint.targets(folder), "biomass", "broad").on_value_change(
+                lambda: follow(False)
+            )
             form.boxes(FEED_LIMITS | _MOVES | ceiling_labels(folder))
-            again = button("Start the table afresh", renew)
+            again = button("Start the table afresh", lambda: follow(True))
         status = Status()
         with ui.element("div") as old_plan:
+            if len(folder.read_model().columns.inputs) > 1:
+                ui.label("Only the first feed follows the plan. Other inputs take their usual course.").classes("hint")
             mark_if_old("The plan", folder.plan, lambda: {"the model": folder.model})
         with ui.element("div").classes("half stack") as table:
             _schedule_grid(folder)
@@ -102,7 +106,7 @@ def _schedule_grid(folder: FermenterFolder) -> None:
 
     def take(schedules: Schedules) -> None:
         with change(folder.path, "drop a schedule"):
-            setpoint.write_target(folder, schedules)
+            setpoint.write_target(folder, setpoint.quantity(folder), schedules)
 
     ui.label("Lines join the points. A feed is optional: the controller starts from it.").classes("hint")
     grid = FileGrid(folder.schedule, lambda: setpoint.read_target(folder))

@@ -28,7 +28,7 @@ def _start(workspace: Workspace) -> None:
     with frame("live", "Follow a control run", subtitle):
         _journals(workspace)
         with ui.element("div").classes("choices"):
-            with choice("play_circle", "See an example", "The journal of a simulated batch, stopped part of the way."):
+            with choice("play_circle", "See an example", "A simulated batch whose controller was cut off at 44 h."):
                 start_button("Open the example", "Simulating a batch", example, main=True)
             with choice("terminal", "Follow your own run", "Start it with: fermpilot control run.toml"):
                 ui.label(f"Journals anywhere in {workspace.folder} are listed here.").classes("hint")
