@@ -97,6 +97,7 @@ def test_encodings(read, encoding, unit):
         ('a,b,note\n1,2,"foam\n3,4,ok\n5,6,ok', "row 2: a quote"),
         ("a,a\n1,2", "2 columns named 'a'"),
         ("1,2\n3,4", "no header"),
+        ("F1,2\nF2,4", "no header"),
         ("a,b,b_sd\n1,2 ± 1,3", "both with ±"),
         ("\n,,\n", "is empty"),
         (b"\xd0\xcf\x11\xe0", "old Excel file"),
@@ -129,6 +130,29 @@ def test_text_stays_text(read):
 def test_an_unfilled_sheet_of_categories_keeps_all_its_rows(read):
     assert read("host,medium,titer\nA,rich,\nB,poor,\n").host.tolist() == ["A", "B"]
     assert read("host,medium,titer\nA,rich,\nB,poor,3\nC,rich,\n").host.tolist() == ["A", "B", "C"]
+
+
+@pytest.mark.parametrize("title", ["", "Events\n", "Operator,AB,Lab,B12\n"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "F1,2024-03-04 08:15,Inoculation,none\nF1,2024-03-05 08:15,Bolus,5",
+        "F1,2024-03-04 08:15,Inoculation,none\nF1,2024-03-05 08:15,Bolus,5 mL\n2,2024-03-05 08:15,Induction,none",
+        "Anna,29 Feb 2024 8:15 PM,Inoculation,none\nBert,1 Mar 2024 9:00 AM,Bolus,5",
+        "Anna,04.03.2024,Inoculation,none\nBert,5.3.2024,Bolus,5",
+        "R1,start,Inoculation,none\nR2,noon,Induction,none\nR10,end,Bolus,5",
+        "left,start,Bolus,none\nright,end,Bolus,5",
+    ],
+)
+def test_a_first_row_of_words_is_not_taken_for_the_header(read, title, body):
+    table = read(f"{title}Run,Time,Event,Amount\n{body}\n", text_columns=["Amount"])
+    assert list(table) == ["Run", "Time", "Event", "Amount"]
+    assert len(table) == len(body.splitlines())
+
+
+def test_dates_may_name_columns(read):
+    table = read("Plate 1\nwell,2024-03-04 08:15,2024-03-05 08:15\nA1,1,2\nA2,3,4\n")
+    assert list(table) == ["well", "2024-03-04 08:15", "2024-03-05 08:15"]
 
 
 def test_a_workbook_is_read_from_its_first_table(read):

@@ -1,5 +1,6 @@
 """Where the table stands in a grid: under its titles, and above its totals and footnotes."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from fermpilot.tables.reading.grid import Cell, Grid, read_grids
 from fermpilot.tables.units import unit_in_cell
 
 _SEARCHED_ROWS = 100
+_TIME_OR_DIGITS = re.compile(r"^.*\d:\d\d.*|\d+")
 _SUMMARY_LABELS = frozenset(
     {"mean", "average", "avg", "median", "sum", "total", "totals", "grandtotal", "sd", "stdev", "min", "max", "count"}
     | {"summe", "gesamt", "mittelwert", "moyenne"}
@@ -92,11 +94,14 @@ def _header_position(grid: Grid) -> int:
     if not rows:
         raise InputError(f"{grid.source} is empty.")
     scores, filled_below = [0] * len(rows), set[int]()
+    entries_below = set[tuple[int, str]]()
     for position in reversed(range(len(rows))):
         row = rows[position]
+        words = {(column, _word_form(cell)) for column, cell in enumerate(row) if is_word(cell)}
         if not _is_comment(row) and not (position and _is_row_of_units(row)):
-            scores[position] = sum(is_word(cell) and column in filled_below for column, cell in enumerate(row))
+            scores[position] = sum(column in filled_below for column, _ in words - entries_below)
         if any(map(is_number, row)):
+            entries_below |= words
             filled_below.update(column for column, cell in enumerate(row) if cell != "")
     if not filled_below:
         return max(range(len(rows)), key=lambda position: len(rows[position]))
@@ -109,6 +114,11 @@ def _header_position(grid: Grid) -> int:
     if 2 * sum(map(is_number, rows[header])) > sum(cell != "" for cell in rows[header]) or not scores[header]:
         raise InputError(f"{grid.source} has no header: the row above the numbers must name the columns.")
     return header
+
+
+def _word_form(cell: Cell) -> str:
+    """Alike for F1 and F2, and for any two dates or times. A word like the entries below it is an entry, not a name."""
+    return _TIME_OR_DIGITS.sub("0", str(cell))
 
 
 def _is_row_of_units(row: Sequence[Cell]) -> bool:
