@@ -10,6 +10,7 @@ import pytest
 from scipy import stats
 
 import fermpilot as fp
+from fermpilot.recipe.answer import answer
 from fermpilot.recipe.fitting.confirmation import confirmation
 from fermpilot.recipe.notes.extrapolation import extrapolations
 from fermpilot.recipe.runs.roles import guess_study
@@ -167,4 +168,9 @@ def test_confirmation_is_welchs_interval_from_rows_or_from_a_mean():
     [([99, 100, 101], "confirmed"), ([84, 92, 88], "not-confirmed"), ([80, 81, 80], "confirmed-worse")],
 )
 def test_confirmation_verdicts(best, verdict):
-    assert STUDY.fit(confirmed(best, [86.5, 87.5, 87])).notes[0].code == verdict
+    fit = STUDY.fit(confirmed(best, [86.5, 87.5, 87]))
+    assert fit.notes[0].code == verdict
+    shown = answer(fit)
+    assert shown.is_confirmed == (verdict == "confirmed")
+    if shown.is_confirmed:
+        assert [float(value) for _, value, _ in shown.settings + shown.results] == [6, 4, 100]

@@ -6,6 +6,7 @@ import pandas as pd
 
 from fermpilot.recipe.files.pipetting import sheet_units
 from fermpilot.recipe.fit import Fit
+from fermpilot.recipe.fitting.confirmation import Confirmation, confirmation
 from fermpilot.recipe.notes.text import amount, rounded, setting
 from fermpilot.recipe.spec import StudySpec
 from fermpilot.tables.display import show_number
@@ -19,24 +20,44 @@ class Answer:
     title: str
     settings: list[Line]
     results: list[Line]
+    recipe: pd.DataFrame
+    is_confirmed: bool
 
 
 def answer(fit: Fit) -> Answer:
-    study, best = fit.study, fit.best()
+    """The recipe that the last round confirmed, with what its flasks gave, or else the model's best."""
+    study, confirmed = fit.study, _confirmed(fit)
+    best = fit.predict(study.space.to_frame(confirmed[study.response().name].point[None])) if confirmed else fit.best()
     row, point = best.iloc[0], study.space.to_points(best)[0]
     results = []
     for each in study.responses:
         value, low, high = rounded(*row[[each.name, f"{each.name}_low", f"{each.name}_high"]])
-        detail = "from the prices" if study.is_computed(each) else f"predicted; 95% interval {low} to {high}"
-        if fit.model == "quadratic" and not study.is_computed(each):
+        detail = f"predicted; 95% interval {low} to {high}"
+        if study.is_computed(each):
+            detail = "from the prices"
+        elif each.name in confirmed:
+            flasks = confirmed[each.name].best
+            value, low, high = rounded(flasks.value, flasks.low, flasks.high)
+            detail = f"measured in {flasks.flasks} flasks; 95% interval {low} to {high}"
+        elif fit.model == "quadratic":
             # Users check a quadratic against other programs digit by digit.
             detail += f"; the equation gives {amount(row[each.name], digits=7)}"
         results.append((each.name, f"{value} {each.unit}".strip(), detail))
     settings = [(factor.name, setting(factor, x), "") for factor, x in zip(study.space.factors, point, strict=True)]
     title = "Best recipe" if fit.model == "auto" else f"Best recipe, by the {fit.model} model"
-    return Answer(
-        title if fit.evidence.learned() else "No optimum found: the best recipe that was run", settings, results
-    )
+    if confirmed or not fit.evidence.learned():
+        title = "Confirmed recipe" if confirmed else "No optimum found: the best recipe that was run"
+    return Answer(title, settings, results, best, bool(confirmed))
+
+
+def _confirmed(fit: Fit) -> dict[str, Confirmation]:
+    """By response. Empty unless the last round's recipe beat its reference and kept every bound."""
+    found = {each: result for each in fit.study.responses if (result := confirmation(fit.runs, each.name))}
+    main = found.get(fit.study.response())
+    is_won = main is not None and main.is_last_round and main.is_better(fit.study.response())
+    if is_won and all(result.keeps_bounds(each) for each, result in found.items()):
+        return {each.name: result for each, result in found.items()}
+    return {}
 
 
 def ranges(study: StudySpec) -> list[Line]:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from fermpilot.recipe.answer import answer
 from fermpilot.recipe.files.pipetting import sheet_units
 from fermpilot.recipe.files.plate_map import plate_map
 from fermpilot.recipe.files.schedules import write_schedules_of
@@ -62,7 +63,7 @@ def save_next_round(outcome: Outcome, runs: Path, folder: Path, guessed: bool) -
     return {
         "sheet": sheet,
         "study": study_file,
-        "schedules": write_schedules_of(study, rows, place, outcome.fit.best()),
+        "schedules": write_schedules_of(study, rows, place, answer(outcome.fit).recipe),
         "plate_map": None if sheet is None else _write_plate_map(study, rows, sheet),
     }
 

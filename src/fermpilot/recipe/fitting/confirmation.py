@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fermpilot.recipe.factors import Response
 from fermpilot.recipe.runs.table import Measurements, Runs
 from fermpilot.tables.columns import role_words
 
@@ -31,6 +32,14 @@ class Confirmation:
     reference: FlaskMean | None
     difference: FlaskMean | None
     against_control: bool
+    is_last_round: bool
+
+    def is_better(self, response: Response) -> bool:
+        change = self.difference
+        return change is not None and min(response.sign * change.low, response.sign * change.high) > 0
+
+    def keeps_bounds(self, response: Response) -> bool:
+        return response.bounds[0] <= self.best.value <= response.bounds[1]
 
 
 def confirmation(runs: Runs, response: str) -> Confirmation | None:
@@ -49,8 +58,10 @@ def confirmation(runs: Runs, response: str) -> Confirmation | None:
     point = runs.points[measured.rows[is_best][0]]
     against_control = bool(np.char.startswith(notes[is_reference], REFERENCE_NOTES[0]).any())
     if (reference := _sample(measured, is_reference)) is None:
-        return Confirmation(point, _estimate(best), None, None, against_control)
-    return Confirmation(point, _estimate(best), _estimate(reference), _estimate(best, reference), against_control)
+        return Confirmation(point, _estimate(best), None, None, against_control, bool(latest[-1]))
+    return Confirmation(
+        point, _estimate(best), _estimate(reference), _estimate(best, reference), against_control, bool(latest[-1])
+    )
 
 
 Sample = tuple[float, float, int]  # mean, variance of that mean, flasks

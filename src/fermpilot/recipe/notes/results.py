@@ -37,7 +37,7 @@ def fit_notes(fit: Optimiser) -> list[Note]:
     ]
     if fit.evidence.learned(main.name):
         edges = [*advice_notes(fit), *_limits_met(fit, best[0])]
-        if confirmed and _is_better(main, confirmed):
+        if confirmed and confirmed.is_better(main):
             sentences += edges
         else:
             sentences += [*_gain(fit, main, best), *_extrapolation(fit, best), *edges]
@@ -61,11 +61,6 @@ def _nothing_learned(fit: Optimiser, response: Response) -> Note:
     return Note("nothing-learned", text, "caution")
 
 
-def _is_better(response: Response, confirmed: Confirmation) -> bool:
-    change = confirmed.difference
-    return change is not None and min(response.sign * change.low, response.sign * change.high) > 0
-
-
 def _confirmed(fit: Optimiser, response: Response, confirmed: Confirmation) -> Iterator[Note]:
     best, other, change, unit = confirmed.best, confirmed.reference, confirmed.difference, response.unit
     result = (
@@ -83,11 +78,11 @@ def _confirmed(fit: Optimiser, response: Response, confirmed: Confirmation) -> I
     )
     if not response.sign:
         yield Note("confirmation-runs", f"Confirmation runs: {result}.")
-    elif _is_better(response, confirmed):
+    elif confirmed.is_better(response):
         yield Note("confirmed", f"Confirmed: {result}. This rests on those flasks alone, and on no model.")
         if (fit.best != confirmed.point).any():
-            text = "With these flasks, the model's best recipe has moved. The confirmed one is the safe one to adopt."
-            yield Note("best-moved", text)
+            text = f"With these flasks, the model's best recipe has moved to {recipe_text(fit.study, fit.best)}."
+            yield Note("best-moved", f"{text} The confirmed one is the safe one to adopt.")
     elif max(response.sign * change.low, response.sign * change.high) < 0:
         yield Note(
             "confirmed-worse", f"Not confirmed: {result}. The new recipe is worse, so keep to {rival}.", "caution"
@@ -97,7 +92,7 @@ def _confirmed(fit: Optimiser, response: Response, confirmed: Confirmation) -> I
         yield Note("not-confirmed", text, "caution")
     for each in fit.study.responses:
         side = confirmation(fit.runs, each.name) if each.is_bounded else None
-        if side and not each.bounds[0] <= side.best.value <= each.bounds[1]:
+        if side and not side.keeps_bounds(each):
             text = f"In the confirmation flasks, {each.name} was {amount(side.best.value, each.unit)}"
             yield Note("bound-broken", f"{text}, where it should be {bounds_text(each)}.", "caution")
 

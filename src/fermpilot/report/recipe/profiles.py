@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from fermpilot.recipe.answer import answer
 from fermpilot.recipe.notes.text import amount
 from fermpilot.recipe.outcome import Outcome
 from fermpilot.recipe.profile import Profile
@@ -44,7 +45,7 @@ def _chart(outcome: Outcome, profile: Profile) -> Chart:
         dotted = {"width": 1.5, "dash": "dot"}
         traces.append(trace(recipe, "next runs", COLOURS[6], line=dotted, legendgroup="next", showlegend=not number))
     name = "recommended" if fit.evidence.learned() else "best that was run"
-    traces.append(trace(fit.best().iloc[0], name, COLOURS[1], mode="lines+markers", line={"width": 4}))
+    traces.append(trace(answer(fit).recipe.iloc[0], name, COLOURS[1], mode="lines+markers", line={"width": 4}))
     bar = {
         "color": [low, high],
         "colorscale": [[share, _colour(share)] for share in np.linspace(0, 1, len(SCALE))],
