@@ -10,6 +10,8 @@ Z_95 = 1.959964
 
 def finite(value: object, what: str) -> float:
     """`value` as a float, or an InputError that calls it `what`."""
+    if value is None:
+        raise InputError(f"{what} is missing.")
     if isinstance(value, bool) or not isinstance(value, (float, Real)):
         raise InputError(f"{what} must be a number, not {value!r}.")
     if not abs(value if isinstance(value, int) else float(value)) <= LARGEST_NUMBER:

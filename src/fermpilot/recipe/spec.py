@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fermpilot._numbers import finite, positive, whole
+from fermpilot._wording import listed, series
 from fermpilot.errors import InputError
 from fermpilot.recipe.cost import COST, Cost
 from fermpilot.recipe.factors import Component, Factor, FlaskLimit, Limit, Response, check_name
@@ -204,11 +205,14 @@ def _too_little(factors: Sequence[Factor], share: float) -> list[RuledOut]:
 
 
 def _checked_control(control: Mapping[str, Any], space: Space) -> dict[str, Any]:
-    if isinstance(control, Mapping):
-        held = [each for each in space.factors if each.held_at is not None]
-        control = {each.name: each.held_at if each.held is None else each.held for each in held} | dict(control)
-    if not isinstance(control, Mapping) or set(control) != set(space.names):
-        raise InputError(f"The control recipe needs a value for each of {', '.join(space.names)}, not {control!r}.")
+    if not isinstance(control, Mapping):
+        raise InputError(f"The control recipe must give a value by each factor's name, not {control!r}.")
+    held = [each for each in space.factors if each.held_at is not None]
+    control = {each.name: each.held_at if each.held is None else each.held for each in held} | dict(control)
+    if missing := [name for name in space.names if name not in control]:
+        raise InputError(f"The control recipe needs a value for {series(missing)}.")
+    if unknown := [name for name in control if name not in space.names]:
+        raise InputError(f"The control recipe gives {listed(unknown)}, but the factors are {listed(space.names)}.")
     values = {
         factor.name: category_name(control[factor.name])
         if factor.is_categorical
