@@ -57,7 +57,7 @@ def drop(page: Page, url: str, path: Path) -> None:
 def recipe(page: Page, url: str, scratch: Path, runs: int) -> None:
     runs_table(runs).to_csv(scratch / "runs.csv", index=False)
     drop(page, f"{url}recipe", scratch / "runs.csv")
-    timed(f"Best recipe, {runs} runs", page, "See the best recipe", "button", ".contourlayer path")
+    timed(f"Best recipe, {runs} runs", page, "See the best recipe", "button", "text=Add these to the run sheet")
     timed(f"Profiler, {runs} runs", page, "4. Profiler", "link", ".profiler .scatterlayer .trace")
     answers = []
     for key in [PAGE_DOWN, PAGE_UP] * 10:

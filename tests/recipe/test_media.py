@@ -10,15 +10,13 @@ import pandas as pd
 import pytest
 
 import fermpilot as fp
-from fermpilot.app.recipe.form import form_of, study_of
 from fermpilot.recipe.factors import Component
 from fermpilot.recipe.files.plate_map import plate_map
 from fermpilot.recipe.files.sheet_notes import next_sheet_notes
 from fermpilot.recipe.ruled_out import RuledOut
-from fermpilot.recipe.runs.roles import column_roles, with_roles
 from fermpilot.recipe.runs.table import read_runs
 from fermpilot.recipe.sheet import first_sheet, next_rows
-from fermpilot.recipe.study_file import read_study, study_from_dict, study_text, study_to_dict
+from fermpilot.recipe.study_file import read_study, study_from_dict, study_text
 
 CASES = Path(__file__).parent / "cases"
 Y = [fp.Response("titer")]
@@ -152,13 +150,10 @@ def test_later_rounds_are_replicated_on_new_plates(fit):
     assert (set(rows.plate), rows.well.nunique()) == ({3}, 10)
 
 
-def test_the_file_the_form_and_a_change_of_role_keep_every_key(sheet):
+def test_the_file_keeps_every_key():
     held = [fp.Factor("source", categories=["a", "b"], held="b"), fp.Factor("pH", held=7)]
     study = replace(PLATES, factors=[*PLATES.factors, *held], plate=replace(PLATES.plate, outer_wells=False))
     assert study_from_dict(tomllib.loads(study_text(study)), "") == study
-    assert study_of(form_of(study_to_dict(study))) == study
-    roles = column_roles(study, sheet).set_index("column")["role"].to_dict()
-    assert with_roles(study, sheet, roles, "well") == study
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 
 import fermpilot as fp
 from fermpilot.recipe.files.source import parse_factor, study_for_runs
-from fermpilot.recipe.runs.roles import UnclearRoles, column_roles, guess_study, with_roles
+from fermpilot.recipe.runs.roles import UnclearRoles, column_roles, guess_study
 
 ITURIN = files("fermpilot.data") / "iturin"
 NOISE = np.random.default_rng(0).normal(size=(13, 4)).round(3)
@@ -252,14 +252,6 @@ def test_what_groups_the_runs_is_a_block_unless_the_user_says_otherwise(name):
 def test_a_first_column_that_the_others_explain_may_be_the_response():
     with pytest.raises(UnclearRoles, match="could be Lipase or Hefe"):
         guess_study(scattered(Lipase=abs).iloc[:, [2, 0, 1]])
-
-
-def test_a_changed_role_keeps_the_other_columns_ranges():
-    table = with_column(2, "c", [1, 2, 3] * 4 + [1])
-    factors = [fp.Factor(name, -5, 5) for name in "abc"]
-    study = fp.Study(factors, [fp.Response("made", high=20)], [fp.Limit({"a": 1, "c": 1}, high=4)])
-    roles = {"a": "factor", "b": "factor", "c": "ignore", "made": "maximise"}
-    assert with_roles(study, table, roles, "c") == fp.Study(factors[:2], study.responses)
 
 
 def amounts(count=14):

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from nicegui import events, run, ui
 
-from fermpilot.app.frame import heading, link_to
+from fermpilot.app.frame import heading
 from fermpilot.app.guard import MAX_UPLOAD_MB
 from fermpilot.app.jobs import problem_text
 from fermpilot.app.notices import telling_of_kept_files
@@ -206,13 +206,6 @@ def start_button(label: str, working: str, job: Callable[[Progress], str], main:
     with ui.element("div").classes("action"):
         button(label, start, main=main)
         status = Status()
-
-
-def saved_work(title: str, area: str, names: Iterable[str]) -> None:
-    if names := list(names):
-        with panel(title), ui.element("div").classes("stack"):
-            for name in names:
-                ui.link(name, link_to(area, name))
 
 
 def show_sections(sections: Iterable[Section]) -> None:

@@ -27,7 +27,7 @@ from fermpilot.tables.columns import category_name, excluded_rows, find_column, 
 def first_sheet(study: Study, runs: int | None = None, **options: Any) -> pd.DataFrame:
     """`study.design`, numbered, with the volumes to pipette and an empty column for each response."""
     plan = study.design(runs, **options)
-    sheet = _rows(study, plan, 1, list(range(1, len(plan) + 1)), {})
+    sheet = bench_rows(study, plan, 1, list(range(1, len(plan) + 1)), {})
     for response in study.measured:
         sheet.insert(len(sheet.columns) - 1, response.name, np.nan)
     return sheet
@@ -94,17 +94,17 @@ def _next_round(fit: Fit, plan: pd.DataFrame) -> pd.DataFrame:
 def _added_rows(study: StudySpec, table: pd.DataFrame, plan: pd.DataFrame, dropped: Mapping[str, Any]) -> pd.DataFrame:
     """Numbering goes on from the user's, and settings that the study doesn't name are carried down."""
     is_numbered = role_column(table, "run") not in (None, *(find_column(table, each.name) for each in study.responses))
-    names = _continued(role_words(table, "run"), len(plan)) if is_numbered else None
+    names = continued_labels(role_words(table, "run"), len(plan)) if is_numbered else None
     rounds = role_words(table, "round") if role_column(table, "round") else ["1"]
     if "well" in plan and (column := find_column(table, "plate")):
-        plates = _continued([category_name(cell) for cell in table[column].dropna()], plan["plate"].max())
+        plates = continued_labels([category_name(cell) for cell in table[column].dropna()], plan["plate"].max())
         plan = plan.assign(plate=[plates[number - 1] for number in plan["plate"]])
-    return _rows(
-        study, plan, _continued(rounds, 1, "round ")[0], names, constant_settings(study, table) | dict(dropped)
+    return bench_rows(
+        study, plan, continued_labels(rounds, 1, "round ")[0], names, constant_settings(study, table) | dict(dropped)
     )
 
 
-def _rows(
+def bench_rows(
     study: StudySpec, plan: pd.DataFrame, round_name: int | str, names: list[int | str] | None, others: dict[str, Any]
 ) -> pd.DataFrame:
     """A plan as it goes to the bench, with all that is in each run, its volumes and its cost."""
@@ -119,7 +119,7 @@ def _rows(
     return rows.assign(note=_notes(plan))
 
 
-def _continued(labels: list[str], count: int, prefix: str = "") -> list[int | str]:
+def continued_labels(labels: list[str], count: int, prefix: str = "") -> list[int | str]:
     """11, 12 after 10, and F08, F09 after F07. Labels with no number are counted."""
     used = [label for label in dict.fromkeys(labels) if label]
     last = max(map(label_number, used), default=0) or len(used)

@@ -1,16 +1,18 @@
 """The Recipe pages."""
 
+from importlib.resources import files
 from pathlib import Path
 
 from nicegui import ui
 
-from fermpilot.app.frame import frame, link_to, tabs
+from fermpilot.app.folders import folder_page, saved_folders
+from fermpilot.app.frame import frame, link_to
 from fermpilot.app.recipe.folder import StudyFolder
 from fermpilot.app.recipe.profiler import profiler_tab
 from fermpilot.app.recipe.results import results_tab
 from fermpilot.app.recipe.runs import runs_tab
 from fermpilot.app.recipe.study import study_tab
-from fermpilot.app.widgets import Status, choice, drop_zone, field, saved_work, start_button
+from fermpilot.app.widgets import choice, drop_zone, field, start_button
 from fermpilot.app.workspace import Workspace
 from fermpilot.data import ITURIN
 from fermpilot.parallel import Progress
@@ -27,16 +29,17 @@ def page(workspace: Workspace, name: str, tab: str) -> None:
     if not name:
         _start(workspace)
         return
-    with frame("recipe", name), Status().catching():
-        folder = StudyFolder(workspace.open("recipe", name))
-        tab = tab if tab in _TABS else "runs" if folder.runs.exists() else "study"
-        tabs("recipe", name, {key: title for key, (title, _) in _TABS.items()}, tab)
-        _TABS[tab][1](folder)
+    has_runs = name in workspace.names("recipe") and StudyFolder(workspace.open("recipe", name)).runs.exists()
+    ui.add_css((files(__package__) / "style.css").read_text(encoding="utf-8"))
+    # A box is saved when it is left, and a reload must count as leaving it.
+    ui.add_body_html('<script>addEventListener("beforeunload", () => document.activeElement.blur())</script>')
+    titles, tab = {key: title for key, (title, _) in _TABS.items()}, tab or ("runs" if has_runs else "study")
+    folder_page(workspace, "recipe", name, titles, tab, lambda path, tab: _TABS[tab][1](StudyFolder(path)))
 
 
 def _start(workspace: Workspace) -> None:
     def from_file(file_name: str, content: bytes, name: str, tab: str) -> str:
-        created = workspace.create("recipe", name, lambda path: StudyFolder(path).take_runs(file_name, content))
+        created = workspace.create("recipe", name, lambda path: StudyFolder(path).start_from(file_name, content))
         return link_to("recipe", created, tab)
 
     def example(_: Progress) -> str:
@@ -59,4 +62,4 @@ def _start(workspace: Workspace) -> None:
             with choice("edit_note", "I'm just starting", "Enter the factors, and get a sheet of first runs."):
                 new_name = field(ui.input("Name of the study")).style("width: 100%")
                 start_button("Enter factors", "Starting", blank)
-        saved_work("Your studies", "recipe", workspace.names("recipe"))
+        saved_folders("Your studies", workspace, "recipe")

@@ -9,6 +9,8 @@ _SIDES = {">": "above", "<": "below"}
 
 
 def shown(value: Any) -> str:
+    if value is None:
+        return ""
     if isinstance(value, list):
         return ", ".join(map(shown, value))
     if isinstance(value, dict):
@@ -19,6 +21,14 @@ def shown(value: Any) -> str:
 
 def names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def terms(text: str) -> str | list[str]:
+    return text if text == "auto" else names(text)
+
+
+def bound(text: str) -> float | str:
+    return float(text) if text in ("inf", "-inf") else number_or_text(text)
 
 
 def numbers(text: str) -> list[float | str]:

@@ -1,128 +1,131 @@
-"""The third tab: the best recipe, the advice, the next round and the rest of the report."""
+"""The third tab: the best recipe, the next round, the rest of the report, and the files for a paper."""
 
-import shutil
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from nicegui import ui
 
+from fermpilot._wording import counted
+from fermpilot.app.form import Form
 from fermpilot.app.frame import link_to
+from fermpilot.app.recipe.downloads import download_table, zipped
 from fermpilot.app.recipe.folder import StudyFolder
+from fermpilot.app.recipe.planning import next_round_form
+from fermpilot.app.result import Result
 from fermpilot.app.widgets import (
     Status,
     button,
     download,
+    draw_when_unfolded,
     empty_state,
-    field,
     line,
     panel,
-    show_blocks,
     show_sections,
     watch,
 )
+from fermpilot.app.workspace import read_json
 from fermpilot.errors import InputError
 from fermpilot.parallel import Progress
-from fermpilot.recipe.fitting.surface import MODELS
-from fermpilot.recipe.outcome import Outcome, analyse
-from fermpilot.recipe.runs.table import read_recipes
-from fermpilot.recipe.study_file import write_study
-from fermpilot.report.page import Report, Section
-from fermpilot.report.recipe.page import next_section, outcome_report
-from fermpilot.tables.columns import require_column
+from fermpilot.recipe.answer import answer
+from fermpilot.recipe.files.schedules import schedule_table
+from fermpilot.recipe.files.upkeep import read_sheet, waiting_rows
+from fermpilot.recipe.fit import Fit
+from fermpilot.recipe.outcome import analyse
+from fermpilot.report.page import Report
+from fermpilot.report.recipe.page import outcome_report
+from fermpilot.tables.units import join_unit
+
+_MODELS = {
+    "auto": "Default: an average of many",
+    "quadratic": "Quadratic",
+    "network": "Neural network",
+    "lssvm": "LS-SVM",
+}
+_BEFORE_PLANNING = ("Profiles", "Effects")
 
 
-def needs_runs(folder: StudyFolder) -> bool:
-    """Show what comes first, if there is nothing to fit yet."""
-    runs = link_to("recipe", folder.name, "runs")
+def fitted_tab(
+    folder: StudyFolder, key: str, work: Callable[[Progress], Any], draw: Callable[[Any], object], *options: str
+) -> None:
+    """The choice of model and a result that follows the runs, or else the way to the first results."""
+    if missing := first_steps(folder):
+        empty_state(*missing, link_to("recipe", folder.name, "runs"))
+        watch([folder.runs], ui.navigate.reload)
+        return
+    form = Form(folder.options)
+    with line().classes("model"):
+        model = form.select("model", "Model", _MODELS, "auto", "wide")
+        reduce = form.bind("reduce", ui.checkbox(value=False, text="Drop the terms with p above 0.10"), "Drop terms")
+        reduce.bind_visibility_from(model, "value", lambda name: name == "quadratic" or reduce.value)
+        if "compare" in options:
+            form.bind("compare", ui.checkbox("Compare all four models"), "Compare")
+    Result(folder.path / key, "Fitting", partial(folder.inputs, *options), work, draw, automatic=True)
+
+
+def first_steps(folder: StudyFolder) -> tuple[str, str] | None:
+    """What is missing before a fit, and what to do about it."""
     if not folder.runs.exists():
-        empty_state("There are no runs yet.", "Plan the first round", runs)
-        return True
+        return "There are no runs yet.", "Plan the first round"
     with suppress(InputError):
-        study = folder.read_study()
-        table = read_recipes(study, folder.runs)
-        if table[require_column(table, study.measured[0].name)].isna().all():
-            empty_state("The runs are planned, and no result is in yet.", "Enter results", runs)
-            return True
-    return False
+        if waiting_rows(folder.read_study(), read_sheet(folder.runs)).all():
+            return "The runs are planned, and no result is in yet.", "Enter results"
+    return None
 
 
 def results_tab(folder: StudyFolder) -> None:
-    if not needs_runs(folder):
-        _Results(folder)
+    fitted_tab(folder, "best recipe", partial(_report, folder), partial(_draw, folder), "compare")
 
 
-class _Results:
-    def __init__(self, folder: StudyFolder) -> None:
-        self._folder = folder
-        self._choices: dict[str, Any] = {"model": "auto", "compare": False, "plan": "new", "runs": 4, "replicates": 3}
-        self._status = Status()
-        self._body = ui.element("div")
-        watch([folder.runs, folder.study, folder.draft], self._refresh, at_once=True)
+def _report(folder: StudyFolder, progress: Progress) -> tuple[Fit, Report]:
+    fit, compare = folder.fit(), read_json(folder.options).get("compare", False)
+    return fit, outcome_report(analyse(fit, 0, compare=compare, progress=progress))
 
-    def _analyse(self, progress: Progress) -> tuple[object, Outcome, Report]:
-        choices, version = self._choices, self._folder.version()
-        fit, focus = self._folder.fit(choices["model"]), choices["plan"] == "focus"
-        confirm = choices["replicates"] if choices["plan"] == "confirm" else 0
-        outcome = analyse(fit, choices["runs"], confirm, choices["compare"], progress, focus)
-        return version, outcome, outcome_report(outcome)
 
-    async def _refresh(self, status: Status | None = None) -> None:
-        if status is None:
-            # An answer for runs that have since changed must not stay on show.
-            self._body.clear()
-        if (result := await (status or self._status).work("Fitting", self._analyse)) is None:
-            return
-        version, outcome, report = result
-        planned = next_section(outcome)
-        answer, *rest = (section for section in report.sections if section.title != planned.title)
-        with self._body.clear():
-            show_sections([answer])
-            self._next_round(outcome, planned, version)
-            show_sections(rest)
-            self._model_choice(report)
+def _draw(folder: StudyFolder, made: tuple[Fit, Report]) -> None:
+    fit, report = made
+    first, *rest = report.sections
+    show_sections([first, *(replace(each, folded=False) for each in rest if each.title in _BEFORE_PLANNING)])
+    plan = partial(next_round_form, folder)
+    if waiting := len(fit.runs.planned):
+        draw_when_unfolded("Next round", f"The sheet still has {counted(waiting, 'run')} without a result.", plan)
+    elif answer(fit).is_confirmed:
+        draw_when_unfolded("Next round", "None is needed: the recipe is confirmed.", plan)
+    else:
+        with panel("Next round"):
+            plan()
+    show_sections(each for each in rest if each.title not in _BEFORE_PLANNING)
+    _take_away(folder, fit, report)
 
-    def _next_round(self, outcome: Outcome, planned: Section, version: object) -> None:
-        def add() -> None:
-            with status.catching():
-                self._folder.add_round(outcome.fit.study, outcome.new_rows, version)
-                if outcome.next_study is not None:
-                    write_study(outcome.next_study, self._folder.study)
-                ui.navigate.to(link_to("recipe", self._folder.name, "runs"))
 
-        with panel(planned.title):
-            show_blocks(planned.blocks)
-            with line():
-                button("Add these to the run sheet", add, main=True).set_enabled(len(outcome.new_rows) > 0)
-                kinds = {"new": "New recipes", "focus": "Focus on what matters", "confirm": "Confirm the best"}
-                kind = field(ui.select(kinds, label="Or plan instead"), "broad").bind_value(self._choices, "plan")
-                recipes = field(ui.number("Recipes", min=1), "narrow").bind_value(self._choices, "runs")
-                recipes.bind_visibility_from(kind, "value", lambda plan: plan != "confirm")
-                flasks = field(ui.number("Flasks each", min=1), "narrow").bind_value(self._choices, "replicates")
-                flasks.bind_visibility_from(kind, "value", value="confirm")
-                button("Plan again", lambda: self._refresh(status))
-            status = Status()
+def _take_away(folder: StudyFolder, fit: Fit, report: Report) -> None:
+    def save_report() -> None:
+        with status.catching():
+            download(report.write(folder.path / "report.html"), f"{folder.name}-report.html")
 
-    def _model_choice(self, report: Report) -> None:
-        def save() -> None:
-            with status.catching():
-                download(report.write(self._folder.path / "report.html"))
+    def export(progress: Progress) -> bytes:
+        from fermpilot.report.export import export_report
 
-        def zipped(_: Progress) -> Path:
-            from fermpilot.report.export import export_report
+        with TemporaryDirectory() as scratch:
+            return zipped(export_report(_report(folder, progress)[1], Path(scratch, "paper")))
 
-            folder = export_report(report, self._folder.path / "paper")
-            return Path(shutil.make_archive(str(folder), "zip", folder))
+    def with_unit(name: str) -> str:
+        return join_unit(name, {each.name: each.unit for each in fit.study.profiles}.get(name))
 
-        async def export() -> None:
-            if (archive := await status.work("Drawing the figures", zipped)) is not None:
-                download(archive)
+    def offer(archive: bytes) -> None:
+        name = f"{folder.name}-paper.zip"
+        button(f"Download {name}", partial(ui.download.content, archive, name), "download", main=True)
 
-        with panel("Report and other models", "“auto” averages over many models, and is the one to trust by default."):
-            with line():
-                button("Download the report", save, "download")
-                button("Tables and figures", export, "download")
-                field(ui.select(list(MODELS), label="Model")).bind_value(self._choices, "model")
-                ui.checkbox("Compare all four").bind_value(self._choices, "compare")
-                button("Fit again", lambda: self._refresh(status))
-            status = Status()
+    with panel("Take it away", "For a paper: the tables as a workbook, the figures as SVG, captions and methods."):
+        with line():
+            button("Download the report", save_report, "download")
+            button("Make the tables and figures", lambda: paper.start(), "auto_graph")
+            if fit.study.profiles:
+                best = schedule_table(fit.study, answer(fit).recipe.iloc[0]).rename(columns=with_unit)
+                button("Best schedule", partial(download_table, best, f"{folder.name}-best.csv"), "download")
+        status = Status()
+        paper = Result(folder.path / "paper", "Drawing the figures", partial(folder.inputs, "compare"), export, offer)

@@ -3,98 +3,156 @@
 from contextlib import suppress
 from functools import partial
 
+import pandas as pd
 from nicegui import ui
 
+from fermpilot._wording import counted
+from fermpilot.app.cells import Kind
+from fermpilot.app.changes import change, last_change
 from fermpilot.app.frame import link_to
 from fermpilot.app.grid import FileGrid
+from fermpilot.app.jobs import changed, recorded
+from fermpilot.app.recipe.downloads import download_schedules, download_table
 from fermpilot.app.recipe.folder import StudyFolder
-from fermpilot.app.widgets import Status, button, drop_zone, empty_state, field, line, panel, show_blocks
+from fermpilot.app.recipe.planning import first_round_form
+from fermpilot.app.result import OldMark
+from fermpilot.app.widgets import ask, button, drop_zone, empty_state, follow, line, panel, show_blocks, watch
 from fermpilot.errors import InputError
-from fermpilot.recipe.designs.basis import TERMS
-from fermpilot.recipe.designs.first_round import KINDS, OPTIMAL
-from fermpilot.recipe.designs.power import detectable_effects, power_notes
 from fermpilot.recipe.files.plate_map import plate_map
-from fermpilot.recipe.runs.replicates import require_results
+from fermpilot.recipe.files.upkeep import check_sheet, lost_results, new_run, open_round, read_sheet, waiting_rows
+from fermpilot.recipe.runs.replicates import result_columns
 from fermpilot.recipe.runs.table import read_recipes
-from fermpilot.recipe.sheet import first_sheet
-from fermpilot.recipe.study import Study
-from fermpilot.report.page import Block, Notes, Table
-from fermpilot.tables.editing import add_row, number_or_text, typed_cells
-from fermpilot.tables.writer import table_bytes
+from fermpilot.report.page import Table
+from fermpilot.tables.editing import number_or_text, typed_cells
+
+_HINT = (
+    "Type or paste; each cell is saved at once. Leave a lost flask blank, write <LOD for below detection, "
+    "and put x under exclude to leave a run out."
+)
 
 
 def runs_tab(folder: StudyFolder) -> None:
-    if folder.runs.exists():
-        _sheet(folder)
-        return
+    if has_runs := folder.runs.exists():
+        _Sheet(folder)
+    else:
+        follow([folder.study, folder.draft], partial(_first_round, folder))
+    watch([folder.runs], lambda: ui.navigate.reload() if folder.runs.exists() != has_runs else None)
+
+
+def _first_round(folder: StudyFolder) -> None:
     try:
-        _plan(folder, folder.read_study())
+        folder.read_study()
     except InputError as error:
         empty_state(str(error), "Go to the factors", link_to("recipe", folder.name, "study"))
-
-
-def _plan(folder: StudyFolder, study: Study) -> None:
-    async def plan() -> None:
-        count, options = runs.value, {"kind": kind.value, "replicates": replicates.value, "blocks": blocks.value}
-        options["terms"] = terms.value if kind.value in OPTIMAL else None
-        if await status.work("Planning", lambda _: folder.start_runs(study, first_sheet(study, count, **options))):
-            ui.navigate.reload()
-
-    with panel("Plan the first round", "Leave the number of flasks empty to get the usual number for this design."):
-        with line():
-            runs = field(ui.number("Flasks", min=1))
-            kind = field(ui.select(list(KINDS), label="Design", value="uniform"), "broad")
-            terms = field(ui.select(list(TERMS), label="Terms", value="quadratic"))
-            terms.bind_visibility_from(kind, "value", OPTIMAL.__contains__)
-            replicates = field(ui.number("Flasks per recipe", value=study.replicates, min=1))
-            blocks = field(ui.number("Blocks", value=1, min=1), "narrow")
-            button("Make the run sheet", plan, main=True)
-        status = Status()
+        return
+    with panel("Plan the first round"):
+        first_round_form(folder)
     with panel("Or start from runs that you have"):
-        _replace(folder, "Drop a spreadsheet, or click")
+        _drop_zone(folder, "Drop a spreadsheet, or click")
 
 
-def _sheet(folder: StudyFolder) -> None:
-    def add_run() -> None:
-        with grid.status.catching():
-            cells = typed_cells(folder.runs)
-            add_row(folder.runs, {cells.columns[0]: len(cells) + 1})
-            grid.reload()
-
-    def save_as(suffix: str) -> None:
-        with grid.status.catching():
-            content = table_bytes(typed_cells(folder.runs).map(number_or_text), suffix)
-            ui.download.content(content, f"{folder.name}{suffix}")
-
-    hint = (
-        "Click a cell to type; it is saved at once. Leave a lost flask blank, write <LOD for below detection, "
-        "and put x under exclude to leave a run out."
-    )
-    with panel("Runs", hint):
-        grid = FileGrid(folder.runs, lambda: read_recipes(folder.read_study(), folder.runs))
-        with line():
+class _Sheet:
+    def __init__(self, folder: StudyFolder) -> None:
+        self._folder = folder
+        self._keep_in_step()
+        self._mark = OldMark("The plan", self._plan_again)
+        with panel("Runs", _HINT):
+            self._grid = FileGrid(folder.runs, self._check, self._kinds, self._new_run, "run", self._keep_in_step)
+        with self._grid.buttons:
+            ui.space()
+            button("Excel sheet", partial(self._download, ".xlsx"), "download")
+            button("CSV", partial(self._download, ".csv"), "download")
             button("See the best recipe", lambda: ui.navigate.to(link_to("recipe", folder.name, "results")), main=True)
-            button("Add a run", add_run, "add")
-            button("Excel sheet", partial(save_as, ".xlsx"), "download")
-            button("CSV", partial(save_as, ".csv"), "download")
-    with suppress(InputError):
-        _bench(folder)
-    with panel("Filled it in elsewhere?", "The file replaces this table, and a copy of this one is kept."):
-        _replace(folder, "Drop the filled-in sheet, or click")
+        follow(folder.files, self._bench)
+        watch([folder.study, folder.draft], self._follow_study)
+        with panel(
+            "Filled it in elsewhere?", "The file replaces this table. You are asked first if a result would go."
+        ):
+            _drop_zone(folder, "Drop the filled-in sheet, or click")
+
+    def _check(self) -> None:
+        check_sheet(self._folder.read_study(), self._folder.runs)
+
+    def _follow_study(self) -> None:
+        self._keep_in_step()
+        self._grid.reload()
+
+    def _keep_in_step(self) -> None:
+        """What follows from a change is undone with it. The grid tells of any fault."""
+        path = self._folder.path
+        with suppress(InputError), change(path, last_change(path) or "update the run sheet", typing=True):
+            self._folder.keep_in_step()
+
+    def _kinds(self) -> dict[str, Kind]:
+        study, sheet = self._folder.read_study(), read_sheet(self._folder.runs)
+        kinds: dict[str, Kind] = {each.name: each.categories or float for each in study.space.factors}
+        kinds |= {each.name: float for each in study.measured} | dict.fromkeys(("plate", "well"), str)
+        return {column: kind for name, kind in kinds.items() for column in result_columns(sheet, name)}
+
+    def _new_run(self, cells: pd.DataFrame) -> dict[str, object]:
+        return new_run(self._folder.read_study(), cells)
+
+    def _outdated(self) -> list[str]:
+        """What has changed since the last round was planned, unless its results are coming in."""
+        names = changed(recorded(self._folder.runs), self._folder.plan_inputs())
+        return names if names and open_round(self._folder.read_study(), read_sheet(self._folder.runs)).any() else []
+
+    async def _download(self, suffix: str) -> None:
+        with self._grid.status.catching():
+            is_old = bool(self._outdated())
+            if not is_old or await ask("This plan was made for an earlier version of the study.", "Download it anyway"):
+                name = f"{self._folder.name}{'-old-plan' if is_old else ''}{suffix}"
+                download_table(typed_cells(self._folder.runs).map(number_or_text), name)
+
+    async def _plan_again(self) -> None:
+        folder = self._folder
+        with self._grid.status.catching():
+            runs = counted(open_round(folder.read_study(), read_sheet(folder.runs)).sum(), "run")
+            if await ask(f"Take the last round's {runs} off the sheet, and plan it anew?", "Plan it anew"):
+                with change(folder.path, "take off the planned round"):
+                    folder.discard_open_round()
+                ui.navigate.to(link_to("recipe", folder.name, "results" if folder.runs.exists() else "runs"))
+
+    def _bench(self) -> None:
+        with suppress(InputError):  # the grid tells of it
+            self._mark.show(self._outdated())
+            study, sheet = self._folder.read_study(), read_sheet(self._folder.runs)
+            if not (waiting := waiting_rows(study, sheet)).any():
+                return
+            plates = sheet.get("plate", pd.Series(index=sheet.index))
+            wells = plate_map(study, sheet[plates.isin(plates[waiting])])
+            is_open = open_round(study, sheet).any()
+            if wells is None and not study.profiles and not is_open:
+                return
+            with panel("At the bench", f"{counted(waiting.sum(), 'run')} to make or to measure."):
+                show_blocks([] if wells is None else [Table(wells, "The run in each well")])
+                with line():
+                    if wells is not None:
+                        button(
+                            "Plate map", partial(download_table, wells, f"{self._folder.name}-plates.xlsx"), "download"
+                        )
+                    if study.profiles:
+                        button("Schedules", partial(self._download_schedules, sheet[waiting]), "download")
+                    if is_open:
+                        button("Plan this round anew", self._plan_again, "replay")
+
+    def _download_schedules(self, rows: pd.DataFrame) -> None:
+        with self._grid.status.catching():
+            study = self._folder.read_study()
+            download_schedules(self._folder, study, read_recipes(study, rows))
 
 
-def _bench(folder: StudyFolder) -> None:
-    """The plate maps, and until the first result is in, what the plan can detect."""
-    study = folder.read_study()
-    table, blocks = read_recipes(study, folder.runs), list[Block]()
-    if table[require_results(table, study.measured[0].name)].isna().all(axis=None):
-        blocks.append(Notes(power_notes(study, detectable_effects(study, table))))
-    if (wells := plate_map(study, table)) is not None:
-        blocks.append(Table(wells, "The run in each well"))
-    if blocks:
-        with panel("At the bench"):
-            show_blocks(blocks)
+def _drop_zone(folder: StudyFolder, label: str) -> None:
+    async def take(table: pd.DataFrame) -> None:
+        try:
+            study = folder.read_study()
+            lost = lost_results(study, read_recipes(study, folder.runs), table) if folder.runs.exists() else 0
+            question = f"This file lacks or changes {counted(lost, 'result')} of the present table." if lost else ""
+        except InputError:
+            question = "The present table has a fault, so its results can't be compared with this file's."
+        if not question or await ask(question, "Replace the table"):
+            with change(folder.path, "replace the runs"):
+                folder.save_runs(table)
+                folder.keep_in_step()
 
-
-def _replace(folder: StudyFolder, label: str) -> None:
-    drop_zone(label, lambda name, content, _: folder.take_runs(name, content), lambda _: ui.navigate.reload())
+    drop_zone(label, lambda name, content, _: folder.read_upload(name, content), take)

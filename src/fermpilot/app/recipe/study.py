@@ -1,278 +1,267 @@
-"""The first tab: how the spreadsheet was read, and the factors, responses and limits."""
+"""The first tab: the factors, responses and limits."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 from nicegui import ui
 
+from fermpilot.app.changes import change
 from fermpilot.app.frame import link_to
 from fermpilot.app.recipe import cells
 from fermpilot.app.recipe.folder import StudyFolder
-from fermpilot.app.recipe.form import form_of, load_form, save_form, study_of
-from fermpilot.app.widgets import Status, button, field, line, panel, watch
+from fermpilot.app.recipe.form import Row, columns, load_entries, note_renaming, rules_following, save_entries, study_of
+from fermpilot.app.recipe.results import first_steps
+from fermpilot.app.recipe.roles import roles_panel
+from fermpilot.app.widgets import Status, button, field, folded, follow, line, panel, plot, watch
+from fermpilot.app.workspace import version
 from fermpilot.recipe.plate import SHAPES
-from fermpilot.recipe.runs.roles import CHOICES, column_roles, with_roles
-from fermpilot.recipe.study_file import study_to_dict
+from fermpilot.recipe.study_file import read_study
+from fermpilot.report.charts import axis_title, band, figure, points
 from fermpilot.tables.editing import number_or_text
-from fermpilot.tables.files import read_text
 
 _GOALS = {"max": "Maximise", "min": "Minimise", "target": "Hit a target", "within": "Keep within bounds"}
-_ROWS: dict[str, dict[str, dict[str, list]]] = {
-    "factors": {
+_VESSELS = {0: "Flasks"} | {wells: f"Plates of {wells} wells" for wells in SHAPES}
+_NEW_ROWS: dict[str, Callable[[], dict[str, Row]]] = {
+    "factors": lambda: {
         "Add a factor": {},
-        "Add a factor with categories": {"categories": []},
-        "Add a factor with listed values": {"values": []},
+        "With categories": {"categories": []},
+        "With listed values": {"values": []},
+        "A profile over time": {"knots": [{}, {}]},
     },
-    "responses": {"Add a response": {}},
-    "fixed": {"Add a fixed component": {}},
-    "limits": {"Add a limit": {}},
-    "ruled_out": {"Rule out a combination": {}},
+    "responses": lambda: {"Add a response": {}},
+    "fixed": lambda: {"Add a fixed component": {}},
+    "limits": lambda: {"Add a limit": {}},
+    "ruled_out": lambda: {"Rule out a combination": {}},
 }
+# The parts whose boxes are named after the factors.
+_BY_FACTOR = ("limits", "ruled_out", "control")
 
 
 def study_tab(folder: StudyFolder) -> None:
+    if folder.runs.exists():
+        roles_panel(folder)
     _Editor(folder)
 
 
+def _onward(folder: StudyFolder) -> tuple[str, str]:
+    missing = first_steps(folder)
+    return (missing[1], "runs") if missing else ("See the best recipe", "results")
+
+
 class _Editor:
+    """A box is saved when it is left, so that half a name never reaches the run sheet."""
+
     def __init__(self, folder: StudyFolder) -> None:
-        self._folder = folder
-        self._body = ui.element("div")
-        self._accept = watch([folder.study, folder.draft], self._reload)
+        self._folder, self._entries = folder, load_entries(folder)
+        self._is_typing = False  # A redraw would lose the box's text, so it waits until that is plainly refused.
+        self._parts: dict[str, tuple[ui.element, Callable[[], None]]] = {}
+        with panel("Factors", "What you vary. Stocks and prices are under the arrow. Leaving a box saves it."):
+            self._list("factors", self._factor)
+        with panel("Responses", "What you measure. Bounds are optional."):
+            self._list("responses", self._response)
+        with self._optional("Control", "Today's recipe, which is repeated in each round.", "control"):
+            self._part("control", lambda: self._by_factor(self._entries["control"], str, number_or_text))
+        with self._optional("Limits", "A weighted sum of factors. Equal bounds make a mixture.", "limits"):
+            self._list("limits", self._limit)
+        with self._optional("Ruled out", "What no recipe may have together: categories, values, or > 0.", "ruled_out"):
+            self._list("ruled_out", lambda row: self._by_factor(row, cells.names, cells.numeric_condition))
+        with self._optional("Fixed components", "What every run has the same amount of.", "fixed"):
+            self._list("fixed", self._fixed)
+        hint = "With a volume and each stock, the sheet says what to pipette."
+        with self._optional("Flasks or plates", hint, "plate", "flask_volume_mL", "replicates"):
+            self._part("vessel", self._vessel)
+        with line().classes("onward"):
+            label, tab = _onward(folder)
+            button(label, lambda: ui.navigate.to(link_to("recipe", folder.name, tab)), main=True)
+            self._status = Status()
+        self._accept = watch([folder.study, folder.draft], lambda: None if self._is_typing else self._reload())
         self._reload()
 
-    def _reload(self) -> None:
-        self._form, self._seen = load_form(self._folder), self._folder.version()
-        self._draw()
-        if self._folder.draft.exists():
-            with self._statuses["factors"].catching():
-                study_of(self._form)
+    @contextmanager
+    def _optional(self, title: str, hint: str, *keys: str) -> Iterator[None]:
+        with folded(title, hint) as fold:
+            yield
+        fold.props["open"] = any(map(self._entries.get, keys))
 
-    def _draw(self) -> None:
-        self._statuses: dict[str, Status] = {}
-        with self._body.clear():
-            if self._folder.runs.exists():
-                self._roles()
-            hint = "What you vary: a range of numbers, or a list of values or of categories."
-            self._part("factors", "Factors", hint, self._factor)
-            hint = (
-                "What you measure. Bounds are optional. Nothing is predicted beyond the floor and the ceiling: by "
-                "default 0, and 100 for a percentage. Type -inf or inf for none."
-            )
-            self._part("responses", "Responses", hint, self._response)
-            self._part(
-                "limits", "Limits", "Optional: a weighted sum of factors. Equal bounds make a mixture.", self._limit
-            )
-            hint = "Optional: what no recipe may have together. Give categories, values, or a range such as > 0."
-            self._part("ruled_out", "Ruled out", hint, self._ruled_out)
-            self._part("fixed", "Fixed components", "Optional: what every run has the same amount of.", self._fixed)
-            self._held_and_prices()
-            self._extras()
-            with line().style("margin-top: 20px"):
-                tab = "results" if self._folder.runs.exists() else "runs"
-                label = "See the best recipe" if tab == "results" else "Plan the first round"
-                button(label, lambda: ui.navigate.to(link_to("recipe", self._folder.name, tab)), main=True)
-                ui.label("Everything is saved as you type.").classes("hint")
+    def _part(self, part: str, draw: Callable[[], None]) -> None:
+        self._parts[part] = ui.element("div").classes(f"entries {part}-entries"), draw
 
-    def _save(self, status: Status) -> None:
-        for other in self._statuses.values():
-            other.clear()
-        if self._folder.version() != self._seen and load_form(self._folder) != self._form:
-            self._reload()
-            self._statuses["factors"].show("This study was changed elsewhere, and is shown as it is now.")
-            return
-        with status.catching():
-            save_form(self._folder, self._form)
-        self._seen = self._folder.version()
-        self._accept()
-
-    def _change_rows(self, part: str, change: Callable[[], object]) -> None:
-        change()
-        self._draw()
-        self._save(self._statuses[part])
-
-    def _roles(self) -> None:
-        with panel("How the spreadsheet was read", "Correct any column's role here."):
-            if self._folder.doubts.exists():
-                Status().show(read_text(self._folder.doubts))
-                with line():
-                    button("The roles below are right", self._confirm_roles, main=True)
-            rows = ui.element("div")
-            self._statuses["roles"] = status = Status()
-            with status.catching(), rows:
-                table = column_roles(study_of(self._form), self._folder.runs)
-                roles = dict(zip(table["column"], table["role"], strict=True))
-                for column, role, detail in table.itertuples(index=False):
-                    with line():
-                        options = list(CHOICES) if role in CHOICES else [role]
-                        ui.label(column).classes("column-name")
-                        select = field(ui.select(options, value=role)).set_enabled(role in CHOICES)
-                        select.props["aria-label"] = column
-                        select.on_value_change(lambda event, name=column: self._set_role(roles, name, event.value))
-                        ui.label(detail).classes("hint")
-
-    def _confirm_roles(self) -> None:
-        self._folder.doubts.unlink(missing_ok=True)
-        self._reload()
-
-    def _set_role(self, roles: dict[str, str], column: str, role: str) -> None:
-        roles[column] = role
-        with self._statuses["roles"].catching():
-            self._form = form_of(study_to_dict(with_roles(study_of(self._form), self._folder.runs, roles, column)))
-            self._save(self._statuses["roles"])
-            self._reload()
-
-    def _part(self, part: str, title: str, hint: str, draw_row: Callable[[dict[str, Any]], None]) -> None:
-        rows = self._form[part]
-        with panel(title, hint):
-            # To Quasar, the class "fixed" means a position.
-            with ui.element("div").classes("components" if part == "fixed" else part):
-                for index, row in enumerate(rows):
+    def _list(self, part: str, draw_row: Callable[[Row], None]) -> None:
+        def draw() -> None:
+            for index, row in enumerate(rows := self._entries[part]):
+                with ui.element("div").classes("entry"):
                     with line():
                         draw_row(row)
-                        remove = ui.button(icon="close").props('flat round dense color=grey-7 aria-label="Remove"')
-                        remove.on_click(partial(self._change_rows, part, partial(rows.pop, index)))
-            self._statuses[part] = Status()
-            with line():
-                for label, empty in _ROWS[part].items():
-                    button(label, partial(self._change_rows, part, partial(rows.append, dict(empty))), "add")
+                    self._remover("Remove", part, partial(rows.pop, index), f"remove {row.get('name') or 'a row'}")
 
-    def _input(
-        self, part: str, row: dict[str, Any], key: str, label: str, parse: Callable[[str], Any] = str, width: str = ""
-    ) -> None:
-        box = field(ui.input(label, value=cells.shown(row.get(key, ""))), width or ("" if key == "name" else "narrow"))
-        box.props("debounce=300")
-        box.on_value_change(lambda event: self._set(part, row, key, parse(event.value)))
+        def add(label: str) -> None:
+            self._edit("add a row", lambda: self._entries[part].append(_NEW_ROWS[part]()[label]), part)
 
-    def _set(self, part: str, row: dict[str, Any], key: str, value: Any) -> None:
-        row[key] = value
-        self._save(self._statuses[part])
+        self._part(part, draw)
+        with line():
+            for label in _NEW_ROWS[part]():
+                button(label, partial(add, label), "add")
 
-    def _factor(self, row: dict[str, Any]) -> None:
-        enter = partial(self._input, "factors", row)
-        enter("name", "Name")
-        if "knots" in row:
-            ui.label(f"A profile with {len(row['knots'])} knots, which study.toml sets.").classes("hint")
-            return
-        if "categories" in row:
-            enter("categories", "Categories, with commas", cells.names, "broad")
-        else:
-            enter("unit", "Unit")
-            if "values" in row:
-                enter("values", "Values, as 1, 2.5, 10", cells.numbers, "broad")
-            for key in ("stock",) if "values" in row else ("low", "high", "step", "stock"):
-                enter(key, key.title(), number_or_text)
-        switches = ({} if "categories" in row else {"log": "Log scale"}) | {"shared": "One per round"}
-        for key, label in switches.items():
-            tick = ui.checkbox(label, value=row.get(key, False)).props("dense")
-            tick.on_value_change(lambda event, key=key: self._set("factors", row, key, event.value))
+    def _remover(self, label: str, part: str, remove: Callable[[], object], what: str) -> None:
+        cross = ui.button(icon="close", on_click=lambda: self._edit(what, remove, part))
+        cross.props(f'flat round dense color=grey-7 aria-label="{label}"')
 
-    def _response(self, row: dict[str, Any]) -> None:
-        enter = partial(self._input, "responses", row)
-        enter("name", "Name")
-        enter("unit", "Unit")
-        goal = field(ui.select(_GOALS, label="Goal", value=row.get("goal", "max")), "broad")
-        goal.on_value_change(lambda event: self._set("responses", row, "goal", event.value))
-        for key, label in (("target", "Target"), ("low", "At least"), ("high", "At most")):
-            enter(key, label, number_or_text)
-        for key in ("floor", "ceiling"):
-            enter(key, key.title(), lambda text: float(text) if text in ("inf", "-inf") else number_or_text(text))
-
-    def _limit(self, row: dict[str, Any]) -> None:
-        weights = row.setdefault("weights", {})
-        numeric = [
-            each["name"]
-            for each in self._form["factors"]
-            if each.get("name") and {"low", "values", "held"} & set(each) and "categories" not in each
-        ]
-        for name in dict.fromkeys([*numeric, *weights]):
-            self._input("limits", weights, name, f"× {name}", number_or_text)
-        self._input("limits", row, "low", "At least", number_or_text)
-        self._input("limits", row, "high", "At most", number_or_text)
-
-    def _ruled_out(self, row: dict[str, Any]) -> None:
-        named = self._named_factors()
-        for name in dict.fromkeys([*named, *row]):
-            parse = cells.names if "categories" in named.get(name, ()) else cells.numeric_condition
-            self._input("ruled_out", row, name, name, parse)
-
-    def _fixed(self, row: dict[str, Any]) -> None:
-        enter = partial(self._input, "fixed", row)
-        enter("name", "Name")
-        enter("unit", "Unit")
-        for key in ("amount", "stock", "price"):
-            enter(key, key.title(), number_or_text)
-
-    def _held_and_prices(self) -> None:
-        def draw() -> None:
+    def _draw(self, *parts: str) -> None:
+        for rows, draw in (self._parts[part] for part in parts):
             with rows.clear():
-                for row in self._named_factors().values():
-                    with line():
-                        ui.label(row["name"]).classes("column-name")
-                        self._input("held", row, "held", "Held at", str if "categories" in row else number_or_text)
-                        self._input("held", row, "price", "Price, or urea: 1, peptone: 3", cells.price, "broad")
+                draw()
 
-        hint = (
-            "Optional. A held factor has that value in every new run, and earlier runs still count. With a price for "
-            "one unit of each ingredient, a response named cost is computed."
-        )
-        with panel("Held factors and prices", hint):
-            rows = ui.element("div")
-            self._statuses["held"] = Status()
-        if any(row.keys() & {"held", "price"} for row in self._form["factors"]):
-            draw()
-        else:
-            with rows, line():
-                button("Hold a factor, or give prices", draw, "add")
+    def _reload(self) -> None:
+        self._seen = version(self._folder.study, self._folder.draft)
+        with self._status.catching():
+            self._entries = load_entries(self._folder)
+            self._draw(*self._parts)
+            if self._folder.draft.exists():
+                study_of(self._entries)
 
-    def _named_factors(self) -> dict[str, dict[str, Any]]:
-        return {each["name"]: each for each in self._form["factors"] if each.get("name") and "knots" not in each}
+    def _edit(self, what: str, edit: Callable[[], object], *redrawn: str) -> None:
+        self._is_typing = False
+        if version(self._folder.study, self._folder.draft) != self._seen:
+            self._reload()
+            self._status.show("That was not saved, because the study was changed elsewhere. It is shown as it is now.")
+            return
+        before = columns(self._entries)
+        with self._status.catching(), change(self._folder.path, what):
+            with rules_following(self._entries):
+                edit()
+            save_entries(self._folder, self._entries)
+        self._seen = version(self._folder.study, self._folder.draft)
+        self._accept()
+        self._draw(*redrawn, *(_BY_FACTOR if columns(self._entries) != before else ()))
+
+    def _set(self, row: Row, key: str, label: str, value: Any, *redrawn: str) -> None:
+        def edit() -> None:
+            if key == "name":
+                note_renaming(self._entries, row.get(key, ""), value)
+            row[key] = value
+
+        self._edit(f"change “{label}”", edit, *redrawn)
+
+    def _box(
+        self, row: Row, key: str, label: str, parse: Callable[[str], Any] = number_or_text, width: str = "narrow"
+    ) -> ui.input:
+        def typed() -> None:
+            self._is_typing = box.value != cells.shown(row.get(key))
+
+        box: ui.input = field(ui.input(label, value=cells.shown(row.get(key)), on_change=typed), width)
+        return box.on("change", lambda: self._set(row, key, label, parse(box.value.strip())), [])
+
+    def _tick(self, row: Row, key: str, label: str, default: bool = False) -> None:
+        tick = ui.checkbox(label, value=row.get(key, default)).props("dense")
+        tick.on_value_change(lambda: self._set(row, key, label, tick.value))
+
+    def _named(self, row: Row) -> None:
+        self._box(row, "name", "Name", str, "medium")
+        if "categories" not in row:
+            self._box(row, "unit", "Unit", str)
+
+    @contextmanager
+    def _more(self, row: Row, *keys: str) -> Iterator[None]:
+        """Boxes that most studies leave empty."""
+        opener = ui.button(icon="expand_more").props('flat round dense aria-label="More"').tooltip("More")
+        with line().classes("more") as more:
+            yield
+        more.visible = any(row.get(key) is not False and cells.shown(row.get(key)) for key in keys)
+        opener.bind_visibility_from(more, "visible", value=False).on_click(lambda: more.set_visibility(True))
+
+    def _factor(self, row: Row) -> None:
+        self._named(row)
+        if "knots" in row:
+            self._profile(row)
+            return
+        is_numeric = "categories" not in row
+        if not is_numeric:
+            self._box(row, "categories", "Categories, with commas", cells.names, "triple")
+        elif "values" in row:
+            self._box(row, "values", "Values, as 1, 2.5, 10", cells.numbers, "double")
+        for key in ("low", "high", "step") if is_numeric and "values" not in row else ():
+            self._box(row, key, key.title())
+        self._box(row, "held", "Held at", number_or_text if is_numeric else str).tooltip("Its value in every new run")
+        with self._more(row, "stock", "price", "log", "shared"):
+            self._box(row, "price", "Price of one unit", cells.price, "double").tooltip("2, or urea: 1, peptone: 3")
+            if is_numeric:
+                self._box(row, "stock", "Stock").tooltip("Its concentration, in the factor's unit")
+                self._tick(row, "log", "Log scale")
+            self._tick(row, "shared", "One value per round")
+
+    def _profile(self, row: Row) -> None:
+        self._box(row, "step", "Step")
+        self._box(row, "max_total", "Total at most", width="medium").tooltip("The area under the profile")
+        self._box(row, "hours", "Hours of the total", cells.numbers, "medium").tooltip("From and to, as 0, 72")
+        self._tick(row, "rising", "Never falls")
+        with ui.element("div").classes("profile more") as profile, ui.element("div").classes("knots"):
+            for index, knot in enumerate(knots := row["knots"]):
+                with line():
+                    self._box(knot, "hour", "Hour")
+                    self._box(knot, "low", "Low")
+                    self._box(knot, "high", "High").props('placeholder="fixed"')
+                    self._remover("Remove the knot", "factors", partial(knots.pop, index), "remove a knot")
+            with line():
+                button("Add a knot", partial(self._edit, "add a knot", lambda: knots.append({}), "factors"), "add")
+        with profile:
+            follow([self._folder.study], partial(self._profile_chart, row))
+
+    def _profile_chart(self, row: Row) -> None:
+        saved = read_study(self._folder.study).profiles if self._folder.study.exists() else ()
+        for profile in (each for each in saved if each.name == row.get("name")):
+            hours, (lows, highs) = list(profile.knots), zip(*profile.knots.values(), strict=True)
+            traces = [band(hours, lows, highs, "range to search"), points(hours * 2, lows + highs, "knots")]
+            plot(figure(traces, "time (h)", axis_title(profile.name, profile.unit), height=240))
+
+    def _response(self, row: Row) -> None:
+        def choose() -> None:
+            self._edit("change a goal", lambda: row.update(goal=goal.value, target=None), "responses")
+
+        self._named(row)
+        goal = field(ui.select(_GOALS, label="Goal", value=row.get("goal", "max"), on_change=choose), "double")
+        if row.get("goal") == "target":
+            self._box(row, "target", "Target")
+        self._box(row, "low", "At least")
+        self._box(row, "high", "At most")
+        with self._more(row, "weight", "floor", "ceiling", "terms"):
+            self._box(row, "weight", "Weight")
+            for key in ("floor", "ceiling"):
+                self._box(row, key, key.title(), cells.bound).tooltip("What it can't pass by nature; ±inf for none")
+            self._box(row, "terms", "The quadratic's terms, as a, a^2, a*b", cells.terms, "triple")
+
+    def _limit(self, row: Row) -> None:
+        weights = row.setdefault("weights", {})
+        for name in (name for name, is_categorical in columns(self._entries).items() if not is_categorical):
+            self._box(weights, name, f"× {name}", width="")
+        self._box(row, "low", "At least")
+        self._box(row, "high", "At most")
+
+    def _by_factor(self, row: Row, category: Callable[[str], Any], number: Callable[[str], Any]) -> None:
+        with line():
+            for name, is_categorical in columns(self._entries).items():
+                self._box(row, name, name, category if is_categorical else number, "")
+
+    def _fixed(self, row: Row) -> None:
+        self._named(row)
+        for key in ("amount", "stock", "price"):
+            self._box(row, key, key.title())
 
     def _vessel(self) -> None:
-        def choose(wells: int) -> None:
-            self._form["plate"] = self._form.get("plate", {}) | {"wells": wells} if wells else {}
-            if wells:
-                self._form.pop("flask_volume_mL", None)
+        def choose() -> None:
+            entries.update(plate=plate | {"wells": select.value} if select.value else {}, flask_volume_mL=None)
 
-        plate, enter = self._form.get("plate", {}), partial(self._input, "extras", width="broad")
-        vessels = {0: "Flasks"} | {wells: f"Plates of {wells} wells" for wells in SHAPES}
+        entries, plate = self._entries, self._entries["plate"]
         with line():
-            select = field(ui.select(vessels, label="Runs are made in", value=plate.get("wells", 0)), "broad")
-            select.on_value_change(lambda event: self._change_rows("extras", partial(choose, event.value)))
+            select = field(ui.select(_VESSELS, label="Runs are made in", value=plate.get("wells", 0)), "double")
+            select.on_value_change(lambda: self._edit("change the vessel", choose, "vessel"))
             if plate:
-                enter(plate, "volume_uL", "Well volume (µL)", number_or_text)
-                tick = ui.checkbox("Use the outer wells", value=plate.get("outer_wells", True)).props("dense")
-                tick.on_value_change(lambda event: self._set("extras", plate, "outer_wells", event.value))
+                self._box(plate, "volume_uL", "Well volume (µL)", width="medium")
+                self._tick(plate, "outer_wells", "Use the outer wells", True)
             else:
-                enter(self._form, "flask_volume_mL", "Flask volume (mL)", number_or_text)
+                self._box(entries, "flask_volume_mL", "Flask volume (mL)", width="medium")
         with line():
-            enter(self._form, "base_medium", "Topped up with")
-            enter(self._form, "smallest_volume_uL", "Smallest volume (µL)", number_or_text)
-            enter(self._form, "replicates", "Replicates in every round", number_or_text)
-
-    def _extras(self) -> None:
-        hint = (
-            "Optional. With the flask's volume and each factor's stock concentration, the run sheet says what to "
-            "pipette. Today's recipe is repeated in each round as a control."
-        )
-        with panel("Flasks or plates, and control", hint):
-            self._vessel()
-            boxes = line()
-            self._statuses["extras"] = Status()
-
-        def draw_control() -> None:
-            control = self._form.setdefault("control", {})
-            with boxes.clear():
-                ui.label("Control:")
-                named = self._named_factors()
-                for name in dict.fromkeys([*named, *control]):
-                    self._input(
-                        "extras", control, name, name, str if "categories" in named.get(name, ()) else number_or_text
-                    )
-
-        if self._form.get("control"):
-            draw_control()
-        else:
-            with boxes:
-                button("Add a control recipe", draw_control, "add")
+            self._box(entries, "base_medium", "Topped up with", str, "double")
+            self._box(entries, "smallest_volume_uL", "Smallest volume (µL)", width="medium")
+            self._box(entries, "replicates", "Runs of each recipe", width="medium")

@@ -122,29 +122,6 @@ def _with_blocks(study: Study, table: pd.DataFrame, chosen: Mapping[str, str]) -
     return study if set(blocks) == set(block_columns(study, table)) else replace(study, blocks=blocks)
 
 
-def with_roles(study: Study, source: pd.DataFrame | str | Path, roles: Mapping[str, str], changed: str) -> Study:
-    """The study with the `roles` of `column_roles`, once one has `changed`. The others keep their ranges and goals."""
-    chosen = {name: "maximise" if role in ("target", "within") else role for name, role in roles.items()}
-    if not _GOALS.keys() & chosen.values():
-        raise InputError("Now choose the column to maximise or minimise.")
-    held = [each for each in study.space.factors if each.held_at is not None and each.name != changed]
-    chosen |= {name: "ignore" for name, role in roles.items() if role == "known" or name in [f.name for f in held]}
-    guessed = guess_study(source, roles={name: role for name, role in chosen.items() if role in CHOICES})
-    factors = {each.name: each for each in study.factors if each.name != changed}
-    responses = {each.name: each for each in study.responses if each.name != changed}
-    same_factors = {*guessed.space.names, *(each.name for each in held)} == set(study.space.names)
-    computed = [each for each in study.responses if study.is_computed(each)]
-    return replace(
-        study,
-        factors=[factors.get(each.name, each) for each in guessed.factors] + held,
-        responses=[responses.get(each.name, each) for each in guessed.responses] + computed,
-        ruled_out=[rule for rule in study.ruled_out if same_factors or changed not in rule.when],
-        limits=[limit for limit in study.limits if same_factors or changed not in limit.weights],
-        control=study.control if same_factors else guessed.control,
-        blocks=guessed.blocks,
-    )
-
-
 def column_roles(study: StudySpec, source: pd.DataFrame | str | Path) -> pd.DataFrame:
     """A row for each column of the table: its name, its role in the study, and the particulars."""
     table = read_recipes(study, source)
