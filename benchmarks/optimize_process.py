@@ -1,6 +1,6 @@
 """`fermpilot optimize` on the iturin runs against BoTorch, each from a cold start to its answer.
 
-python -m benchmarks.optimize_process [REPEATS]. It needs the extra `peers`, and Linux or macOS for os.wait4.
+python -m benchmarks.optimize_process [REPEATS]. It needs the extra `benchmarks`, and Linux or macOS for os.wait4.
 """
 
 import os

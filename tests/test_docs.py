@@ -1,6 +1,6 @@
 """The examples in the docs run, each page from top to bottom in an empty folder, and print what the page shows.
 
-In a console block, the lines after a command are its output. In a Python block, the lines that start with `#>` are what
+In a console block, the lines after a command are its output. In a Python block, the lines that start with `# >` are what
 the block prints. `...` stands for any text. Line breaks and table rules don't count, and numbers may differ a little.
 """
 
@@ -75,7 +75,7 @@ def test_examples_run(page, cli, tmp_path, capsys):
             path.write_text(block["text"], encoding="utf-8")
         elif block["language"] == "python":
             exec(compile(block["text"], name_of(page), "exec"), namespace)
-            outputs.append(("\n".join(re.findall(r"^#>(.*)", block["text"], re.MULTILINE)), capsys.readouterr().out))
+            outputs.append(("\n".join(re.findall(r"^# >(.*)", block["text"], re.MULTILINE)), capsys.readouterr().out))
         elif block["language"] == "console":
             for command, shown in COMMAND.findall(block["text"].replace("\\\n", " ")):
                 program, *arguments = shlex.split(command, comments=True)
