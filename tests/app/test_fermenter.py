@@ -6,12 +6,13 @@ import pytest
 from playwright.sync_api import expect
 
 import fermpilot as fp
-from fermpilot.app import changes
+from fermpilot.app import changes, jobs
 from fermpilot.app.fermenter import entries, setpoint
 from fermpilot.app.fermenter.folder import FermenterFolder
 from fermpilot.app.fermenter.mapping import chosen_map
-from fermpilot.app.fermenter.model import learn
+from fermpilot.app.fermenter.model import learn, migrate, model_inputs
 from fermpilot.app.fermenter.settings import control_arguments
+from fermpilot.control.advice import advise
 from fermpilot.tables.editing import typed_cells
 from fermpilot.tables.importing.starter.draft import starter_map
 from tests.app.driving import choose, drag_in, fact, go, press, type_into, visit
@@ -35,12 +36,14 @@ def test_a_folder_of_the_first_release_keeps_all_that_it_held(folder):
 
 def test_a_dropped_run_is_added_and_only_its_namesake_is_replaced(folder):
     before = fp.read_table(folder.batches)
+    migrate(folder)
     folder.add(folder.receive({"B5.csv": b"Time (h);Biomass;feed;glucose (g/L)\n0;2,5;1;<0,2\n4;3;1;5\n"}))
     folder.add(folder.receive({"again.csv": b"batch,time_h,feed,biomass\nB1,0,1,9\n"}))
     after = fp.read_table(folder.batches)
     assert after.groupby("batch").biomass.count().to_dict() == {"B1": 1, "B2": 19, "B3": 19, "B4": 19, "B5": 2}
     assert after.query("batch == 'B2'").feed.tolist() == before.query("batch == 'B2'").feed.tolist()
-    assert after.glucose_below.sum() == 1 and folder.model.exists()
+    assert after.glucose_below.sum() == 1
+    assert jobs.changed(jobs.recorded(folder.model), model_inputs(folder)) == ["the batches"]
     with pytest.raises(fp.InputError, match="gives 'glucose' in 'mM'"):
         folder.add(folder.receive({"B6.csv": b"time_h,glucose (mM)\n0,5\n"}))
     with pytest.raises(fp.InputError, match=r"typo\.csv, row 3"):
@@ -65,6 +68,14 @@ def test_each_quantity_keeps_its_own_set_point(folder):
     assert control_arguments(folder)["setpoint"](72) == 0.03
     folder.remember(target="biomass")
     assert control_arguments(folder)["setpoint"](72) == 35.7
+
+
+def test_a_plan_is_followed_beyond_the_past_batches_feeds(folder):
+    folder.plan.write_text("time_h,feed,biomass,biomass_low,biomass_high\n0,1,3,2,4\n6,50,5,4,6\n12,2,9,8,10\n")
+    folder.running.write_text("time_h,feed,biomass\n0,1,3\n")
+    folder.remember(target="plan", lowest="", highest="", max_move="", interval_h="")
+    advice = advise(folder.read_model(), folder.running, next_assay_h=12, **control_arguments(folder))
+    assert advice.plan.feed.tolist() == pytest.approx([1, 50, 2])
 
 
 def test_an_entry_keeps_the_batchs_name_the_later_times_and_no_trust_in_another_value(folder):

@@ -26,6 +26,8 @@ def is_batches_table(path: Path) -> bool:
 
 def with_names(table: pd.DataFrame, name: str) -> pd.DataFrame:
     """With the columns batch and time_h first. A table that names no batches is one batch, called `name`."""
+    if table.empty:
+        raise InputError(f"{source_of(table)} has no rows.")
     label, time = role_column(table, "batch") or role_column(table, "run"), require_column(table, "time_h")
     rest = table.drop(columns=[column for column in (label, time) if column])
     rest.insert(0, "time_h", table[time])

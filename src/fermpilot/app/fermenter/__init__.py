@@ -8,7 +8,7 @@ from fermpilot.app.fermenter.batches import DROP_HERE, batches_tab
 from fermpilot.app.fermenter.compare import compare_tab
 from fermpilot.app.fermenter.example import fill_example
 from fermpilot.app.fermenter.folder import FermenterFolder
-from fermpilot.app.fermenter.model import model_tab
+from fermpilot.app.fermenter.model import migrate, model_tab
 from fermpilot.app.fermenter.plan import plan_tab
 from fermpilot.app.fermenter.rehearse import rehearse_tab
 from fermpilot.app.fermenter.running import running_tab
@@ -32,7 +32,7 @@ _FROM_MODEL = {"plan": plan_tab, "rehearse": rehearse_tab, "running": running_ta
 
 def page(workspace: Workspace, name: str, tab: str) -> None:
     def draw(path: Path, tab: str) -> None:
-        folder = FermenterFolder(path)
+        migrate(folder := FermenterFolder(path))
         if tab == "batches":
             batches_tab(folder, workspace)
         elif tab in _FROM_MODEL and folder.model.exists():

@@ -7,7 +7,7 @@ from fermpilot.app.fermenter.folder import FermenterFolder
 from fermpilot.app.fermenter.parts import batches_and_parts, column_arguments, part_boxes
 from fermpilot.app.fermenter.setpoint import follow_model
 from fermpilot.app.form import Form
-from fermpilot.app.jobs import record, stamp
+from fermpilot.app.jobs import Inputs, record, recorded, stamp
 from fermpilot.app.result import Result, mark_if_old
 from fermpilot.app.widgets import button, line, panel, show_report
 from fermpilot.dynamics.identification import identify
@@ -30,8 +30,18 @@ def learn(folder: FermenterFolder, progress: Progress) -> None:
         follow_model(folder, renew=True)
 
 
+def model_inputs(folder: FermenterFolder) -> Inputs:
+    return {**batches_and_parts(folder), "its file": folder.model}
+
+
 def mark_old_model(folder: FermenterFolder) -> None:
-    mark_if_old("The model", folder.model, lambda: {**batches_and_parts(folder), "its file": folder.model})
+    mark_if_old("The model", folder.model, partial(model_inputs, folder))
+
+
+def migrate(folder: FermenterFolder) -> None:
+    """The first release kept no record of a model's inputs, but removed the model when its batches changed."""
+    if folder.model.exists() and not recorded(folder.model):
+        record(folder.model, stamp(model_inputs(folder)))
 
 
 def model_tab(folder: FermenterFolder) -> None:

@@ -18,6 +18,7 @@ from fermpilot.app.workspace import keep_upload
 from fermpilot.errors import InputError
 from fermpilot.report.schedule import schedule_charts
 from fermpilot.tables.editing import number_or_text, typed_cells, typed_number
+from fermpilot.tables.reading.reader import read_table
 from fermpilot.tables.schedule import Schedules
 from fermpilot.tables.units import join_unit
 
@@ -54,13 +55,17 @@ def control_inputs(folder: FermenterFolder) -> Inputs:
 def control_arguments(folder: FermenterFolder) -> dict[str, Any]:
     """For `prepare` and `advise`."""
     schedules, target = setpoint.read_target(folder), setpoint.target(folder)
-    return typed_numbers(folder.form, _MOVES) | {
-        "setpoint": schedules.biomass,
-        "reference": schedules.feed,
+    given = typed_numbers(folder.form, _MOVES) | {
         "feed_limits": typed_range(folder, FEED_LIMITS),
         "controlled": None if target in ("biomass", setpoint.PLAN) else target,
         "limits": ceilings(folder) or None,
     }
+    if target == setpoint.PLAN and schedules.feed:
+        # The past batches' limits and pace would bend the plan.
+        most, hours = schedules.feed.values.max(), read_table(folder.plan)["time_h"]
+        given = {"max_move": most, "interval_h": hours[1] - hours[0]} | given
+        given["feed_limits"] = given["feed_limits"] or (0, most)
+    return given | {"setpoint": schedules.biomass, "reference": schedules.feed}
 
 
 def settings_panel(folder: FermenterFolder, form: Form) -> None:
@@ -74,7 +79,7 @@ def settings_panel(folder: FermenterFolder, form: Form) -> None:
         with suppress(InputError):  # the grid tells of it, and the last sound chart stays
             charts.show(schedule_charts(folder.read_model(), setpoint.read_target(folder), setpoint.quantity(folder)))
 
-    with panel("What to follow, and the limits", "Empty boxes follow the past batches."):
+    with panel("What to follow, and the limits", "Empty boxes follow the past batches, or the plan."):
         with line():
             form.select("target", "Follow", setpoint.targets(folder), "biomass", "broad").on_value_change(
                 lambda: follow(False)
