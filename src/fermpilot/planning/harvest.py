@@ -6,6 +6,7 @@ from fermpilot.dynamics.batches.summary import PastBatch
 from fermpilot.planning.experience import as_batch
 from fermpilot.planning.scenarios import Scenarios
 from fermpilot.planning.task import Task
+from fermpilot.planning.timetable import Timetable
 
 
 def harvest(
@@ -36,9 +37,9 @@ def measured_harvest(task: Task, scenarios: Scenarios, past: PastBatch) -> float
     )
 
 
-def repeated_harvest(task: Task, scenarios: Scenarios, past: PastBatch, start_h: float) -> np.ndarray:
-    """In each scenario, if it is given a past batch's inputs from `start_h` on."""
-    ends = np.array([start_h, max(past.end_h, start_h + task.interval_h)])
+def repeated_harvest(timetable: Timetable, scenarios: Scenarios, past: PastBatch) -> np.ndarray:
+    """In each scenario, if it is given a past batch's inputs from the plan's start on."""
+    task, ends = timetable.task, np.array([timetable.start_h, max(past.end_h, timetable.times[timetable.first + 1])])
     times = scenarios.balance.steps(ends, ends[1:])[0]
     inputs = as_batch(past, task.model).mean_inputs(times)
     last = scenarios.run([task.product, task.model.columns.volume], times[None], inputs[None])[:, :, -1]

@@ -15,9 +15,9 @@ from fermpilot.dynamics.model import Model
 from fermpilot.notes import Note
 from fermpilot.planning.choices import Choices, rounded
 from fermpilot.planning.curves import LAWS
+from fermpilot.planning.finder import ScheduleFinder
 from fermpilot.planning.harvest import repeated_harvest
 from fermpilot.planning.notes import beyond_data, ceiling_notes, doubts, setting_notes
-from fermpilot.planning.optimiser import Optimiser
 from fermpilot.planning.proposal import Interval, Proposal
 from fermpilot.planning.search import Search
 from fermpilot.planning.so_far import SoFar, planning_from, so_far
@@ -26,14 +26,14 @@ from fermpilot.tables.files import PathLike
 
 MAX_SUGGESTIONS = 24
 _UNSURE = 1.5  # the ratio of the ends of the gain's interval
-_WORTHWHILE = 0.03  # of the harvest: less is lost in the spread between batches
+WORTHWHILE = 0.03  # of the harvest: less is lost in the spread between batches
 
 
 class Plan:
     """The best schedule that the model supports, and the batches that would improve on it."""
 
-    def __init__(self, task: Task, optimiser: Optimiser, best: Proposal, before: SoFar) -> None:
-        self.task, self.proposal, self._optimiser, self._before = task, best, optimiser, before
+    def __init__(self, task: Task, finder: ScheduleFinder, best: Proposal, before: SoFar) -> None:
+        self.task, self.proposal, self._finder, self._before = task, best, finder, before
         self._trials: list[Proposal] = []
 
     def __repr__(self) -> str:
@@ -53,7 +53,7 @@ class Plan:
     @one_blas_thread()
     def trials(self, count: int) -> list[Proposal]:
         while len(self._trials) < count:
-            self._trials.append(self._optimiser.trial(self.proposal, self._trials))
+            self._trials.append(self._finder.trial(self.proposal, self._trials))
         return self._trials[:count]
 
     @property
@@ -71,13 +71,13 @@ class Plan:
     @property
     def best_batch(self) -> tuple[str, float]:
         """The name of the best batch so far, and the aim that was measured in it."""
-        return self._optimiser.record.name, self._optimiser.measured[self._optimiser.record.name]
+        return self._finder.record.name, self._finder.measured[self._finder.record.name]
 
     @cached_property
     def gain(self) -> Interval:
         """The share by which the mean harvest exceeds that of the best batch's schedule, run again without its luck."""
-        best, many = self.proposal, self._optimiser.many
-        repeated = repeated_harvest(self.task, many, self._optimiser.record, best.choices.start_h) + 1e-300
+        best, many = self.proposal, self._finder.many
+        repeated = repeated_harvest(best.choices, many, self._finder.record) + 1e-300
         logs = np.log(many.by_member(best.harvests + 1e-300) / many.by_member(repeated))
         ratio, reach = best.harvests.mean() / repeated.mean(), best.reach(logs, self.task.product)
         return Interval(float(ratio - 1), float(ratio * np.exp(-reach[0]) - 1), float(ratio * np.exp(reach[1]) - 1))
@@ -85,7 +85,7 @@ class Plan:
     @cached_property
     def still_to_gain(self) -> float:
         """The share by which the better of two suggested batches is expected to beat the best schedule."""
-        gains = [self._optimiser.gains_of(each) for each in (self.proposal, *self.trials(2))]
+        gains = [self._finder.gains_of(each) for each in (self.proposal, *self.trials(2))]
         return float(np.expm1(np.mean(np.max(gains, axis=0) - gains[0])))
 
     @cached_property
@@ -102,7 +102,7 @@ class Plan:
         """Whether another round is worth its batches."""
         if not self.supported:
             return Note("another_round", "Run the suggested batches, identify again with them, and plan again.")
-        if self.still_to_gain >= _WORTHWHILE:
+        if self.still_to_gain >= WORTHWHILE:
             text = f"Another round is worth its batches: two suggested ones should add about {self.still_to_gain:.0%}."
             return Note("another_round", text)
         if 1 + self.gain.high > _UNSURE * (1 + self.gain.low):
@@ -119,10 +119,10 @@ class Plan:
 
     @cached_property
     def notes(self) -> list[Note]:
-        best, choices = self.proposal, self._optimiser.choices
+        best, choices = self.proposal, self._finder.choices
         notes = [
             *self.doubts,
-            *ceiling_notes(best, Search(choices, self._optimiser.few).keepable_from),
+            *ceiling_notes(best, Search(choices, self._finder.few).keepable_from),
             *beyond_data(best),
         ]
         if self.gain.low <= 0 and not choices.is_running:
@@ -150,7 +150,7 @@ class Plan:
     @cached_property
     @one_blas_thread()
     def simple(self) -> dict[str, Proposal]:
-        return {law: self._optimiser.simple(law, self.proposal) for law in LAWS}
+        return {law: self._finder.simple(law, self.proposal) for law in LAWS}
 
     def report(self, path: PathLike) -> Path:
         """Write a page with the schedule, its harvest, how far to trust it, and what to run next."""
@@ -211,7 +211,7 @@ def _planned(task: Task, codes: Mapping[str, int], batch: Batch | None, seed: in
     batch, now_h = planning_from(task, batch)
     choices = Choices(task, codes, batch, now_h)
     before = so_far(choices, batch)
-    optimiser = Optimiser(choices, before.known, seed)
-    best = optimiser.best()
-    merit = Search(best.choices, optimiser.few).score(best.vector, optimiser.cautious)
-    return merit, Plan(task, optimiser, best, before)
+    finder = ScheduleFinder(choices, before.known, seed)
+    best = finder.best()
+    merit = Search(best.choices, finder.few).score(best.vector, finder.cautious)
+    return merit, Plan(task, finder, best, before)

@@ -4,6 +4,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, cast
 
+import numpy as np
+
 from fermpilot._numbers import finite, positive
 from fermpilot._wording import listed
 from fermpilot.dynamics.balance.structure import Balance
@@ -207,7 +209,7 @@ def _ceilings(limits: Any, max_volume: Any, model: Model) -> dict[str, float]:
 
 
 def _range(value: Any, what: str) -> Range:
-    pair = value if isinstance(value, list | tuple) else (value, value)
+    pair = value if isinstance(value, list | tuple | np.ndarray) else (value, value)
     if len(pair) != 2 or finite(pair[0], what) > finite(pair[1], what):
         raise InputError(f"{what} is a number, or a range from low to high, not {value!r}.")
     return float(pair[0]), float(pair[1])

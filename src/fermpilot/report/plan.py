@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from fermpilot._wording import counted
-from fermpilot.planning.plan import Plan
+from fermpilot.planning.plan import WORTHWHILE, Plan
 from fermpilot.report.charts import COLOURS, GREY, Trace, axis_title, band, figure, line, rule
 from fermpilot.report.page import Block, Chart, Facts, Notes, Report, Section, Table
 from fermpilot.tables.display import show_number
@@ -49,6 +49,9 @@ def plan_facts(plan: Plan) -> list[tuple[str, str, str]]:
     if plan.proposal.choices.is_running:
         return [*facts, ("Gain", f"{gain.value:+.0%}", f"over going on as in batch {name}; {spread}")]
     verdict = {"another_round": "Worth it", "confirm": "Only to confirm", "enough": "Not worth it"}[plan.advice.code]
+    reason = f"the better of two trials should beat the plan by {plan.still_to_gain:.0%}"
+    if plan.advice.code == "another_round" and plan.still_to_gain < WORTHWHILE:
+        reason = "to make sure of the gain"
     return [
         *facts,
         (
@@ -56,7 +59,7 @@ def plan_facts(plan: Plan) -> list[tuple[str, str, str]]:
             f"{gain.value:+.0%}",
             f"over a repeat of the best batch, {name}, which gave {_shown(measured)}; {spread}",
         ),
-        ("Another round", verdict, f"the better of two trials should beat the plan by {plan.still_to_gain:.0%}"),
+        ("Another round", verdict, reason),
     ]
 
 

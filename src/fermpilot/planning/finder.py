@@ -33,7 +33,7 @@ def credited(gain: np.ndarray, novelty: np.ndarray) -> np.ndarray:
     return gain + np.expm1(-novelty / REACH) * (_SOFT * np.logaddexp(0, gain / _SOFT) + LOSS)
 
 
-class Optimiser:
+class ScheduleFinder:
     """It searches on a pair of scenarios for each member, and judges the result on ten fresh pairs."""
 
     def __init__(self, choices: Choices, known: Filter, seed: int) -> None:
@@ -42,7 +42,7 @@ class Optimiser:
         self.few, self.many = Scenarios(known, 1, rng), Scenarios(known, 10, rng)
         self.measured = {past.name: measured_harvest(task, self.few, past) for past in task.model.summary.past}
         self.record = max(task.model.summary.past, key=lambda past: self.measured[past.name])
-        self._repeated = repeated_harvest(task, self.few, self.record, choices.start_h)
+        self._repeated = repeated_harvest(choices, self.few, self.record)
         self._floor = _FLOOR * self._repeated.mean() + 1e-300
 
     def gains(self, harvests: np.ndarray) -> np.ndarray:
