@@ -6,8 +6,18 @@ from pathlib import Path
 import pytest
 
 import fermpilot as fp
+from fermpilot.reactor.config.run import read_run
 from fermpilot.simulation.harvests import run_batch, usual_schedule
 from fermpilot.tables.schedule import read_schedules
+
+RUN_FILE = """
+model = "model.json"
+batch = {inoculated = 2027-03-14T16:00:00, feed_start_h = 0, end_h = 72}
+control = {setpoint = "fermpilot-results/plan.csv", interval_h = 2}
+feed = {limits = [0, 100], max_move = 30}
+server = {url = "opc.tcp://127.0.0.1:4840"}
+pump = {actual = "ns=2;s=Pump.Actual"}
+"""
 
 
 @pytest.mark.parametrize(
@@ -64,6 +74,8 @@ def test_the_command_writes_a_schedule_that_is_followed_as_it_is(cli, model, pla
     for later_h in (0, 1.9):
         assert schedules.feed(plan.best().time_h + later_h).tolist() == plan.best().feed.tolist()
     assert cli("simulate", "model.json", "--schedule", result["schedule"], "--feed-limits", 0, 100).code == 0
+    Path("run.toml").write_text(RUN_FILE, encoding="utf-8")
+    assert read_run("run.toml").control.reference == schedules.feed
 
 
 @pytest.mark.parametrize("arguments", [("--hours", "3 days"), ("--limit", "2"), ("--feed", "feed=100")])
