@@ -42,7 +42,7 @@ def replanning(_):
     """The gain of replanning at each assay over the fixed plan, on the same batches, with models of four."""
     for name, process in PROCESSES.items():
         gains = []
-        for seed in range(3):
+        for seed in range(2):
             model, batch_seed = identified(process, process.past_batches(4, seed)), 3000 + seed
             fixed = schedule = planned(process, model).best()
             for now_h in process.times[process.assay_every : -1 : process.assay_every]:

@@ -16,7 +16,7 @@ batch = {inoculated = 2027-03-14T16:00:00, feed_start_h = 0, end_h = 72}
 control = {setpoint = "fermpilot-results/plan.csv", interval_h = 2}
 feed = {limits = [0, 100], max_move = 30}
 server = {url = "opc.tcp://127.0.0.1:4840"}
-pump = {actual = "ns=2;s=Pump.Actual"}
+pump = {actual = "ns=2;s=Pump.Actual", unit = "10 mL/h"}
 """
 
 
