@@ -15,9 +15,9 @@ from fermpilot.cli.options.control import (
     MaxMove,
     ScheduleFile,
     Setpoint,
-    given_limits,
     given_schedules,
 )
+from fermpilot.cli.options.named import named
 from fermpilot.errors import InputError
 
 
@@ -58,14 +58,14 @@ def command(
     if setpoint is None and schedule is None:
         raise InputError("Give the set point, as in --setpoint 12:14.5,22:20,60:35, or a --schedule file.")
     model = load_model(model_file)
-    schedules = given_schedules(setpoint, schedule, model.columns)
+    schedules = given_schedules(setpoint, schedule, model.columns, controlled)
     advice = advise(
         model,
         table,
         schedules.biomass,
         reference=schedules.feed,
         controlled=controlled,
-        limits=given_limits(limits),
+        limits=named(limits, "--limit"),
         feed_limits=feed_limits,
         max_move=max_move,
         interval_h=interval,

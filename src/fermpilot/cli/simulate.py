@@ -24,9 +24,9 @@ from fermpilot.cli.options.control import (
     MaxMove,
     ScheduleFile,
     Setpoint,
-    given_limits,
     given_schedules,
 )
+from fermpilot.cli.options.named import named
 from fermpilot.errors import InputError
 
 
@@ -96,14 +96,14 @@ def command(
     intervals = None if compare_assays is None else _hours(compare_assays)
     opened = open_source(source)
     columns = opened.columns if isinstance(opened, Model) else Columns(units=opened.units)
-    schedules = given_schedules(setpoint, schedule, columns)
+    schedules = given_schedules(setpoint, schedule, columns, controlled)
     with progress("Preparing the simulated fermenter") as advance:
         setup = prepare(
             opened,
             setpoint=schedules.biomass,
             reference=schedules.feed,
             controlled=controlled,
-            limits=given_limits(limits),
+            limits=named(limits, "--limit"),
             feed_limits=feed_limits,
             max_move=max_move,
             interval_h=interval,

@@ -12,7 +12,8 @@ from fermpilot._numbers import Z_95, finite, non_negative
 from fermpilot.control import reasons
 from fermpilot.control.batch_log import BatchLog, pooled
 from fermpilot.control.faults.causes import Hypothesis
-from fermpilot.control.faults.holds import DAY_H, Hold, Holds
+from fermpilot.control.faults.holds import Hold, Holds
+from fermpilot.control.faults.levels import DAY_H
 from fermpilot.control.inputs import InputCourse
 from fermpilot.control.move import ActiveConstraint, Alarm, Estimate, Move, Receipt
 from fermpilot.control.mpc.constraints import InputConstraints, Rule
@@ -76,13 +77,13 @@ class Controller:
         if output in readings:
             readings[output] = _plausible(readings[output], output, self.model.summary.output_range[1])
         levels = {
-            name: _rounded_up(readings[name], name, self._holds.highest(name))
-            for name in self._holds.levels
+            name: _rounded_up(readings[name], name, self._holds.levels.highest(name))
+            for name in self._holds.levels.assays
             if name in readings
         }
         readings |= levels
         for name, level in levels.items():
-            self._holds.levels[name][time_h] = level
+            self._holds.levels.assays[name][time_h] = level
         if readings:
             entry = self._log.edit(time_h)
             entry.readings.update(readings)
@@ -95,7 +96,7 @@ class Controller:
         """Forget every reading of the sample drawn at `time_h`."""
         time_h = self._sample_time(time_h)
         self._log.edit(time_h).readings.clear()
-        for assays in self._holds.levels.values():
+        for assays in self._holds.levels.assays.values():
             assays.pop(time_h, None)
 
     def confirm(self, time_h: float) -> None:
@@ -180,9 +181,12 @@ class Controller:
         if self._planner.biomass and settings.setpoint:
             present = self._controlled(situation.hypotheses)
         setpoint = float(settings.setpoint(now)) if settings.setpoint else None
-        on_course = setpoint is not None and present.high >= setpoint and not self._planner.biomass
-        holds = list(self._holds.at(now, situation.hypotheses, before, on_course or setpoint is None))
+        behind = math.inf if self._planner.biomass else (setpoint or 0.0) / max(present.high, 1e-300) - 1
+        holds = list(self._holds.at(now, situation.hypotheses, before, behind if settings.setpoint else -1.0))
         guess = np.interp(times[:-1], last.times_h, last.plan) if last else situation.reference
+        if setpoint is not None and (self.course.dosed or present.value < setpoint):
+            # Starving cells don't respond to a little more, so a tangent there would never show the way out.
+            guess = np.maximum(guess, (situation.reference.mean() if self.course.dosed else situation.reference) / 2)
         plan, constraints = self._plan(situation, before, holds, guess)
         feed, (controlled, *_) = plan.feeds[0], (means := plan.outputs.sum(axis=0) / len(plan.outputs))
 
@@ -247,7 +251,7 @@ class Controller:
         rules: list[Rule] = [(hold.limit, [0.0] * steps, [hold.ceiling] * steps) for hold in holds]
         if self.trims_only and settings.setpoint:
             # An assay that calls for less feed outranks the lower edge.
-            least = 0.0 if holds else 1 - TRIM
+            least = 0.0 if any(hold.limit in ("substrate", "overflow", "no response") for hold in holds) else 1 - TRIM
             rules.append(("reference", (least * reference).tolist(), ((1 + TRIM) * reference).tolist()))
         spans = [late - early for early, late in pairwise(situation.edges.tolist())]
         changes = [settings.max_move, *(settings.max_move * span / settings.interval_h for span in spans[1:])]

@@ -30,17 +30,11 @@ Limits = Annotated[
 ]
 
 
-def given_limits(texts: list[str] | None) -> dict[str, float]:
-    try:
-        return {name.strip(): float(level) for name, level in (text.rsplit("=", 1) for text in texts or ())}
-    except ValueError:
-        raise InputError(f"--limit takes a name and a number, as in acetate=2, not {texts}.") from None
-
-
-def given_schedules(setpoint: str | None, file: Path | None, columns: "Columns") -> "Schedules":
+def given_schedules(setpoint: str | None, file: Path | None, columns: "Columns", controlled: str) -> "Schedules":
     from fermpilot.tables.schedule import Schedules, parse_schedule, read_schedules
 
-    schedules = Schedules() if file is None else read_schedules(file, columns.output, columns.inputs[0], columns.units)
+    names = columns.output, columns.inputs[0]
+    schedules = Schedules() if file is None else read_schedules(file, *names, columns.units, controlled)
     if setpoint is None:
         return schedules
     if schedules.biomass:

@@ -1,14 +1,16 @@
 """Each reason not to raise the feed. Every hold comes with its alarm."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from fermpilot.control.batch_log import LIKELY, BatchLog, pooled
+from fermpilot.control.batch_log import LIKELY, BatchLog
 from fermpilot.control.faults.causes import Cause, Hypothesis
+from fermpilot.control.faults.levels import Levels
 from fermpilot.control.move import ActiveConstraint, Alarm, Move
+from fermpilot.control.mpc.reach import NEAR_ENOUGH
 from fermpilot.control.mpc.usual import ABOVE_USUAL, UsualBatch
 from fermpilot.control.settings import ControlSettings
 from fermpilot.dynamics.filtering.filter import Filter
@@ -16,10 +18,8 @@ from fermpilot.dynamics.model import Model
 
 STALLED, SEVERE = 0.2, 0.5  # shares of the growth that the feed should bring
 BACKED_OFF = 0.8  # of the feed's range under an alarm, and of the reference feed for a culture that counts as fed
-TRACE = 0.1  # of the highest level ever assayed
 PILE = 0.3  # of the biomass: what the substrate beyond the usual could make
 PUMP_TOLERANCE = 0.2  # of the move, or of a tenth of the highest feed if that is more
-DAY_H = 24.0
 
 _CAUSES: dict[Cause, str] = {
     "not delivered": "the feed does not arrive",
@@ -38,28 +38,20 @@ class Holds:
     def __init__(self, model: Model, log: BatchLog, settings: ControlSettings, usual: UsualBatch) -> None:
         self._model, self._log, self._settings, self._usual = model, log, settings, usual
         self._pool = model.structure.weights_of("substrate")
-        self.substrate = model.columns.substrate or "substrate"
-        self.levels: Mapping[str, dict[float, float]] = {
-            name: {} for name in (self.substrate, *model.columns.byproducts)
-        }
+        self.levels = Levels(model, settings, usual)
 
-    def highest(self, name: str) -> float:
-        """Of the substrate or a by-product, in this batch and in past ones."""
-        return max([self._model.summary.reading_ranges.get(name, (0.0, 0.0))[1], *self.levels[name].values()])
-
-    def at(self, now: float, hypotheses: list[Hypothesis], before: float, on_course: bool) -> Iterator[Hold]:
-        """`before` is the feed in force. A batch is `on_course` if it is not clearly under a biomass set point."""
+    def at(self, now: float, hypotheses: list[Hypothesis], before: float, behind: float) -> Iterator[Hold]:
+        """`before` is the feed in force. The biomass is surely `behind` its set point by this share."""
         for name, drawn_h in self._log.snapshot(now).doubted.items():
             text = f"The {name} at {drawn_h:.4g} h is in doubt, and bad news if it is right. Assay it again."
             yield Hold("doubt", before, Alarm("doubt", f"{text} Until then the feed is not raised."))
-        for name, assays in self.levels.items():
-            if assays and (text := self._left_over(name, now, hypotheses)):
-                code: ActiveConstraint = "substrate" if name == self.substrate else "overflow"
-                yield Hold(code, before, Alarm(code, text))
+        for name, assays in self.levels.assays.items():
+            yield from self._assayed(name, now, hypotheses, before, behind) if assays else ()
         if before > 0 and self._piles_up(now, hypotheses[0].filter):
             yield Hold("substrate", before, Alarm("substrate", "By the model, substrate is piling up. Assay it."))
-        if not on_course:
+        if behind > 0:
             yield from self._no_response(now, hypotheses, before)
+        if behind > NEAR_ENOUGH:
             yield from self._no_growth(now, before)
 
     def pump(self, last: Move, now: float, before: float, lowest_cap: float) -> Iterator[Alarm]:
@@ -71,33 +63,21 @@ class Holds:
                     yield Alarm("pump", f"The feed was {actual:.4g}, though {last.feed:.4g} was asked for.")
                     return
 
-    def _left_over(self, name: str, now: float, hypotheses: list[Hypothesis]) -> str:
-        """Whether the newest assay is over its limit or, with none given, is high and not on its way down."""
-        settings, assays = self._settings, sorted(each for each in self.levels[name].items() if each[0] <= now)
-        if not assays or now - assays[-1][0] > DAY_H:
-            return ""
-        (drawn_h, level), is_substrate = assays[-1], name == self.substrate
-        found = f"The {name} was {level:.3g} at {drawn_h:.4g} h"
-        limit = settings.limits.get(name, settings.substrate_limit if is_substrate else None)
-        most = max(TRACE * self.highest(name), self._usual.most(name, drawn_h)) if limit is None else limit
-        # By the time that the next assay is due, the model may know that it has been used up.
-        is_old = name in self._model.measured and now - drawn_h > self._model.summary.assay_interval_h
-        if level <= most or (is_old and pooled(hypotheses, name)[0] <= most):
-            return ""
-        if limit is not None:
-            return f"{found}, above its limit of {limit:g}."
-        if name == settings.controlled:
-            return ""
-        if len(assays) > 1 and (assays[-2][1] - level) / (drawn_h - assays[-2][0]) * DAY_H / 2 > level:
-            return ""
-        if len(assays) > 1 and level > min(value for _, value in assays):
-            return f"{found}: " + ("it is piling up." if is_substrate else "the feed overflows into it.")
-        # The medium's own charge, which growing cells may soon finish.
-        return f"{found}: the cells have not used what they have." if now - drawn_h <= DAY_H / 6 else ""
+    def _assayed(
+        self, name: str, now: float, hypotheses: list[Hypothesis], before: float, behind: float
+    ) -> Iterator[Hold]:
+        # Overflow that past batches had too is left alone while the batch is on course.
+        if behind > NEAR_ENOUGH and (assay := self.levels.overflowing(name, now)):
+            if feed := self._log.feed_from(math.nextafter(assay[0], 0)):
+                text = f"The {name} stays at {assay[1]:.3g} with no substrate left: the feed overflows, so it is cut."
+                yield Hold("overflow", min(before, BACKED_OFF * feed), Alarm("overflow", text))
+        elif text := self.levels.left_over(name, now, hypotheses):
+            code: ActiveConstraint = "substrate" if name == self.levels.substrate else "overflow"
+            yield Hold(code, before, Alarm(code, text))
 
     def _piles_up(self, now: float, filter: Filter) -> bool:
         """By most members of the model. A recent assay outranks their guess."""
-        if any(0 <= now - hour <= self._usual.gap_h for hour in self.levels[self.substrate]):
+        if any(0 <= now - hour <= self._usual.gap_h for hour in self.levels.assays[self.levels.substrate]):
             return False
         allowed = ABOVE_USUAL * self._usual.unused(np.array([now]))[:, 0] + PILE * filter.means[:, 0]
         return bool(np.count_nonzero((self._pool * filter.means).sum(axis=1) > allowed) > 0.75 * len(allowed))
@@ -118,7 +98,7 @@ class Holds:
             # Not all the way back: a pump that stuck at that rate would then seem to work.
             feeds = [self._log.feed_from(entry.time_h) for entry in self._log.entries(since_h, now)] or [before]
             ceiling = min(ceiling, (feeds[0] + max(feeds)) / 2)
-        likely = sorted((cause for cause in chances if chances[cause] > TRACE), key=lambda cause: -chances[cause])
+        likely = sorted((cause for cause in chances if chances[cause] > 0.1), key=lambda cause: -chances[cause])
         text = (
             f"Since {since_h:.4g} h the biomass has grown much less than its feed should make it. Most likely "
             f"{', or '.join(f'{_CAUSES[cause]} ({chances[cause]:.0%})' for cause in likely)}. "
@@ -138,7 +118,10 @@ class Holds:
         return float((fed - faulty) / max(fed - unfed, self._model.assay_sd(fed)))
 
     def _no_growth(self, now: float, before: float) -> Iterator[Hold]:
-        """Well-fed cells whose assays fall, whatever the model expects. If it is unproven, level ones are enough."""
+        """Well-fed cells whose assays fall, whatever the model expects.
+
+        Level ones count too if the model is unproven or the feed has risen. Otherwise the cells may just be hungry.
+        """
         snapshot, summary = self._log.snapshot(now), self._model.summary
         assays = [each for each in snapshot.assays if each[0] not in snapshot.set_aside]
         count = max(sum(hour >= assays[-1][0] - summary.duration_h / 8 for hour, _ in assays), 3)
@@ -147,7 +130,8 @@ class Holds:
         hours, values = np.transpose(assays[-count:])
         spans = hours - hours.mean()
         rise_sds = spans @ values / (math.sqrt(spans @ spans) * self._model.assay_sd(values.mean()))
-        if rise_sds > (-1.0 if self._model.feed_effect_proven else 0.0):
+        feeds = [self._log.feed_from(math.nextafter(hour, 0)) for hour in (hours[1], hours[-1])]
+        if rise_sds > (-1.0 if self._model.feed_effect_proven and feeds[1] <= feeds[0] else 0.5):
             return
         reference = self._log.course.reference(np.linspace(hours[0], hours[-1], 8)).mean()
         if self._log.mean_feed(hours[0], hours[-1]) > BACKED_OFF * reference:

@@ -12,9 +12,8 @@ CONTROLLED, UNUSED, LIMITED = range(3)
 WEIGHT, TARGET, IS_CEILING = range(3)
 
 ALLOWANCE = 0.05  # unused feed beyond the usual, as a share of the biomass
-FAR_OFF = 0.1  # a set point that is missed by a larger share pulls no harder
+FAR_OFF = 0.05  # a set point that is missed by a larger share pulls no harder
 NEAR_LIMIT = 0.9
-SMALL_FEED = 0.1  # of the highest
 
 
 @compiled
@@ -27,41 +26,42 @@ def terms(
     usual: np.ndarray,
     present: np.ndarray,
     on_reference: np.ndarray,
+    risks: np.ndarray,
     limits: np.ndarray,
     reference: np.ndarray,
     changes: np.ndarray,
     borne: np.ndarray,
-    highest: float,
-    weights: tuple[float, float, float, float, float, float],
+    small: float,
+    weights: tuple[float, float, float, float, float],
 ) -> np.ndarray:
     """Each term's weight, target and whether it is a ceiling. Every error is a share of something, so none has a unit.
 
     `counts` says how much each step's tracking matters. `usual`, `present` and `on_reference` are each scenario's
-    unused feed. `changes` are the moves that cost nothing, and `borne` is a feed per biomass.
+    unused feed, and `risks` weigh more of it. `changes` are the moves that cost nothing, and `borne` is a feed per biomass. A reference under `small` counts as that.
     """
-    (count, rows, steps), (waste, risk, ceiling, smooth, anchor, untried) = outputs.shape, weights
+    (count, rows, steps), (waste, ceiling, smooth, anchor, untried) = outputs.shape, weights
     table, share = np.zeros((3, (count * rows + 4) * steps)), count**-0.5
     size = miss = effect = 1e-300
     for k in range(steps):
         mean = _mean(outputs[:, CONTROLLED, k])
-        size += max(wanted[k], abs(mean)) / steps
+        size += (abs(mean) if biomass_row == CONTROLLED else max(wanted[k], abs(mean))) / steps
         miss += (mean - wanted[k]) ** 2 / steps
         for j in range(k + 1):
             effect = max(effect, abs(_mean(gains[:, CONTROLLED, k, j])))
     # A rate or a level that is off by a share is far less grave than a biomass that is.
-    size = max(size, miss**0.5 / FAR_OFF) if biomass_row == CONTROLLED else 3 * size
+    size = max(size, (size * miss**0.5 / FAR_OFF) ** 0.5) if biomass_row == CONTROLLED else 3 * size
     for k in range(steps):
         biomass, allowed, last = _mean(outputs[:, biomass_row, k]) + 1e-300, 0.0, count * rows * steps + k
         for s in range(count):
             first, own = s * rows * steps + k, max(usual[s, k] + ALLOWANCE * biomass, present[s])
             _set(table, first, share * counts[k] / size, wanted[k], False)
-            _set(table, first + UNUSED * steps, share * risk / biomass, max(own, on_reference[s, k]), True)
+            _set(table, first + UNUSED * steps, share * risks[s] / biomass, max(own, on_reference[s, k]), True)
             for j, limit in enumerate(limits):
                 _set(table, first + (LIMITED + j) * steps, share * ceiling / limit, NEAR_LIMIT * limit, True)
             allowed += own / count
-        scale, most = max(reference[k], SMALL_FEED * highest), max(borne[k] * biomass, reference[k])
+        scale, most = max(reference[k], small), max(borne[k] * biomass, reference[k])
         _set(table, last, waste / biomass, allowed, True)
-        _set(table, last + steps, smooth * max(effect / size, 1e-3 / highest), changes[k], False)
+        _set(table, last + steps, smooth * max(effect / size, 1e-4 / small), changes[k], False)
         _set(table, last + 2 * steps, anchor / scale, reference[k], False)
         _set(table, last + 3 * steps, untried / max(most, scale), most, True)
     return table

@@ -19,7 +19,8 @@ from fermpilot.dynamics.structure import Horizon
 FEWEST_STEPS, MOST_STEPS = 6, 24
 MOVE_WEIGHT = 0.2
 # Each of these weighs a share against the same share of tracking error: see `cost.terms`.
-WASTE, RISK, CEILING, UNTRIED, ANCHOR = 1.0, 3.0, 3.0, 1.0, 1.0
+WASTE, CEILING, UNTRIED, ANCHOR = 1.0, 3.0, 1.0, 1.0
+GENEROUS, RISK = 1.6, ((-0.1, 0.1), (0.5, 4.0))  # a multiple of the reference; shares lost by it, and their weights
 AFTER_HARVEST = 0.03
 SPREAD = 0.5  # by which the scenarios widen when no assay is near
 BLIND = 1 / 3  # of a batch without an assay: from here on the care is greatest
@@ -140,14 +141,21 @@ class Planner:
         if settings.reference or self._course.dosed:
             changes = np.diff(reference, prepend=self._course.reference(edges[0] - settings.interval_h))
         changes[0] += origin
+        risks = np.zeros(len(states))
         if care:
-            on_reference = self._model.structure.rollout(states, horizon, reference, weights)[0][:, cost.UNUSED].copy()
+            # Waste is risky in so far as a generous feed would cost this scenario biomass.
+            fed, overfed = (
+                self._model.structure.rollout(states, horizon, share * reference, weights)[0] for share in (1, GENEROUS)
+            )
+            loss = 1 - overfed[:, self.biomass, -1] / np.maximum(fed[:, self.biomass, -1], 1e-300)
+            on_reference, risks = fed[:, cost.UNUSED].copy(), care * np.interp(loss, *RISK)
         borne = self._usual.specific_feed(edges[:-1]) * (self._model.summary.step_h if self._course.dosed else 1.0)
+        small = max(reference.sum() * (2.0 if self._course.dosed else 0.3) / len(ends), settings.feed_limits[1] / 100)
         smooth = math.sqrt(settings.move_weight or MOVE_WEIGHT)
         return cost.terms(
             outputs, gains, self.biomass, settings.setpoint(ends), counts, usual,
-            (weights[:, cost.UNUSED] * states).sum(axis=1), on_reference, self._limits, reference, changes, borne,
-            settings.feed_limits[1], (WASTE, RISK * care, CEILING, smooth, ANCHOR * situation.doubt, UNTRIED * care),
+            (weights[:, cost.UNUSED] * states).sum(axis=1), on_reference, risks, self._limits, reference, changes, borne,
+            small, (WASTE, CEILING, smooth, ANCHOR * situation.doubt, UNTRIED * care),
         )  # fmt: skip
 
     def _binding(self, errors: np.ndarray, shape: tuple[int, ...]) -> str | None:

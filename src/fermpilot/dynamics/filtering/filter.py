@@ -94,7 +94,9 @@ class Filter:
             last.slip, bool(trusted),
         )  # fmt: skip
         sd = self.inflation.get(name, 1.0) * sqrt(variance)
-        sound, missed, wrong = densities(value - expected, sd * sd, expected, last.error, last.slip)
+        sound, missed, wrong = densities(
+            value - expected, sd * sd, expected, last.error, last.slip, noise.sum() / len(noise)
+        )
         density = max(sound + missed + (0.0 if trusted else wrong), 1e-300)
         self.innovations[channel] = Innovation(self.time_h, value - expected, sd, slip, density)
         return self.innovations[channel]

@@ -104,7 +104,8 @@ def read_run(path: PathLike) -> LiveRun:
         section.update({key: folder / section[key] for key in keys if isinstance(section.get(key), str)})
 
     def schedules(name: str) -> Schedules:
-        return read_schedules(folder / name, model.columns.output, model.columns.inputs[0], units=model.columns.units)
+        columns, controlled = model.columns, str(control.get("controlled", "biomass"))
+        return read_schedules(folder / name, columns.output, columns.inputs[0], columns.units, controlled)
 
     for section, key in ((control, "reference"), (feed, "fallback")):
         if isinstance(name := section.get(key), str):
