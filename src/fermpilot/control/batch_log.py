@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from fermpilot.control import reasons
-from fermpilot.control.faults.causes import Hypothesis, bad_news, branches, pruned, weighed
+from fermpilot.control.faults.causes import Hypothesis, bad_news, branches, evidence, pruned, weighed
 from fermpilot.control.inputs import InputCourse, Inputs
 from fermpilot.control.move import Estimate, Receipt
 from fermpilot.dynamics.filtering.filter import Filter, Innovation
@@ -145,7 +145,7 @@ class BatchLog:
         if rivals := self._rivals(before.sampled, number, found[0]):
             hypotheses, found = hypotheses + rivals, found + [each.take(readings, entry.confirmed) for each in rivals]
         if len(hypotheses) > 1:
-            densities = [sum(math.log(own[name].density) for name in assayed if name in own) for own in found]
+            densities = [evidence(self._model, own) for own in found]
             hypotheses = weighed(hypotheses, densities)
             snapshot.hypotheses = pruned(hypotheses)
         slips = {

@@ -4,7 +4,7 @@ The one filter runs under each hypothesis, and the assays weigh them. A wrong as
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from math import exp
+from math import exp, log
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -81,10 +81,16 @@ def bad_news(model: Model, found: Mapping[str, Innovation]) -> dict[str, float]:
     return {name: signs[name] * each.error / each.sd for name, each in found.items() if name in signs}
 
 
+def evidence(model: Model, found: Mapping[str, Innovation]) -> float:
+    """The log density of a sample's assays. The others count half, as they share the model's errors."""
+    weights = dict.fromkeys(model.assayed, 0.5) | {model.columns.output: 1.0}
+    return sum(weights[name] * log(each.density) for name, each in found.items() if name in weights)
+
+
 def weighed(hypotheses: Sequence[Hypothesis], log_densities: Sequence[float]) -> list[Hypothesis]:
     """By Bayes' rule."""
     best = max(log_densities)
-    weights = [each.probability * exp(log - best) for each, log in zip(hypotheses, log_densities, strict=True)]
+    weights = [each.probability * exp(own - best) for each, own in zip(hypotheses, log_densities, strict=True)]
     return [each._replace(probability=weight / sum(weights)) for each, weight in zip(hypotheses, weights, strict=True)]
 
 

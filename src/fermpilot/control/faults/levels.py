@@ -8,7 +8,8 @@ from fermpilot.control.mpc.usual import UsualBatch
 from fermpilot.control.settings import ControlSettings
 from fermpilot.dynamics.model import Model
 
-TRACE, HIGH = 0.1, 0.5  # of the highest level ever assayed
+TRACE, HIGH = 0.1, 0.4  # of the highest level ever assayed
+STAYS = 0.8  # of the assay before
 DAY_H = 24.0
 
 
@@ -41,7 +42,8 @@ class Levels:
             return f"{found}, above its limit of {limit:g}."
         earlier = sorted(each for each in self.assays[name].items() if each[0] < drawn_h)
         if not is_substrate:
-            rises = not earlier or level > earlier[-1][1] + self._noise(name, level)
+            noise = self._model.structure.assay_sd(level, self._model.measured.index(name))
+            rises = not earlier or level > earlier[-1][1] + noise
             return f"{found}: the feed overflows into it." if rises and not self._is_old(name, now - drawn_h) else ""
         if name == settings.controlled:
             return ""
@@ -53,17 +55,14 @@ class Levels:
         return f"{found}: the cells have not used what they have." if now - drawn_h <= DAY_H / 6 else ""
 
     def overflowing(self, name: str, now: float) -> tuple[float, float] | None:
-        """The newest assay of a by-product that stays high with no substrate left, so that only the feed can make it."""
+        """The newest assay of a by-product that stays high with no substrate left: only the feed can make it."""
         if name == self.substrate or (newest := self.newest(name, now)) is None:
             return None
         (drawn_h, level), trace = newest, TRACE * self.highest(self.substrate)
         before_h = max((hour for hour in self.assays[name] if hour < drawn_h), default=drawn_h)
         is_spent = all(self.assays[self.substrate].get(hour, math.inf) <= trace for hour in (before_h, drawn_h))
-        stays = level > max(HIGH * self.highest(name), self.assays[name][before_h] - self._noise(name, level))
+        stays = level > max(HIGH * self.highest(name), STAYS * self.assays[name][before_h])
         return newest if is_spent and stays and not self._is_old(name, now - drawn_h) else None
 
     def _is_old(self, name: str, age_h: float) -> bool:
         return name in self._model.measured and age_h > self._model.summary.assay_interval_h
-
-    def _noise(self, name: str, level: float) -> float:
-        return float(self._model.structure.assay_sd(level, self._model.measured.index(name)))

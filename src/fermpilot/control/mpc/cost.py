@@ -37,7 +37,9 @@ def terms(
     """Each term's weight, target and whether it is a ceiling. Every error is a share of something, so none has a unit.
 
     `counts` says how much each step's tracking matters. `usual`, `present` and `on_reference` are each scenario's
-    unused feed, and `risks` weigh more of it. `changes` are the moves that cost nothing, and `borne` is a feed per biomass. A reference under `small` counts as that.
+    unused feed, and `risks` weigh more of it.
+    `changes` are the moves that cost nothing, and `borne` is a feed per biomass.
+    A reference under `small` counts as that.
     """
     (count, rows, steps), (waste, ceiling, smooth, anchor, untried) = outputs.shape, weights
     table, share = np.zeros((3, (count * rows + 4) * steps)), count**-0.5
@@ -60,6 +62,8 @@ def terms(
                 _set(table, first + (LIMITED + j) * steps, share * ceiling / limit, NEAR_LIMIT * limit, True)
             allowed += own / count
         scale, most = max(reference[k], small), max(borne[k] * biomass, reference[k])
+        # That a few scenarios would waste the reference feed too is no reason to cut it.
+        allowed += max(_mean(on_reference[:, k]) - _median(on_reference[:, k]), 0.0)
         _set(table, last, waste / biomass, allowed, True)
         _set(table, last + steps, smooth * max(effect / size, 1e-4 / small), changes[k], False)
         _set(table, last + 2 * steps, anchor / scale, reference[k], False)
@@ -134,3 +138,15 @@ def _mean(values: np.ndarray) -> float:
     for value in values:
         total += value
     return total / len(values)
+
+
+@inlined
+def _median(values: np.ndarray) -> float:
+    """The lowest value that over half of them don't exceed."""
+    median = np.inf
+    for value in values:
+        rank = 0
+        for other in values:
+            rank += other <= value
+        median = min(median, value) if 2 * rank > len(values) else median
+    return median

@@ -19,7 +19,7 @@ from fermpilot.dynamics.structure import Horizon
 FEWEST_STEPS, MOST_STEPS = 6, 24
 MOVE_WEIGHT = 0.2
 # Each of these weighs a share against the same share of tracking error: see `cost.terms`.
-WASTE, CEILING, UNTRIED, ANCHOR = 1.0, 3.0, 1.0, 1.0
+WASTE, CEILING, UNTRIED, ANCHOR = 1.0, 3.0, 1.0, 1.5
 GENEROUS, RISK = 1.6, ((-0.1, 0.1), (0.5, 4.0))  # a multiple of the reference; shares lost by it, and their weights
 AFTER_HARVEST = 0.03
 SPREAD = 0.5  # by which the scenarios widen when no assay is near
@@ -135,7 +135,7 @@ class Planner:
         settings, edges, reference = self._settings, situation.edges, situation.reference
         assert settings.setpoint is not None
         ends, care, usual = edges[1:], situation.care * (situation.care >= WATCHED), self._usual.unused(edges[1:])
-        counts, changes, on_reference = np.ones(len(ends)), np.zeros(len(ends)), usual
+        counts, changes, on_reference = np.ones(len(ends)), np.zeros(len(ends)), 0 * usual
         if edges[0] < self._end_h < edges[-1]:
             counts[ends > self._end_h] = AFTER_HARVEST
         if settings.reference or self._course.dosed:
@@ -150,12 +150,13 @@ class Planner:
             loss = 1 - overfed[:, self.biomass, -1] / np.maximum(fed[:, self.biomass, -1], 1e-300)
             on_reference, risks = fed[:, cost.UNUSED].copy(), care * np.interp(loss, *RISK)
         borne = self._usual.specific_feed(edges[:-1]) * (self._model.summary.step_h if self._course.dosed else 1.0)
-        small = max(reference.sum() * (2.0 if self._course.dosed else 0.3) / len(ends), settings.feed_limits[1] / 100)
+        # A day without a bolus is no reason to hold to none.
+        small = max(reference.sum() / len(ends) * (2.0 if self._course.dosed else 0.3), settings.feed_limits[1] / 100)
         smooth = math.sqrt(settings.move_weight or MOVE_WEIGHT)
         return cost.terms(
             outputs, gains, self.biomass, settings.setpoint(ends), counts, usual,
             (weights[:, cost.UNUSED] * states).sum(axis=1), on_reference, risks, self._limits, reference, changes, borne,
-            small, (WASTE, CEILING, smooth, ANCHOR * situation.doubt, UNTRIED * care),
+            small, (WASTE, CEILING, smooth, ANCHOR * situation.doubt, UNTRIED * float(risks.sum()) / len(risks)),
         )  # fmt: skip
 
     def _binding(self, errors: np.ndarray, shape: tuple[int, ...]) -> str | None:

@@ -51,9 +51,12 @@ def _specific_feeds(model: Model) -> np.ndarray:
     summary, output = model.summary, model.columns.output
     usual = summary.typical_feed.values
     feeds = usual * (1.0 if summary.past else summary.feed_range[1] / (usual.max() or 1.0))
+    biomass = np.maximum(summary.typical_output(summary.times_h), 1e-3 * summary.output_range[1])
+    grown = np.clip(1 - summary.typical_output(summary.feed_start_h) / biomass, 0, 1)
     for batch in summary.past:
         if batch.last[output] >= SOUND_END * summary.typical_output(batch.end_h):
             own = np.array(batch.inputs)[:, 0]
-            feeds[: len(own)] = np.maximum(feeds[: len(own)], own)
-    specific = feeds / np.maximum(summary.typical_output(summary.times_h), 1e-3 * summary.output_range[1])
-    return np.maximum.accumulate(specific[::-1])[::-1]
+            # One that had been fed more also had more cells, in proportion to what the feed had made of them.
+            fed, made = own.cumsum() / np.maximum(usual[: len(own)].cumsum(), 1e-300), grown[: len(own)]
+            feeds[: len(own)] = np.maximum(feeds[: len(own)], own / (1 + made * np.clip(fed - 1, 0, 1)))
+    return np.maximum.accumulate((feeds / biomass)[::-1])[::-1]
