@@ -13,7 +13,7 @@ from benchmarks.control_cases import CASES, pi_runs, pooled_rmse
 from fermpilot.simulation.closed_loop import closed_loop
 from fermpilot.simulation.setup import Setup
 
-TRAINING_SEEDS, BATCH_SEEDS = range(6), range(1000, 1020)
+BATCH_SEEDS = range(1000, 1020)
 
 
 def trained(case, seed):
@@ -39,5 +39,7 @@ def report(name, models, seeds):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", help=", ".join(CASES))
-    for name in parser.parse_args().cases or CASES:
-        report(name, [trained(CASES[name], seed) for seed in TRAINING_SEEDS], BATCH_SEEDS)
+    parser.add_argument("--training-seeds", type=int, default=6)
+    given = parser.parse_args()
+    for name in given.cases or CASES:
+        report(name, [trained(CASES[name], seed) for seed in range(given.training_seeds)], BATCH_SEEDS)

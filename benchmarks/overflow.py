@@ -11,7 +11,7 @@ and the worst final biomass as a share of the same batch's on the reference feed
 import argparse
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -44,7 +44,7 @@ def ecoli_rates(glucose, acetate, hour, p):
     return growth, uptake, 0.5 * spilled - reused
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class OverflowPlant:
     kinetics: Callable  # (glucose, by-product, hour, parameters) -> specific growth, uptake and overflow
     parameters: dict
@@ -127,8 +127,13 @@ class OverflowPlant:
         for seed in seeds:
             biomass = self.closed_loop(new_controller(), seed, assays)
             errors = (biomass - setpoint)[self.times > self.feed_start_h]
-            rows.append((np.sqrt(np.mean(errors**2)), biomass[-1] / self.closed_loop(None, seed)[-1]))
+            rows.append((np.sqrt(np.mean(errors**2)), biomass[-1] / _open_loop(self, seed)[-1]))
         return np.array(rows)
+
+
+@cache
+def _open_loop(plant, seed):
+    return plant.closed_loop(None, seed)
 
 
 class OverflowVessel:
@@ -209,6 +214,7 @@ ECOLI = OverflowPlant(
     reference=ecoli_feed,
 )
 PLANTS = {"yeast": YEAST, "ecoli": ECOLI}
+GROWTH_RATES = {"yeast": 0.15, "ecoli": 0.12}
 
 
 def controller_for(plant, model, setpoint):
@@ -217,20 +223,58 @@ def controller_for(plant, model, setpoint):
     return fp.Controller(model, targets, plant.feed_limits, plant.max_move, plant.interval_h, reference=reference)
 
 
+def growth_rate_error(plant, model, rate, seed):
+    """The RMSE of the specific growth rate over 12 h of feeding, after the first two.
+
+    Without a model the feed is exponential, from the nominal batch's cell mass and the yield that holds it at `rate`.
+    """
+    start_h = plant.feed_start_h + 2
+    nominal, vessel = OverflowVessel(plant), OverflowVessel(plant, rng := np.random.default_rng(seed))
+    limits, assayed = (plant.feed_limits, plant.max_move, plant.interval_h), plant.assay_hours(rng)
+    controller = model and fp.Controller(model, {0: rate}, *limits, controlled="growth_rate")
+    levels = np.geomspace(1e-5, 1, 500)
+    growth, uptake, _ = np.transpose([plant.kinetics(level, 0, 0, plant.parameters) for level in levels])
+    per_cell, waiting, masses = np.interp(rate, growth, uptake) * 1000 / plant.feed_glucose, [], []
+    for hour in plant.times[plant.times <= start_h + 12]:
+        feed = plant.feed(hour)
+        if hour >= start_h:
+            masses.append(vessel.biomass * vessel.volume)
+            feed = per_cell * nominal.biomass * nominal.volume * np.exp(rate * (hour - start_h + plant.interval_h / 2))
+        else:
+            nominal.advance(feed, plant.interval_h)
+        sample = vessel.assay(rng)
+        if controller:
+            for drawn_h, readings in waiting:
+                controller.observe(drawn_h, **{name: readings[name] for name in model.assayed})
+            waiting = [(hour, sample)] * (hour in assayed)
+            feed = controller.step(hour).feed if hour >= start_h else feed
+            controller.applied(hour, feed)
+        vessel.advance(feed, plant.interval_h)
+    return np.sqrt(np.mean((np.diff(np.log(masses))[4:] / plant.interval_h - rate) ** 2))
+
+
 def report(name, training_seeds):
-    plant = PLANTS[name]
-    models = [fp.identify(plant.batches(4 + seed % 3, seed)) for seed in range(training_seeds)]
+    plant, tables = PLANTS[name], [PLANTS[name].batches(4 + seed % 3, seed) for seed in range(training_seeds)]
+    models = {
+        "biomass alone": [fp.identify(table.drop(columns=ASSAYS[1:])) for table in tables],
+        "all assays": [fp.identify(table, substrate="glucose", byproducts=["byproduct"]) for table in tables],
+    }
     for kind, setpoint in plant.setpoints().items():
         laws = {
-            "reference feed": [lambda: None] * len(models),
-            "PI": [partial(ReferencePI, plant, setpoint)] * len(models),
-            "fermpilot": [partial(controller_for, plant, model, setpoint) for model in models],
+            "reference feed": [lambda: None] * len(tables),
+            "PI": [partial(ReferencePI, plant, setpoint)] * len(tables),
         }
+        laws |= {law: [partial(controller_for, plant, each, setpoint) for each in own] for law, own in models.items()}
         for law, makers in laws.items():
+            assays = ASSAYS if law == "all assays" else ASSAYS[:1]
             rows = np.vstack(
-                [plant.score(make, setpoint, range(100 + 6 * k, 106 + 6 * k)) for k, make in enumerate(makers)]
+                [plant.score(make, setpoint, range(100 + 6 * k, 106 + 6 * k), assays) for k, make in enumerate(makers)]
             )
             print(f"{name:6} {kind:7} {law:15} RMSE {rows[:, 0].mean():5.2f}, worst {rows[:, 1].min():.2f}", flush=True)
+    rate = GROWTH_RATES[name]
+    for law, own in ({"exponential": [None] * len(tables)} | models).items():
+        errors = [growth_rate_error(plant, each, rate, 100 + 6 * k + i) for k, each in enumerate(own) for i in range(6)]
+        print(f"{name:6} {rate:g}/h  {law:15} RMSE {np.mean(errors):.4f}", flush=True)
 
 
 if __name__ == "__main__":

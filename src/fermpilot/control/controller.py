@@ -231,10 +231,9 @@ class Controller:
         if not self._log.entries(now, now) and ahead_h is None:
             self._log.edit(now)  # the move will be entered here, so the filter need come this way only once
         hypotheses, snapshot, summary = self._log.hypotheses(now), self._log.snapshot(now), self.model.summary
+        assayed_h = snapshot.assays[-1][0] if snapshot.assays else summary.start_h
         if blind_h is None:
-            blind_h = max(
-                snapshot.longest_gap_h, now - (snapshot.assays[-1][0] if snapshot.assays else summary.start_h)
-            )
+            blind_h = max(snapshot.longest_gap_h, now - assayed_h)
             # Until a night has passed, this batch can't show how long one lasts.
             blind_h = max(blind_h, self._usual.gap_h) if now < DAY_H else blind_h
         edges = self._planner.edges(now, blind_h, ahead_h)

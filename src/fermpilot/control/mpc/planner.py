@@ -19,10 +19,10 @@ from fermpilot.dynamics.structure import Horizon
 FEWEST_STEPS, MOST_STEPS = 6, 24
 MOVE_WEIGHT = 0.2
 # Each of these weighs a share against the same share of tracking error: see `cost.terms`.
-WASTE, CEILING, UNTRIED, ANCHOR = 1.0, 3.0, 1.0, 1.5
+WASTE, CEILING, UNTRIED, ANCHOR = 1.0, 3.0, 14.0, 1.5
 GENEROUS, RISK = 1.6, ((-0.1, 0.1), (0.5, 4.0))  # a multiple of the reference; shares lost by it, and their weights
 AFTER_HARVEST = 0.03
-SPREAD = 0.5  # by which the scenarios widen when no assay is near
+SPREAD = 0.25  # by which the scenarios widen when no assay is near
 BLIND = 1 / 3  # of a batch without an assay: from here on the care is greatest
 WATCHED, FEW_SCENARIOS = 0.1, 2  # with less care than this, feedback does the rest, and a pair of scenarios is enough
 MOST_ITERATIONS = 5
@@ -144,20 +144,35 @@ class Planner:
         risks = np.zeros(len(states))
         if care:
             # Waste is risky in so far as a generous feed would cost this scenario biomass.
-            fed, overfed = (
-                self._model.structure.rollout(states, horizon, share * reference, weights)[0] for share in (1, GENEROUS)
-            )
+            rollout = self._model.structure.rollout
+            fed, overfed = (rollout(states, horizon, share * reference, weights)[0] for share in (1, GENEROUS))
             loss = 1 - overfed[:, self.biomass, -1] / np.maximum(fed[:, self.biomass, -1], 1e-300)
             on_reference, risks = fed[:, cost.UNUSED].copy(), care * np.interp(loss, *RISK)
-        borne = self._usual.specific_feed(edges[:-1]) * (self._model.summary.step_h if self._course.dosed else 1.0)
+        borne, untried = self._precedent(situation, care, sum(risks.tolist()) / len(risks))
         # A day without a bolus is no reason to hold to none.
-        small = max(reference.sum() / len(ends) * (2.0 if self._course.dosed else 0.3), settings.feed_limits[1] / 100)
+        small = max(reference.sum() / len(ends) * (2 if self._course.dosed else 0.3), settings.feed_limits[1] / 100)
         smooth = math.sqrt(settings.move_weight or MOVE_WEIGHT)
         return cost.terms(
             outputs, gains, self.biomass, settings.setpoint(ends), counts, usual,
-            (weights[:, cost.UNUSED] * states).sum(axis=1), on_reference, risks, self._limits, reference, changes, borne,
-            small, (WASTE, CEILING, smooth, ANCHOR * situation.doubt, UNTRIED * float(risks.sum()) / len(risks)),
+            (weights[:, cost.UNUSED] * states).sum(axis=1), on_reference, risks, self._limits, reference, changes,
+            borne, small, (WASTE, CEILING, smooth, ANCHOR * situation.doubt, untried),
         )  # fmt: skip
+
+    def _precedent(self, situation: Situation, care: float, risk: float) -> tuple[np.ndarray, float]:
+        """The feed per biomass that past batches bore in each step, and the weight of going beyond it."""
+        summary, columns, now = self._model.summary, self._model.columns, situation.edges[0]
+        borne = self._usual.specific_feed(situation.edges[:-1]) * (summary.step_h if self._course.dosed else 1.0)
+        if not care:
+            return borne, 0.0
+        typical = summary.typical_output(situation.edges) + 1e-300
+        borne *= typical[:-1] / typical[1:]  # the cost knows the biomass at a step's end
+        if columns.substrate or columns.byproducts:
+            return borne, risk
+        # No assay would show unused feed, so only precedent protects what is left of the batch. Cells beyond the
+        # usual may be the estimate's error, and earn no more feed.
+        sure = min(typical[0] / max(situation.biomass, 1e-300), 1) * max(1 - 2 * situation.doubt, 0.5)
+        left = min(max(self._end_h - now, 0.0) / self._span_h, 1.0)
+        return sure * borne, risk / 3 + UNTRIED * care**2 * left**3
 
     def _binding(self, errors: np.ndarray, shape: tuple[int, ...]) -> str | None:
         """The output whose ceiling the plan's first half presses on hardest."""
