@@ -1,18 +1,17 @@
-"""A table kept as a plain CSV file and changed one cell at a time, as the web app's grids do."""
+"""A table kept as a plain CSV file for the web app's grids, and numbers as people type them there."""
 
 import math
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
 
 from fermpilot.errors import InputError
-from fermpilot.tables.files import PathLike, read_text, write_atomically
+from fermpilot.tables.files import PathLike, read_text
 from fermpilot.tables.reading.cells import Measurement, ambiguous_mark, measurement, to_float
 from fermpilot.tables.reading.grid import text_rows
 from fermpilot.tables.reading.values import cell_text
-from fermpilot.tables.writer import table_bytes, write_table
+from fermpilot.tables.writer import write_table
 
 
 def save_for_editing(table: pd.DataFrame, path: PathLike) -> Path:
@@ -32,34 +31,6 @@ def typed_cells(path: PathLike) -> pd.DataFrame:
     if len(header) < 2 or len(set(header)) < len(header) or any(len(row) > len(header) for row in body):
         raise InputError(f"{Path(path).name} is no longer a plain comma-separated table. Drop it in again.")
     return pd.DataFrame([row + [""] * (len(header) - len(row)) for row in body], columns=header, dtype=object)
-
-
-def set_cell(path: PathLike, row: int, column: int, text: str, seen: list[str]) -> None:
-    """`seen` is the row as its editor saw it. If the cell or the row's first cell differs now, nothing is written."""
-    cells = typed_cells(path)
-    now = cells.iloc[row].tolist() if row < len(cells) else []
-    if len(now) != len(seen) or (now[0], now[column]) != (seen[0], seen[column]):
-        raise InputError(
-            f"{text!r} was not saved, because row {row + 2} was changed elsewhere. It is shown as it is now."
-        )
-    cells.iat[row, column] = with_decimal_point(text)
-    _edit(path, cells)
-
-
-def add_row(path: PathLike, values: Mapping[str, object]) -> None:
-    cells = typed_cells(path)
-    _edit(path, pd.concat([cells, pd.DataFrame([values], dtype=object)]))
-
-
-def sort_rows(path: PathLike) -> None:
-    """By the number in the first column."""
-    cells = typed_cells(path)
-    _edit(path, cells.loc[pd.to_numeric(cells.iloc[:, 0], errors="coerce").sort_values(kind="stable").index])
-
-
-def _edit(path: PathLike, cells: pd.DataFrame) -> None:
-    """An edit is no new result, so it leaves no copy of the file."""
-    write_atomically(path, table_bytes(cells))
 
 
 def with_decimal_point(text: str) -> str:
