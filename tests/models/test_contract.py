@@ -13,6 +13,7 @@ from sklearn.utils.estimator_checks import estimator_checks_generator
 
 from fermpilot.errors import InputError
 from fermpilot.models import LSSVM, GaussianProcess, Network, Quadratic
+from fermpilot.models.gp import posterior
 
 MODELS = [Quadratic(), Network("levenberg-marquardt", 3, members=10, epochs=30), LSSVM(), GaussianProcess()]
 NOT_APPLICABLE = {
@@ -44,7 +45,10 @@ def model(request):
 
 
 @pytest.mark.filterwarnings("ignore:Estimator .* does not inherit")
-def test_scikit_learns_checks(model):
+def test_scikit_learns_checks(model, monkeypatch):
+    # These checks are of the interface. They fit dozens of times, and need no precise posterior.
+    monkeypatch.setattr(posterior, "MOST_PARTICLES", 24)
+    monkeypatch.setattr(posterior, "MOST_MOVES", 1)
     skipped = NOT_APPLICABLE | SKIPPED.get(type(model), set())
     checks = [each for each in estimator_checks_generator(clone(model)) if each[1].func.__name__ not in skipped]
     assert len(checks) > 25
