@@ -4,7 +4,8 @@ import sys
 HEAD = "from fermpilot._compiled import compiled\n"
 
 
-def test_a_cached_kernel_follows_an_edit_to_another_file(tmp_path):
+def test_a_cached_kernel_follows_an_edit_to_another_file(tmp_path, monkeypatch):
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
     (package := tmp_path / "kernels").mkdir()
     (package / "outer.py").write_text(f"{HEAD}from kernels.inner import f\n@compiled\ndef g():\n    return f()\n")
     for value in (1, 22):
