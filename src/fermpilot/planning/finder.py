@@ -14,6 +14,7 @@ from fermpilot.planning.scenarios import Scenarios
 from fermpilot.planning.search import Assessment, Merit, Search
 
 _CAUTION = 0.15  # the members' SDs of the gain that are taken off it
+_AVERSION = 1.5  # and their variances, which keeps a plan from where the model knows next to nothing
 REACH, LOSS = 5.0, 0.05  # see `credited`
 _FLOOR = 0.05  # of the usual harvest: a batch that makes less has failed, and it matters little by how much
 _GUESSES, _RECENT = 24, 12  # random starts, and the past batches that a trial must differ from
@@ -57,7 +58,7 @@ class ScheduleFinder:
         gains = np.sort(self.gains(assessed.harvests), axis=1)
         gains[:, -1] = gains[:, -2]
         doubt = np.hypot(gains.std(axis=1), _SOFT)
-        return credited(gains.mean(axis=1), assessed.novelty) - _CAUTION * doubt - assessed.cost
+        return credited(gains.mean(axis=1), assessed.novelty) - _CAUTION * doubt - _AVERSION * doubt**2 - assessed.cost
 
     def best(self) -> Proposal:
         choices, search, rng = self.choices, Search(self.choices, self.few), np.random.default_rng([self._seed, 0])
