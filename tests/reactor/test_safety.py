@@ -401,10 +401,16 @@ def test_an_online_substrate_that_is_too_high_stops_raises(rig):
     assert max(rig.until(42)) <= before and set(rig.raised) == {"substrate"}
 
 
-def test_a_models_other_inputs_come_from_their_tags(rig):
+def test_a_models_other_inputs_come_from_their_tags_or_the_run_file(rig):
     batches = LYSOZYME.batches(3, seed=0, assay_every=6)
     batches["oxygen"] = 90 - batches["feed"]
-    fp.identify(batches, inputs=["feed", "oxygen"]).save(rig.folder / "model.json")
+    batches["strain"] = batches["batch"].map({"B1": "A", "B2": "B", "B3": "A"})
+    fp.identify(batches, inputs=["feed", "oxygen"], conditions=["strain"]).save(rig.folder / "model.json")
+    with pytest.raises(fp.InputError, match="has the category 'strain'"):
+        read_run(rig.path)
+    rig.edit(
+        {"batch.conditions": {"strain": "b"}, "control.controlled": "growth_rate", "control.setpoint": {"12": 0.04}}
+    )
     rig.start()
     told, controller = [], rig.loop.supervisor.adapter.controller
     applied = controller.applied
@@ -412,5 +418,7 @@ def test_a_models_other_inputs_come_from_their_tags(rig):
     rig.until(14)
     assert told.count({}) < len(told) and 70 < [each for each in told if each][5]["oxygen"] < 80
     assert "controller" not in rig.raised
+    assert controller.other_inputs(np.array([14.0]))["strain"] == [1]
+    assert "The growth rate is" in rig.loop.supervisor.state.decision.reason
     with pytest.raises(fp.InputError, match=r"has the input 'oxygen'"):
         read_run(rig.edit({"signals": None, "guards": None}).path)

@@ -18,7 +18,7 @@ from fermpilot.control.inputs import InputCourse
 from fermpilot.control.move import ActiveConstraint, Alarm, Estimate, Move, Receipt
 from fermpilot.control.mpc.constraints import InputConstraints, Rule
 from fermpilot.control.mpc.planner import FeedPlan, Planner, Situation
-from fermpilot.control.mpc.reach import out_of_reach
+from fermpilot.control.mpc.reach import NEAR_ENOUGH, out_of_reach
 from fermpilot.control.mpc.usual import UsualBatch
 from fermpilot.control.settings import ControlSettings
 from fermpilot.dynamics.filtering.update import mixture
@@ -177,20 +177,20 @@ class Controller:
             raise InputError(f"A step at {now:g} h can't follow the one at {last.time_h:g} h.")
         situation = self._situation(now, None if next_assay_h is None else max(self._time(next_assay_h) - now, 0.0))
         times, before, snapshot = situation.edges, self._log.feed_before_move(now), self._log.snapshot(now)
+        hours = tuple(times.tolist())
         estimate = present = Estimate.of(situation.biomass, situation.doubt * situation.biomass)
         if self._planner.biomass and settings.setpoint:
             present = self._controlled(situation.hypotheses)
         setpoint = float(settings.setpoint(now)) if settings.setpoint else None
-        behind = math.inf if self._planner.biomass else (setpoint or 0.0) / max(present.high, 1e-300) - 1
-        holds = list(self._holds.at(now, situation.hypotheses, before, behind if settings.setpoint else -1.0))
-        guess = np.interp(times[:-1], last.times_h, last.plan) if last else situation.reference
-        if setpoint is not None and (self.course.dosed or present.value < setpoint):
-            # Starving cells don't respond to a little more, so a tangent there would never show the way out.
-            guess = np.maximum(guess, (situation.reference.mean() if self.course.dosed else situation.reference) / 2)
-        plan, constraints = self._plan(situation, before, holds, guess)
-        feed, (controlled, *_) = plan.feeds[0], (means := plan.outputs.sum(axis=0) / len(plan.outputs))
+        behind = (setpoint or 0.0) / max(present.high, 1e-300) - 1
+        if settings.controlled == self.model.columns.substrate:
+            behind = min(behind, NEAR_ENOUGH)  # cells that don't grow may still need more to hold a level
+        holds = list(self._holds.at(now, situation.hypotheses, before, behind))
+        wants_more = setpoint is None or present.value < setpoint
+        plan, constraints = self._plan(situation, before, holds, self._guess(situation, wants_more))
+        feed, means = plan.feeds[0], (plan.outputs.sum(axis=0) / len(plan.outputs)).tolist()
 
-        limit = self._limit(plan, constraints, holds, wants_more=setpoint is None or present.value < setpoint)
+        limit = self._limit(plan, constraints, holds, wants_more)
         alarms = [hold.alarm for hold in holds]
         if snapshot.receipt and not snapshot.receipt.accepted:
             query = f"The assay at {snapshot.set_aside[-1]:.4g} h is not acted on: {snapshot.receipt.reason}"
@@ -207,20 +207,20 @@ class Controller:
             sentences.append(alarms[-1])
         elif settings.setpoint:
             short = out_of_reach(settings, times, plan.outputs[:, 0])
-            sentences.append(short or reasons.outlook(times[-1], controlled[-1], settings.setpoint(times[-1])))
+            sentences.append(short or reasons.outlook(hours[-1], means[0][-1], settings.setpoint(hours[-1])))
         self._last = Move(
             time_h=now,
             feed=feed,
             estimate=estimate,
             setpoint=setpoint,
-            times_h=tuple(times.tolist()),
+            times_h=hours,
             plan=(*plan.feeds, plan.feeds[-1]),
-            forecast=(estimate.value, *means[self._planner.biomass].tolist()),
+            forecast=(estimate.value, *means[self._planner.biomass]),
             reason=" ".join(sentences),
             limit=limit,
             alarms=tuple(alarms),
             set_aside=snapshot.set_aside,
-            controlled=(present.value, *controlled.tolist()),
+            controlled=(present.value, *means[0]),
             out_of_reach=short,
         )
         self._log.set_inputs(now, {}, move=feed)
@@ -241,6 +241,14 @@ class Controller:
         reference = self.course.reference((edges[:-1] + edges[1:] - self.settings.interval_h) / 2)
         doubt, care = sd / max(biomass, 1e-300), self._planner.care(blind_h)
         return Situation(edges, hypotheses, snapshot.inputs, biomass, doubt, care, reference)
+
+    def _guess(self, situation: Situation, wants_more: bool) -> np.ndarray:
+        """What is left of the last plan. Starving cells don't respond to a little more, so it is never near zero."""
+        last, reference = self._last, situation.reference
+        guess = np.interp(situation.edges[:-1], last.times_h, last.plan) if last else reference
+        if self.course.dosed:
+            return np.maximum(guess, reference.mean() / 2)
+        return np.maximum(guess, reference / 2) if wants_more else guess
 
     def _plan(
         self, situation: Situation, before: float, holds: list[Hold], guess: np.ndarray

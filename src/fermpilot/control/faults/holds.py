@@ -37,7 +37,7 @@ class Hold(NamedTuple):
 class Holds:
     def __init__(self, model: Model, log: BatchLog, settings: ControlSettings, usual: UsualBatch) -> None:
         self._model, self._log, self._settings, self._usual = model, log, settings, usual
-        self._pool = model.structure.weights_of("substrate")
+        self._pool = np.flatnonzero(model.structure.weights_of("substrate")[0]).tolist()  # its place, if there is one
         self.levels = Levels(model, settings, usual)
 
     def at(self, now: float, hypotheses: list[Hypothesis], before: float, behind: float) -> Iterator[Hold]:
@@ -77,10 +77,12 @@ class Holds:
 
     def _piles_up(self, now: float, filter: Filter) -> bool:
         """By most members of the model. A recent assay outranks their guess."""
-        if any(0 <= now - hour <= self._usual.gap_h for hour in self.levels.assays[self.levels.substrate]):
+        pools = [state[place] / state[0] for state in filter.means.tolist() for place in self._pool]
+        assayed = self.levels.assays[self.levels.substrate]
+        if max(pools, default=0) < PILE or any(0 <= now - hour <= self._usual.gap_h for hour in assayed):
             return False
-        allowed = ABOVE_USUAL * self._usual.unused(np.array([now]))[:, 0] + PILE * filter.means[:, 0]
-        return bool(np.count_nonzero((self._pool * filter.means).sum(axis=1) > allowed) > 0.75 * len(allowed))
+        allowed = PILE + ABOVE_USUAL * self._usual.unused(np.array([now]))[:, 0] / filter.means[:, 0]
+        return bool(np.count_nonzero(np.array(pools) > allowed) > 0.75 * len(pools))
 
     def _no_response(self, now: float, hypotheses: list[Hypothesis], before: float) -> Iterator[Hold]:
         """A fault counts while it takes a good part of the growth that the feed should bring."""

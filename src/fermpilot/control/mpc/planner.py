@@ -85,9 +85,8 @@ class Planner:
 
     def forecast(self, situation: Situation, feeds: list[float], solved: bool = True) -> FeedPlan:
         states, horizon, weights = self._start(situation)
-        return FeedPlan(
-            feeds, self._model.structure.rollout(states, horizon, np.array(feeds), weights)[0], solved=solved
-        )
+        outputs, _ = self._model.structure.rollout(states, horizon, np.array(feeds), weights)
+        return FeedPlan(feeds, outputs, solved=solved)
 
     def plan(self, situation: Situation, guess: np.ndarray, constraints: InputConstraints) -> FeedPlan:
         """Gauss–Newton steps from `guess`, each shortened until the model itself finds it better."""
@@ -116,10 +115,8 @@ class Planner:
     def _start(self, situation: Situation) -> tuple[np.ndarray, Horizon, np.ndarray]:
         """The scenarios' states, the steps ahead, and the outputs' weights."""
         watched = situation.care < WATCHED and situation.hypotheses[0].probability > 1 - WATCHED
-        scenarios, horizon = (
-            self._few if watched else self._all,
-            self._course.horizon(situation.edges, situation.inputs),
-        )
+        scenarios = self._few if watched else self._all
+        horizon = self._course.horizon(situation.edges, situation.inputs)
         return scenarios.states(situation.hypotheses, 1 + SPREAD * situation.care), horizon, scenarios.outputs
 
     def _terms(
@@ -135,22 +132,24 @@ class Planner:
         settings, edges, reference = self._settings, situation.edges, situation.reference
         assert settings.setpoint is not None
         ends, care, usual = edges[1:], situation.care * (situation.care >= WATCHED), self._usual.unused(edges[1:])
-        counts, changes, on_reference = np.ones(len(ends)), np.zeros(len(ends)), 0 * usual
+        counts, changes, on_reference = np.ones(len(ends)), np.zeros(len(ends)), np.zeros(usual.shape)
         if edges[0] < self._end_h < edges[-1]:
             counts[ends > self._end_h] = AFTER_HARVEST
         if settings.reference or self._course.dosed:
             changes = np.diff(reference, prepend=self._course.reference(edges[0] - settings.interval_h))
         changes[0] += origin
-        risks = np.zeros(len(states))
+        risks, borne, untried = np.zeros(len(states)), np.zeros(len(ends)), 0.0
         if care:
             # Waste is risky in so far as a generous feed would cost this scenario biomass.
             rollout = self._model.structure.rollout
             fed, overfed = (rollout(states, horizon, share * reference, weights)[0] for share in (1, GENEROUS))
             loss = 1 - overfed[:, self.biomass, -1] / np.maximum(fed[:, self.biomass, -1], 1e-300)
             on_reference, risks = fed[:, cost.UNUSED].copy(), care * np.interp(loss, *RISK)
-        borne, untried = self._precedent(situation, care, sum(risks.tolist()) / len(risks))
+            borne, untried = self._precedent(situation, care, float(risks.mean()))
         # A day without a bolus is no reason to hold to none.
-        small = max(reference.sum() / len(ends) * (2 if self._course.dosed else 0.3), settings.feed_limits[1] / 100)
+        small = max(
+            sum(reference.tolist()) / len(ends) * (2 if self._course.dosed else 0.3), settings.feed_limits[1] / 100
+        )
         smooth = math.sqrt(settings.move_weight or MOVE_WEIGHT)
         return cost.terms(
             outputs, gains, self.biomass, settings.setpoint(ends), counts, usual,
@@ -162,8 +161,6 @@ class Planner:
         """The feed per biomass that past batches bore in each step, and the weight of going beyond it."""
         summary, columns, now = self._model.summary, self._model.columns, situation.edges[0]
         borne = self._usual.specific_feed(situation.edges[:-1]) * (summary.step_h if self._course.dosed else 1.0)
-        if not care:
-            return borne, 0.0
         typical = summary.typical_output(situation.edges) + 1e-300
         borne *= typical[:-1] / typical[1:]  # the cost knows the biomass at a step's end
         if columns.substrate or columns.byproducts:
@@ -187,7 +184,7 @@ def _improved(
 ) -> tuple[np.ndarray, float] | None:
     """The best change of `feeds` by the linearisation, and its cost by that. None if the solver fails."""
     offsets, bounds = feeds - constraints.origin, constraints.bounds()
-    G, F, *_ = cost.linearised(table, errors, gains, offsets, 0 * feeds)
+    G, F, *_ = cost.linearised(table, errors, gains, offsets, np.zeros(len(feeds)))
     for _ in range(2):
         if (moves := best_changes(Predictor(G, F), 0.0, 0.0, bounds)) is None:
             return None

@@ -65,6 +65,11 @@ class Filter:
 
     def estimate(self, name: str) -> tuple[float, float]:
         """A signal's true value, and its SD."""
+        if name == self.structure.measured[0]:  # a state itself, and asked for at every step of control
+            values, variances = self.means[:, 0].tolist(), self.covariances[:, 0, 0].tolist()
+            mean = sum(values) / len(values)
+            variance = (max(sum(variances), 0.0) + sum([(value - mean) ** 2 for value in values])) / len(values)
+            return mean, self.inflation.get(name, 1.0) * sqrt(variance)
         return self._estimate(name, 0.0)
 
     def _estimate(self, name: str, noisy: float) -> tuple[float, float]:
