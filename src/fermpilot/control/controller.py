@@ -240,7 +240,7 @@ class Controller:
         biomass, sd = pooled(hypotheses, self.model.columns.output)
         reference = self.course.reference((edges[:-1] + edges[1:] - self.settings.interval_h) / 2)
         doubt, care = sd / max(biomass, 1e-300), self._planner.care(blind_h)
-        return Situation(edges, hypotheses, snapshot.inputs, biomass, doubt, care, reference)
+        return Situation(edges, hypotheses, snapshot.inputs, biomass, doubt, care, reference, assayed_h)
 
     def _guess(self, situation: Situation, wants_more: bool) -> np.ndarray:
         """What is left of the last plan. Starving cells don't respond to a little more, so it is never near zero."""

@@ -21,6 +21,7 @@ MOVE_WEIGHT = 0.2
 # Each of these weighs a share against the same share of tracking error: see `cost.terms`.
 WASTE, CEILING, UNTRIED, ANCHOR = 1.0, 3.0, 14.0, 1.5
 GENEROUS, RISK = 1.6, ((-0.1, 0.1), (0.5, 4.0))  # a multiple of the reference; shares lost by it, and their weights
+MEANT = 3.0  # times the anchor, to a reference feed that is meant to give the set point
 AFTER_HARVEST = 0.03
 SPREAD = 0.25  # by which the scenarios widen when no assay is near
 BLIND = 1 / 3  # of a batch without an assay: from here on the care is greatest
@@ -39,6 +40,7 @@ class Situation(NamedTuple):
     doubt: float  # the biomass's SD, as a share of it
     care: float  # from 0 to 1, by the time until the next assay
     reference: np.ndarray
+    assayed_h: float  # when the last assay was drawn
 
 
 class FeedPlan(NamedTuple):
@@ -65,6 +67,9 @@ class Planner:
         outputs = np.stack([weights[name] for name in self.names], axis=1)
         self._all, self._few = ScenarioSet(structure, outputs), ScenarioSet(structure, outputs[:FEW_SCENARIOS])
         self.biomass = self.names.index(output)
+        self._bias = None
+        if settings.reference and settings.setpoint and self.biomass == cost.CONTROLLED and not course.dosed:
+            self._bias = usual.bias(settings.reference, settings.setpoint)
         self._end_h = max(summary.duration_h, settings.setpoint.hours[-1] if settings.setpoint else 0.0)
 
     def care(self, blind_h: float) -> float:
@@ -138,6 +143,11 @@ class Planner:
         if settings.reference or self._course.dosed:
             changes = np.diff(reference, prepend=self._course.reference(edges[0] - settings.interval_h))
         changes[0] += origin
+        wanted = settings.setpoint(ends)
+        anchor = ANCHOR * situation.doubt
+        if care and self._bias:
+            anchor *= MEANT
+            wanted += self._bias(ends) - self._bias(situation.assayed_h)
         risks, borne, untried = np.zeros(len(states)), np.zeros(len(ends)), 0.0
         if care:
             # Waste is risky in so far as a generous feed would cost this scenario biomass.
@@ -152,9 +162,9 @@ class Planner:
         )
         smooth = math.sqrt(settings.move_weight or MOVE_WEIGHT)
         return cost.terms(
-            outputs, gains, self.biomass, settings.setpoint(ends), counts, usual,
+            outputs, gains, self.biomass, wanted, counts, usual,
             (weights[:, cost.UNUSED] * states).sum(axis=1), on_reference, risks, self._limits, reference, changes,
-            borne, small, (WASTE, CEILING, smooth, ANCHOR * situation.doubt, untried),
+            borne, small, (WASTE, CEILING, smooth, anchor, untried),
         )  # fmt: skip
 
     def _precedent(self, situation: Situation, care: float, risk: float) -> tuple[np.ndarray, float]:
@@ -164,12 +174,12 @@ class Planner:
         typical = summary.typical_output(situation.edges) + 1e-300
         borne *= typical[:-1] / typical[1:]  # the cost knows the biomass at a step's end
         if columns.substrate or columns.byproducts:
-            return borne, risk
+            return borne, risk / 3
         # No assay would show unused feed, so only precedent protects what is left of the batch. Cells beyond the
         # usual may be the estimate's error, and earn no more feed.
-        sure = min(typical[0] / max(situation.biomass, 1e-300), 1) * max(1 - 2 * situation.doubt, 0.5)
+        sure = min(typical[0] / max(situation.biomass, 1e-300), 1) * max(1 - situation.doubt, 0.5)
         left = min(max(self._end_h - now, 0.0) / self._span_h, 1.0)
-        return sure * borne, risk / 3 + UNTRIED * care**2 * left**3
+        return sure * borne, care * (risk / 3 + UNTRIED * care**2 * left**3)
 
     def _binding(self, errors: np.ndarray, shape: tuple[int, ...]) -> str | None:
         """The output whose ceiling the plan's first half presses on hardest."""

@@ -4,8 +4,11 @@ import numpy as np
 
 from fermpilot.dynamics.model import Model
 from fermpilot.dynamics.structure import Horizon
+from fermpilot.tables.schedule import Schedule
 
 ABOVE_USUAL = 1.5
+AGREEMENT = 0.06, 0.1  # shares of the set point: within the first it is surely meant, and beyond the second not
+PEAK = 0.75  # of a feed that was borne only briefly, at this age or later
 SOUND_END = 0.9  # of the usual biomass
 
 
@@ -21,13 +24,31 @@ class UsualBatch:
         outputs = [structure.expect(start.means, model.measured.index(name)).gradients for name in model.assayed]
         weights = np.stack([structure.weights_of("unused"), *outputs], axis=1)
         self._hours = np.append(summary.times_h, summary.times_h[-1] + summary.step_h)
-        usual = summary.typical_inputs(summary.times_h)
-        times, inputs = structure.steps(self._hours, usual)
-        horizon = Horizon(times, inputs, np.ones(len(inputs)), times.searchsorted(self._hours))
-        later, _ = structure.rollout(start.means, horizon, usual[:, 0].copy(), weights)
-        self._levels = np.concatenate([weights @ start.means[..., None], later], axis=2)
-
+        self._model, self._weights = model, weights
+        self._levels = self._course(summary.typical_feed.values)
         self._borne = _specific_feeds(model)
+
+    def bias(self, reference: Schedule, setpoint: Schedule) -> Schedule | None:
+        """How the model's error in the biomass changes, if the reference feed seems meant to give the set point.
+
+        Where the two nearly agree by the model, their author is likelier to be right than it is.
+        """
+        hours = self._hours
+        biomass = self._course(reference((hours[1:] + hours[:-1]) / 2))[:, 1].mean(axis=0)
+        within = (hours >= setpoint.hours[0]) & (hours <= setpoint.hours[-1])
+        errors, wanted = (biomass - setpoint(hours))[within], setpoint(hours[within])
+        if len(errors) < 2 or not wanted.any():
+            return None
+        belief = np.interp(np.linalg.norm(errors) / np.linalg.norm(wanted), AGREEMENT, (1, 0))
+        return Schedule(dict(zip(hours[within], belief * (errors - errors.min()), strict=True))) if belief else None
+
+    def _course(self, feeds: np.ndarray) -> np.ndarray:
+        """As (members, names, hours)."""
+        summary, structure, means = self._model.summary, self._model.structure, self._model.structure.start()[0]
+        times, inputs = structure.steps(self._hours, summary.typical_inputs(summary.times_h))
+        horizon = Horizon(times, inputs, np.ones(len(inputs)), times.searchsorted(self._hours))
+        later, _ = structure.rollout(means, horizon, feeds, self._weights)
+        return np.concatenate([self._weights @ means[..., None], later], axis=2)
 
     def unused(self, times_h: np.ndarray) -> np.ndarray:
         """A row for each member."""
@@ -42,7 +63,7 @@ class UsualBatch:
         )
 
     def specific_feed(self, times_h: np.ndarray) -> np.ndarray:
-        """The highest feed per biomass that past batches bore at this age or later."""
+        """The highest feed per biomass that past batches bore for long at this age."""
         return np.interp(times_h, self._hours[:-1], self._borne)
 
 
@@ -50,13 +71,21 @@ def _specific_feeds(model: Model) -> np.ndarray:
     """A batch that ended far under the others did not bear its feed. A model of format 1 knows only their range."""
     summary, output = model.summary, model.columns.output
     usual = summary.typical_feed.values
-    feeds = usual * (1.0 if summary.past else summary.feed_range[1] / (usual.max() or 1.0))
     biomass = np.maximum(summary.typical_output(summary.times_h), 1e-3 * summary.output_range[1])
     grown = np.clip(1 - summary.typical_output(summary.feed_start_h) / biomass, 0, 1)
+    ratios = np.full(len(usual), 1.0 if summary.past else summary.feed_range[1] / (usual.max() or 1.0))
+    peaks = ratios * usual
     for batch in summary.past:
         if batch.last[output] >= SOUND_END * summary.typical_output(batch.end_h):
-            own = np.array(batch.inputs)[:, 0]
+            own, steps = np.array(batch.inputs)[:, 0], slice(len(batch.inputs))
             # One that had been fed more also had more cells, in proportion to what the feed had made of them.
-            fed, made = own.cumsum() / np.maximum(usual[: len(own)].cumsum(), 1e-300), grown[: len(own)]
-            feeds[: len(own)] = np.maximum(feeds[: len(own)], own / (1 + made * np.clip(fed - 1, 0, 1)))
-    return np.maximum.accumulate((feeds / biomass)[::-1])[::-1]
+            fed = own.cumsum() / np.maximum(usual[steps].cumsum(), 1e-300)
+            share = own / (1 + grown[steps] * np.clip(fed - 1, 0, 1))
+            peaks[steps] = np.maximum(peaks[steps], share)
+            ratios[steps] = np.maximum(ratios[steps], _lasting(share) / np.maximum(_lasting(usual[steps]), 1e-300))
+    return np.maximum(ratios * usual / biomass, PEAK * np.maximum.accumulate((peaks / biomass)[::-1])[::-1])
+
+
+def _lasting(feeds: np.ndarray) -> np.ndarray:
+    """Sums over the nearest third of a batch: a short peak is no precedent for a night."""
+    return np.convolve(feeds, np.ones(len(feeds) // 3 + 1), "same")
