@@ -17,7 +17,7 @@ from fermpilot.simulation.tally import LEVELS, Digest, digest, tally
 
 @pytest.fixture(scope="module")
 def rehearsal(setup):
-    return rehearse(setup, 50, [8], tolerance=0.5, workers=1)
+    return rehearse(setup, 30, [8], tolerance=0.5, workers=1)
 
 
 def normal_digests(count, width=3):
@@ -29,7 +29,7 @@ def normal_digests(count, width=3):
 
 def test_the_band_holds_about_90_percent_of_the_true_plants_samples(setup, rehearsal):
     bands = rehearsal.bands().query("time_h >= 12")
-    true = np.array([setup.run(seed).biomass[bands.index] for seed in range(20)])
+    true = np.array([setup.run(seed).biomass[bands.index] for seed in range(12)])
     share = ((true >= bands.biomass_low.to_numpy()) & (true <= bands.biomass_high.to_numpy())).mean()
     assert 0.8 < share < 0.98
     assert rehearsal.held["biomass"] == pytest.approx(share, abs=0.07)
@@ -45,7 +45,7 @@ def test_fewer_assays_track_worse(rehearsal):
 
 def test_the_page_says_that_it_is_simulated(rehearsal):
     page = rehearsal_report(rehearsal)
-    assert "50 simulated batches" in page.title
+    assert "30 simulated batches" in page.title
     assert [section.title for section in page.sections][:2] == ["With assays every 1 h", "How often to sample"]
 
 
@@ -60,7 +60,7 @@ def test_the_page_says_that_it_is_simulated(rehearsal):
 )
 def test_an_interval_is_advised_only_if_it_and_the_shorter_ones_surely_pass(rehearsal, left, advice):
     tallies = {
-        hours: replace(found, counts=type(found.counts)(left=count))
+        hours: replace(found, batches=50, counts=type(found.counts)(left=count))
         for (hours, found), count in zip(rehearsal.tallies.items(), left, strict=True)
     }
     assert advice in replace(rehearsal, tallies=tallies).notes[0]

@@ -31,11 +31,11 @@ def test_advice_is_the_controllers_move_and_a_plan_until_the_next_assay(cli, fol
     limits = ("--feed-limits", 10, 55, "--max-move", 10)
     advice = cli("advise", "model.json", "run.csv", *SETPOINT, *limits, "--next-assay", 56, "--json").json
     plan = pd.DataFrame(advice["plan"])
-    assert advice["feed"] == pytest.approx(healthy.feeds[40], abs=0.3)
+    assert 0.85 * healthy.feeds[40] < advice["feed"] <= healthy.feeds[40]  # more careful before a long gap
     assert advice["biomass"]["low"] < healthy.biomass[40] < advice["biomass"]["high"]
     assert advice["steady_feed"] == pytest.approx(plan.feed[:-1].mean())
     assert plan.time_h.tolist() == list(range(40, 57))
-    assert plan.biomass.tolist() == pytest.approx(plan.setpoint.tolist(), abs=0.2)
+    assert plan.biomass.tolist() == pytest.approx(plan.setpoint.tolist(), rel=0.05)
     assert (plan.biomass_high - plan.biomass_low).is_monotonic_increasing
     assert (advice["alarms"], advice["notes"]) == ([], [])
     assert "Feed advice" in Path(advice["report"]).read_text(encoding="utf-8")

@@ -102,7 +102,7 @@ def test_no_more_is_fed_than_the_cells_can_use(build):
     plant = replace(LYSOZYME, hours=20).with_control(control_start_h=6)
     run = closed_loop(plant, build(setpoint={0: 500}, feed_limits=(0, 2000), max_move=500), seed=1)
     assert run.states[:, 1].max() < 30  # at the limit of 2000, an hour's feed is 150 g/L
-    assert mode(move.limit for move in run.moves) == "substrate"
+    assert mode(move.limit for move in run.moves) in ("substrate", "untried")
 
 
 @pytest.mark.parametrize("failure", [(np.zeros(9), 0, -1, {}), (np.full(9, np.nan), 0, 1, {})])

@@ -164,6 +164,7 @@ class Controller:
         now = max(self._time(time_h), settings.control_start_h, settings.setpoint.hours[0], summary.start_h)
         ahead_h = max(settings.setpoint.hours[-1], summary.duration_h) - now
         situation = self._situation(now, None, min(ahead_h, 2 * summary.duration_h))
+        situation = situation._replace(doubt=0.0)  # the assays to come will remove it
         plan, _ = self._plan(situation, self._log.feed_before_move(now), [], situation.reference)
         return out_of_reach(settings, situation.edges, plan.outputs[:, 0])
 
@@ -282,6 +283,8 @@ class Controller:
             return limit
         if plan.binding == "unused":
             return "overflow" if self.model.columns.byproducts else "substrate"
+        if plan.binding == "untried":
+            return "untried"
         return "ceiling" if plan.binding else limit
 
     def _controlled(self, hypotheses: list[Hypothesis]) -> Estimate:

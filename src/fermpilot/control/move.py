@@ -8,7 +8,7 @@ from fermpilot.notes import Note, Severity
 
 ActiveConstraint = Literal[
     "minimum feed", "maximum feed", "largest move", "cap", "reference",
-    "substrate", "overflow", "ceiling", "doubt", "no response", "no growth",
+    "substrate", "overflow", "ceiling", "untried", "doubt", "no response", "no growth",
 ]  # fmt: skip
 
 

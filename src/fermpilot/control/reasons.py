@@ -11,6 +11,7 @@ _LIMITS: dict[ActiveConstraint, str] = {
     "substrate": "The cells may not use more: extra feed would stay as substrate.",
     "overflow": "More feed might overflow into by-products, which harm the cells.",
     "ceiling": "More feed might break a limit on an assay.",
+    "untried": "Past batches have not borne more feed for their biomass.",
     "doubt": "It is not raised while bad news is in doubt.",
     "no response": "It is held back while the assays fall short of their forecasts.",
     "no growth": "The assays show no growth from the feed already given, so none is added. Check the substrate.",

@@ -145,9 +145,9 @@ class Planner:
         changes[0] += origin
         wanted = settings.setpoint(ends)
         anchor = ANCHOR * situation.doubt
-        if care and self._bias:
-            anchor *= MEANT
-            wanted += self._bias(ends) - self._bias(situation.assayed_h)
+        if care and anchor and self._bias:
+            anchor *= 1 + care * (MEANT - 1)
+            wanted += care * (self._bias(ends) - self._bias(situation.assayed_h))
         risks, borne, untried = np.zeros(len(states)), np.zeros(len(ends)), 0.0
         if care:
             # Waste is risky in so far as a generous feed would cost this scenario biomass.
@@ -174,7 +174,7 @@ class Planner:
         typical = summary.typical_output(situation.edges) + 1e-300
         borne *= typical[:-1] / typical[1:]  # the cost knows the biomass at a step's end
         if columns.substrate or columns.byproducts:
-            return borne, risk / 3
+            return borne, risk
         # No assay would show unused feed, so only precedent protects what is left of the batch. Cells beyond the
         # usual may be the estimate's error, and earn no more feed.
         sure = min(typical[0] / max(situation.biomass, 1e-300), 1) * max(1 - situation.doubt, 0.5)
@@ -182,10 +182,10 @@ class Planner:
         return sure * borne, care * (risk / 3 + UNTRIED * care**2 * left**3)
 
     def _binding(self, errors: np.ndarray, shape: tuple[int, ...]) -> str | None:
-        """The output whose ceiling the plan's first half presses on hardest."""
-        *own, mean = errors.reshape(-1, shape[2])[:-3, : shape[2] // 2 + 1].max(axis=1).tolist()
+        """The output, or "untried" for the feed itself, whose ceiling the plan's first half presses on hardest."""
+        *own, mean, _, _, untried = errors.reshape(-1, shape[2])[:, : shape[2] // 2 + 1].max(axis=1).tolist()
         pressure = {name: max(own[row :: shape[1]]) for row, name in enumerate(self.names) if row}
-        pressure["unused"] = max(pressure["unused"], mean)
+        pressure["unused"], pressure["untried"] = max(pressure["unused"], mean), untried
         return max(pressure, key=pressure.__getitem__) if max(pressure.values()) > PRESSED else None
 
 
