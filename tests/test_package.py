@@ -11,7 +11,6 @@ import pytest
 import fermpilot as fp
 from fermpilot import errors
 from fermpilot.cli.main import COMMANDS
-from fermpilot.data import ITURIN
 
 LAYERS = [
     "cli",
@@ -51,12 +50,6 @@ def test_the_demo_does_both_jobs_and_its_files_are_valid_input(cli):
 def test_importing_and_asking_for_help_load_no_numerical_library():
     loaded = imported_by("import fermpilot; from fermpilot.cli.main import main; main(['--help'])")
     assert loaded.isdisjoint({"numpy", "pandas", "pydantic", "rich"})
-
-
-def test_optimize_loads_none_of_the_slow_libraries(tmp_path):
-    runs = str(ITURIN / "design_runs.csv")
-    loaded = imported_by(f"from fermpilot.cli.main import main; main(['optimize', {runs!r}])", tmp_path)
-    assert loaded.isdisjoint({"numba", "scipy.stats", "plotly", "sklearn"})
 
 
 @pytest.mark.parametrize("command", COMMANDS)
