@@ -240,7 +240,7 @@ class Soak:
                 self.counts["second controller accepted"] += 1
         elif name == "other-model":
             with suppress(InputError):
-                refuse_other_batch(replace(run, model=replace(run.model, widening=run.model.widening + 1)), self)
+                refuse_other_batch(replace(run, model=replace(run.model, inflation={"biomass": 9.0})), self)
                 self.counts["resumed with another model"] += 1
         elif name == "new-calibration":
             ratio = self.rng.uniform(0.85, 1.15)

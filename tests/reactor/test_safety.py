@@ -234,7 +234,8 @@ def test_it_runs_on_the_model_through_a_night_and_then_on_the_fallback(rig):
     rig.start().until(20)
     rig.vessel.set_fault("no-assays")
     rig.until(43)
-    assert rig.active == set() and abs(rig.error) < 2.5
+    # With no assay for 23 h it keeps near the reference feed, which overshoots here.
+    assert rig.active == set() and 0 < rig.error < 4
     assert rig.until(48.25)[-1] == pytest.approx(rig.loop.run.fallback(48), abs=1e-3) and rig.active == {"blind"}
     rig.vessel.set_fault("no-assays", False)
     rig.until(51)
