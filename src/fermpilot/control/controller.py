@@ -166,7 +166,7 @@ class Controller:
         situation = self._situation(now, None, min(ahead_h, 2 * summary.duration_h))
         situation = situation._replace(doubt=0.0)  # the assays to come will remove it
         plan, _ = self._plan(situation, self._log.feed_before_move(now), [], situation.reference)
-        return out_of_reach(settings, situation.edges, plan.outputs[:, 0])
+        return self._out_of_reach(situation, plan)
 
     def step(self, time_h: float, next_assay_h: float | None = None) -> Move:
         """Decide the feed from `time_h` on. The later the next assay, the more careful it is.
@@ -207,7 +207,7 @@ class Controller:
             alarms.append(Alarm("solver", "No plan could be computed, so the feed is held."))
             sentences.append(alarms[-1])
         elif settings.setpoint:
-            short = out_of_reach(settings, times, plan.outputs[:, 0])
+            short = self._out_of_reach(situation, plan)
             sentences.append(short or reasons.outlook(hours[-1], means[0][-1], settings.setpoint(hours[-1])))
         self._last = Move(
             time_h=now,
@@ -242,6 +242,10 @@ class Controller:
         reference = self.course.reference((edges[:-1] + edges[1:] - self.settings.interval_h) / 2)
         doubt, care = sd / max(biomass, 1e-300), self._planner.care(blind_h)
         return Situation(edges, hypotheses, snapshot.inputs, biomass, doubt, care, reference, assayed_h)
+
+    def _out_of_reach(self, situation: Situation, plan: FeedPlan) -> Note | None:
+        planner = self._planner
+        return out_of_reach(self.settings, situation.edges, plan.outputs[:, 0], planner.end_h, not planner.biomass)
 
     def _guess(self, situation: Situation, wants_more: bool) -> np.ndarray:
         """What is left of the last plan. Starving cells don't respond to a little more, so it is never near zero."""

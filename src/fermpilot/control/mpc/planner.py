@@ -70,7 +70,7 @@ class Planner:
         self._bias = None
         if settings.reference and settings.setpoint and self.biomass == cost.CONTROLLED and not course.dosed:
             self._bias = usual.bias(settings.reference, settings.setpoint)
-        self._end_h = max(summary.duration_h, settings.setpoint.hours[-1] if settings.setpoint else 0.0)
+        self.end_h = max(summary.duration_h, settings.setpoint.hours[-1] if settings.setpoint else 0.0)
 
     def care(self, blind_h: float) -> float:
         return min(blind_h / (BLIND * self._span_h), 1.0)
@@ -83,7 +83,7 @@ class Planner:
                 return now + interval_h * np.arange(settings.horizon + 1.0)
             crossing_h = interval_h * (settings.feed_limits[1] - settings.feed_limits[0]) / settings.max_move
             ahead_h = min(max(self._span_h / 8, crossing_h, blind_h), self._span_h / 2)
-            ahead_h = min(ahead_h, self._end_h - now) if now < self._end_h else ahead_h
+            ahead_h = min(ahead_h, self.end_h - now) if now < self.end_h else ahead_h
         intervals = max(round(ahead_h / interval_h), FEWEST_STEPS)
         each = 1 if self._course.dosed else math.ceil(intervals / MOST_STEPS)
         return np.array([now, *(now + interval_h * count for count in range(1, intervals + each, each))])
@@ -138,8 +138,8 @@ class Planner:
         assert settings.setpoint is not None
         ends, care, usual = edges[1:], situation.care * (situation.care >= WATCHED), self._usual.unused(edges[1:])
         counts, changes, on_reference = np.ones(len(ends)), np.zeros(len(ends)), np.zeros(usual.shape)
-        if edges[0] < self._end_h < edges[-1]:
-            counts[ends > self._end_h] = AFTER_HARVEST
+        if edges[0] < self.end_h < edges[-1]:
+            counts[ends > self.end_h] = AFTER_HARVEST
         if settings.reference or self._course.dosed:
             changes = np.diff(reference, prepend=self._course.reference(edges[0] - settings.interval_h))
         changes[0] += origin
@@ -178,7 +178,7 @@ class Planner:
         # No assay would show unused feed, so only precedent protects what is left of the batch. Cells beyond the
         # usual may be the estimate's error, and earn no more feed.
         sure = min(typical[0] / max(situation.biomass, 1e-300), 1) * max(1 - situation.doubt, 0.5)
-        left = min(max(self._end_h - now, 0.0) / self._span_h, 1.0)
+        left = min(max(self.end_h - now, 0.0) / self._span_h, 1.0)
         return sure * borne, care * (risk / 3 + UNTRIED * care**2 * left**3)
 
     def _binding(self, errors: np.ndarray, shape: tuple[int, ...]) -> str | None:

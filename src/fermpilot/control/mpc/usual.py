@@ -7,7 +7,7 @@ from fermpilot.dynamics.structure import Horizon
 from fermpilot.tables.schedule import Schedule
 
 ABOVE_USUAL = 1.5
-AGREEMENT = 0.045, 0.07  # shares of the set point: within the first it is surely meant, and beyond the second not
+AGREEMENT = 0.06, 0.1  # shares of the set point: within the first it is surely meant, and beyond the second not
 PEAK = 0.75  # of a feed that was borne only briefly, at this age or later
 SOUND_END = 0.9  # of the usual biomass
 
