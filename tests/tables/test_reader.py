@@ -1,5 +1,6 @@
 import io
 import zipfile
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -109,6 +110,12 @@ def test_encodings(read, encoding, unit):
 def test_what_cannot_be_read_is_named(read, text, message):
     with pytest.raises(fp.InputError, match=message):
         read(text)
+
+
+def test_a_file_that_windows_refuses_may_be_open_elsewhere(tmp_path):
+    refusal = mock.patch("pathlib.Path.open", side_effect=PermissionError(13, "Permission denied"))
+    with refusal, pytest.raises(fp.InputError, match="open in another program"):
+        files.read_bytes(tmp_path / "runs.csv")
 
 
 def test_measurement_cells(read):

@@ -36,6 +36,8 @@ def read_bytes(path: PathLike, limit_mb: float = MAX_FILE_MB) -> bytes:
         with Path(path).open("rb") as file:
             # The size is asked first so that a huge file is refused unread; a pipe has none.
             data = b"" if (too_large := os.fstat(file.fileno()).st_size > limit) else file.read(limit + 1)
+    except PermissionError:
+        raise InputError(f"Can't read {path}: it is open in another program, or is protected.") from None
     except OSError as error:
         raise InputError(f"Can't read {path}: {error.strerror}.") from None
     if too_large or len(data) > limit:
