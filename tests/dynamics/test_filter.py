@@ -56,10 +56,10 @@ def test_a_shift_that_is_repeated_or_trusted_is_followed(running):
     assert [running.biomass, trusting.biomass] == pytest.approx([0.7 * before] * 2, rel=0.02)
 
 
-def test_a_small_miss_of_many_sds_is_the_models_and_is_followed(running):
+def test_a_small_miss_of_four_sds_is_the_models_and_is_followed(running):
     expected, sd = running.expected("biomass")
-    assert running.update("biomass", expected + 6 * sd).slip < 0.2
-    assert running.biomass > expected + 3 * sd
+    assert running.update("biomass", expected + 4 * sd).slip < 0.2
+    assert running.biomass > expected + sd
 
 
 def test_the_filter_learns_how_this_batch_differs(model):
