@@ -1,7 +1,7 @@
 """The examples in the docs run, each page from top to bottom in an empty folder, and print what the page shows.
 
-In a console block, the lines after a command are its output. In a Python block, the lines that start with `# >` are what
-the block prints. `...` stands for any text. Line breaks and table rules don't count, and numbers may differ a little.
+In a console block, the lines after a command are its output. In a Python block, the lines that start with `# >` are
+what it prints. `...` stands for any text. Line breaks and table rules don't count, and numbers may differ a little.
 """
 
 import re

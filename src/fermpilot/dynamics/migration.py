@@ -25,7 +25,7 @@ _FIRST_OFFSET = 8
 
 
 def from_version_1(old: dict[str, Any]) -> dict[str, Any]:
-    new = old | {"format_version": 2}
+    new: dict[str, Any] = old | {"format_version": 2}
     record, columns = dict(new.pop("record")), old["columns"]
     conditions = [name for name, is_feed in zip(columns["inputs"], record.pop("feeds"), strict=True) if not is_feed]
     ranges = {columns["output"]: record.pop("output_range"), columns["substrate"]: record.pop("substrate_range")}

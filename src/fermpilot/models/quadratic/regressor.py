@@ -105,7 +105,7 @@ class Quadratic(Regressor):
         """The 95% interval for the true mean at `x`, less that at `other`."""
         coded = self._coded(np.array([other, x]))
         change = np.diff(term_columns(coded, self.terms_), axis=0)
-        error = self._standard_error(change, np.diff(self._departures(coded), axis=0), 2 * change.any())
+        error = self._standard_error(change, np.diff(self._departures(coded), axis=0), 2 * int(change.any()))
         low, high = student_interval(change @ self._beta, error, 0.0, self.noise_.df, "mean")
         return float(low[0]), float(high[0])
 

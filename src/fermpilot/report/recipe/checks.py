@@ -21,7 +21,9 @@ def parity_section(fit: Fit) -> Section:
 def comparison_section(fit: Fit, comparison: Comparison) -> Section:
     response, predictions = fit.study.response(), comparison.predictions
     models = comparison.table["model"].tolist()
-    ends = [predictions[["measured", *models]].min(axis=None), predictions[["measured", *models]].max(axis=None)]
+    ends = np.array(
+        [predictions[["measured", *models]].min(axis=None), predictions[["measured", *models]].max(axis=None)], float
+    )
     labels = [plain(run) for run in predictions["run"]]
     traces = [
         points(predictions["measured"], predictions[model], model, colour, text=labels)
