@@ -1,1 +1,1 @@
-"""Predictive control of the feed, with no I/O and no clock."""
+"""Predictive control of the feed, with no clock. Only `advice` reads a table."""
