@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fermpilot._picks import evenly_picked
 from fermpilot.dynamics.balance.layout import PARAMETERS, STATE, slot
 from fermpilot.dynamics.balance.structure import Balance
 from fermpilot.dynamics.batches.training import Training
@@ -18,7 +19,7 @@ def fit_balance(training: Training, seed: int) -> Balance:
     unknowns = culture_priors(training)
     _drift_in_rates(unknowns)
     _doubt_lag(unknowns)
-    some = np.unique(np.linspace(0, len(training.batches) - 1, _MOST_FITTED).round().astype(int))
+    some = evenly_picked(len(training.batches), _MOST_FITTED)
     with np.errstate(all="ignore"):  # a trial step may overflow, and is then refused
         return ensemble(fit_members(unknowns, training.only(some), np.random.default_rng(seed)))
 

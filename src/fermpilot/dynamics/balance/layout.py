@@ -35,7 +35,6 @@ STATE = _record(_CONTENTS | _VESSEL | dict.fromkeys(DEVIATIONS, 0) | _CALIBRATIO
 SLOTS = STATE.itemsize // 8
 # The slots before VOLUME are contents, those before DEATH move by the equations, and the rest only drift.
 SUBSTRATE, VOLUME, DEATH, OFFSETS = (slot(STATE, name) for name in ("substrate", "volume", "death", "offsets"))
-GROWTH_RATE = slot(STATE, "growth_rate")
 
 # The kernel model reads the time, then each input, then these.
 KERNEL_STATES = ("biomass", "substrate", "product", "inducer", "byproducts", "uptake_rate")

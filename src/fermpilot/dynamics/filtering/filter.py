@@ -77,11 +77,6 @@ class Filter:
         mean, variance = mixture(values, self.covariances, gradients, noisy * noise)
         return mean, self.inflation.get(name, 1.0) * sqrt(variance)
 
-    def innovation(self, name: str, value: float) -> tuple[float, float]:
-        """How far a reading lies from what was expected, and the SD of that."""
-        expected, sd = self.expected(name)
-        return value - expected, sd
-
     def update(self, name: str, value: float, trusted: bool = False, extra_sd: float = 0.0) -> Innovation:
         """Take in a reading made now. A likely slip waits for the next reading, unless it is `trusted`."""
         if not isfinite(value):

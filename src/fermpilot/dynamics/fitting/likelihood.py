@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fermpilot._picks import evenly_picked
 from fermpilot.dynamics.balance.integrator import adjoint
 from fermpilot.dynamics.balance.layout import DEATH, PARAMETERS, slot
 from fermpilot.dynamics.balance.structure import NO_SLOTS, Balance
@@ -143,7 +144,7 @@ def _course(batch: Batch, measured: list[str], training: Training, stride: int) 
     readings = {}
     for name, (times, values) in batch.readings.items():
         most = _MOST_ASSAYS if name in training.columns.assayed else _MOST_LOGGED
-        kept = np.unique(np.linspace(0, len(times) - 1, min(len(times), most)).round().astype(int))
+        kept = evenly_picked(len(times), most)
         readings[name] = Series(times[kept], values[kept])
     thinned = Batch(batch.name, batch.inputs, readings, batch.first_h, batch.last_h)
     times, inputs, table = training.timeline(thinned, measured, stride * training.summary.step_h)

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fermpilot._picks import evenly_picked
 from fermpilot.dynamics.balance.structure import Balance
 from fermpilot.dynamics.batches.training import Training
 from fermpilot.dynamics.fitting.likelihood import Likelihood
@@ -32,7 +33,7 @@ def fit_members(unknowns: Unknowns, training: Training, rng: np.random.Generator
         Member(likelihood, 0.5 * is_parameter * targets[0] * scales[layout.scale_of_theta], scales, targets)
         for targets in _targets(likelihood, rng)
     ]
-    some = np.unique(np.linspace(0, len(training.batches) - 1, _SEARCH_BATCHES).round().astype(int))
+    some = evenly_picked(len(training.batches), _SEARCH_BATCHES)
     rough = Likelihood(layout, training, rough=True)
     scouts = _rescued([_learned(replace(member, likelihood=rough).only(some), _ROUGH_STEPS) for member in members])
     members = [

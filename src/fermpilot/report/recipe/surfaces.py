@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fermpilot._picks import evenly_picked
 from fermpilot._wording import series
 from fermpilot.models.quadratic.coding import Curvature
 from fermpilot.models.samples import Coding
@@ -92,7 +93,7 @@ def trade_off_section(fit: Fit) -> Section:
         ]
         chart = _figure(traces, other, main, shapes=[*_marks(other, "x"), *_marks(main, "y")])
         blocks.append(Chart(chart, caption, name=f"trade-off {main.name} {other.name}"))
-    spread = np.unique(np.linspace(0, len(front) - 1, MOST_TRADE_OFFS).round().astype(int))
+    spread = evenly_picked(len(front), MOST_TRADE_OFFS)
     shown = front.iloc[spread][[*fit.study.space.names, *(each.name for each in fit.study.responses)]]
     blocks.append(Table(readable(fit.study, shown), "Recipes along the front, predicted."))
     return Section("The trade-off", blocks, folded=True, summary="What a gain in one response costs in the others")
