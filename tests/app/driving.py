@@ -8,6 +8,12 @@ def connected(page):
     return page
 
 
+def settled(page):
+    """Events are handled in order, so the first answer follows all that were sent, and the second their updates."""
+    for _ in range(2):
+        page.evaluate("socket.emitWithAck('ack', {client_id: ''}).then(() => Vue.nextTick())")
+
+
 def visit(page, url):
     page.goto(url)
     return connected(page)
@@ -31,6 +37,15 @@ def type_into(page, row, column, text):
     cell(page, row, column).click()
     page.keyboard.type(text)
     page.keyboard.press("Enter")
+    settled(page)
+
+
+def enter(place, **boxes):
+    for label, text in boxes.items():
+        box = place.get_by_label(label, exact=True).last
+        box.fill(text)
+        box.press("Enter")
+        settled(box.page)
 
 
 def fact(page, label):

@@ -9,16 +9,24 @@ from playwright.sync_api import expect
 
 import fermpilot as fp
 from fermpilot.recipe.study_file import read_study
-from tests.app.driving import cell, choose, connected, drag_in, drop, fact, go, paste, press, type_into, visit
+from fermpilot.tables.files import write_atomically
+from tests.app.driving import (
+    cell,
+    choose,
+    connected,
+    drag_in,
+    drop,
+    enter,
+    fact,
+    go,
+    paste,
+    press,
+    settled,
+    type_into,
+    visit,
+)
 
 RISKY = "<img src=x onerror=alert(1)>"
-
-
-def enter(place, **boxes):
-    for label, text in boxes.items():
-        box = place.get_by_label(label, exact=True).last
-        box.fill(text)
-        box.press("Enter")
 
 
 def downloaded(page, name):
@@ -90,8 +98,9 @@ def test_the_sheet_follows_the_study_and_an_old_plan_is_marked(app, page):
     enter(other.locator(".responses-entries"), Name="pH")
     expect(cell(page, 1, 4)).to_have_text("8")
     other.get_by_label("Low").press_sequentially("1")
-    (folder / "study.toml").write_text((folder / "study.toml").read_text() + "\n")
-    other.wait_for_timeout(700)
+    settled(other)
+    write_atomically(folder / "study.toml", (folder / "study.toml").read_text().replace("stock = 200", "stock = 100"))
+    expect(cell(page, 1, 4)).to_have_text("16")
     other.keyboard.press("Enter")
     expect(other.locator(".problem")).to_contain_text("That was not saved")
     expect(page.locator(".old")).to_contain_text("The plan is old: the factors changed")

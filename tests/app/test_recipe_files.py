@@ -94,6 +94,14 @@ def test_names_take_their_columns_and_rules_along_even_past_a_refused_name(folde
     assert (study.control["sugar"], study.limits[0].weights) == (20, {"sugar": 1})
 
 
+def test_what_another_program_saves_during_an_edit_is_kept(folder, monkeypatch):
+    edit(folder, "factors", stock=200)
+    monkeypatch.setattr(StudyFolder, "write_sheet", lambda *_: folder.study.write_text(STUDY + "# by hand"))
+    edit(folder, "factors", stock=100)
+    assert folder.read_study().factors[0].stock == 100
+    assert any("# by hand" in copy.read_text() for copy in (folder.path / "earlier").iterdir())
+
+
 def test_a_role_changes_only_its_own_entry(folder):
     before = folder.read_study()
     set_role(folder, "titer", "minimise")

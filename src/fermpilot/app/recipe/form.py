@@ -50,20 +50,25 @@ def save_entries(folder: StudyFolder, entries: Entries) -> None:
         record(folder.runs, stamp(folder.plan_inputs()))
     write_atomically(folder.draft, json.dumps(entries))
     study, before = study_of(entries), read_study(folder.study) if folder.study.exists() else None
-    # A file that the form wrote is edited in place. One with a person's comments or layout is kept first.
-    is_own = before is not None and read_text(folder.study) == study_text(before)
-    (write_atomically if is_own else save)(folder.study, study_text(study))
-    folder.draft.unlink()
     names, entries["renamed"] = entries["renamed"], {}
-    if before is not None and folder.runs.exists():
-        sheet = renamed(read_sheet(folder.runs), names)
-        units = relabelled_units(before, study, sheet)
-        if changed := [
-            join_unit(name, unit) for name, unit in units.items() if sheet.attrs["units"][name] not in ("", unit)
-        ]:
-            tell([f"The sheet now says {series(changed)}. Its numbers were not converted."])
-        sheet.attrs["units"] |= units
-        folder.write_sheet(in_step(study, sheet, before))
+    try:
+        if before is not None and folder.runs.exists():
+            _update_sheet(folder, before, study, names)
+    finally:
+        # The study is written last, so that what another program saves meanwhile is noticed, and kept in earlier/.
+        # Only a file that the form wrote is edited in place.
+        is_own = before is not None and read_text(folder.study) == study_text(before)
+        (write_atomically if is_own else save)(folder.study, study_text(study))
+        folder.draft.unlink()
+
+
+def _update_sheet(folder: StudyFolder, before: Study, study: Study, names: Mapping[str, str]) -> None:
+    sheet = renamed(read_sheet(folder.runs), names)
+    units, old_units = relabelled_units(before, study, sheet), sheet.attrs["units"]
+    if relabelled := [join_unit(name, unit) for name, unit in units.items() if old_units[name] not in ("", unit)]:
+        tell([f"The sheet now says {series(relabelled)}. Its numbers were not converted."])
+    sheet.attrs["units"] |= units
+    folder.write_sheet(in_step(study, sheet, before))
 
 
 def study_of(entries: Entries) -> Study:

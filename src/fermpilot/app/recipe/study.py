@@ -14,7 +14,7 @@ from fermpilot.app.recipe.folder import StudyFolder
 from fermpilot.app.recipe.form import Row, columns, load_entries, note_renaming, rules_following, save_entries, study_of
 from fermpilot.app.recipe.results import first_steps
 from fermpilot.app.recipe.roles import roles_panel
-from fermpilot.app.widgets import Status, button, field, folded, follow, line, panel, plot, watch
+from fermpilot.app.widgets import Status, button, field, folded, follow, line, panel, plot
 from fermpilot.app.workspace import version
 from fermpilot.recipe.plate import SHAPES
 from fermpilot.recipe.study_file import read_study
@@ -76,7 +76,7 @@ class _Editor:
             label, tab = _onward(folder)
             button(label, lambda: ui.navigate.to(link_to("recipe", folder.name, tab)), main=True)
             self._status = Status()
-        self._accept = watch([folder.study, folder.draft], lambda: None if self._is_typing else self._reload())
+        ui.timer(0.5, self._follow)
         self._reload()
 
     @contextmanager
@@ -113,8 +113,15 @@ class _Editor:
             with rows.clear():
                 draw()
 
+    def _version(self) -> object:
+        return version(self._folder.study, self._folder.draft)
+
+    def _follow(self) -> None:
+        if not self._is_typing and self._version() != self._seen:
+            self._reload()
+
     def _reload(self) -> None:
-        self._seen = version(self._folder.study, self._folder.draft)
+        self._seen = self._version()
         with self._status.catching():
             self._entries = load_entries(self._folder)
             self._draw(*self._parts)
@@ -123,7 +130,7 @@ class _Editor:
 
     def _edit(self, what: str, edit: Callable[[], object], *redrawn: str) -> None:
         self._is_typing = False
-        if version(self._folder.study, self._folder.draft) != self._seen:
+        if self._version() != self._seen:
             self._reload()
             self._status.show("That was not saved, because the study was changed elsewhere. It is shown as it is now.")
             return
@@ -132,8 +139,7 @@ class _Editor:
             with rules_following(self._entries):
                 edit()
             save_entries(self._folder, self._entries)
-        self._seen = version(self._folder.study, self._folder.draft)
-        self._accept()
+        self._seen = self._version()
         self._draw(*redrawn, *(_BY_FACTOR if columns(self._entries) != before else ()))
 
     def _set(self, row: Row, key: str, label: str, value: Any, *redrawn: str) -> None:
