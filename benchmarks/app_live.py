@@ -6,7 +6,6 @@ It needs Linux or macOS, Node.js, and `npm ci --prefix tests/reactor/node-opcua`
 """
 
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -19,12 +18,12 @@ from benchmarks.app import opened_app, photograph
 from fermpilot.simulation.plants import LYSOZYME
 from tests.app.driving import NoLoop, fact, press, visit
 from tests.reactor.conftest import UNITS, Rig
-from tests.reactor.test_node_opcua import SERVER, tag
+from tests.reactor.test_node_opcua import serving, tag
 
 
 def week(page: Page, url: str, rig: Rig, app_id: int, pictures: Path | None) -> None:
     """The page is redrawn for every third hour."""
-    rig.edit({"batch.end_h": 170, "feed.max_total": 1e5, "server.timeout_s": 60}).start().poll()
+    rig.edit({"batch.end_h": 170, "feed.max_total": 1e5}).start().poll()
     browser = visit(page, f"{url}live?name=week/run.journal").context.new_cdp_session(page)
     for hour in range(3, 169, 3):
         rig.vessel.set_fault("pump-off", hour == 45)
@@ -46,17 +45,13 @@ def wall_clock(page: Page, url: str, rig: Rig, pictures: Path | None) -> None:
         expect(page.locator(".banner")).to_contain_text(words)
         print(f"{action}: {words!r} after {time.perf_counter() - start:.1f} s")
 
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
     names = {"setpoint": "Pump.SP", "actual": "Pump.PV", "mode": "Pump.Mode"}
     rig.edit(
         {f"pump.{key}": tag(name) for key, name in names.items()} | {"pump.remote": 2, "twin": None, "assays": None}
     )
     rig.edit({"tags": {"heartbeat": tag("Heartbeat")}, "signals.oxygen.tag": tag("DO.PV")})
-    rig.edit({"server": {"url": f"opc.tcp://127.0.0.1:{port}", "poll_s": 1, "timeout_s": 3}})
-    serve = ["node", SERVER / "server.js", rig.folder / "pki", f"small={port}"]
-    with subprocess.Popen(serve, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
-        assert b"ready\n" in server.stdout
+    with serving(rig.folder / "pki", "small") as (server, address):
+        rig.edit({"server": {"url": address, "poll_s": 1, "timeout_s": 3}})
         visit(page, f"{url}live?name=wall/run.journal")
         with subprocess.Popen([sys.executable, "-m", "fermpilot", "control", rig.path]) as controller:
             try:

@@ -2,6 +2,8 @@
 
 from contextlib import suppress
 
+from playwright.sync_api import expect
+
 
 def connected(page):
     page.wait_for_function("window.did_handshake === true")
@@ -12,6 +14,13 @@ def settled(page):
     """Events are handled in order, so the first answer follows all that were sent, and the second their updates."""
     for _ in range(2):
         page.evaluate("socket.emitWithAck('ack', {client_id: ''}).then(() => Vue.nextTick())")
+
+
+def finished(page):
+    """A result on show may be an old one, whose buttons are about to be replaced."""
+    settled(connected(page))
+    expect(page.locator(".result[aria-busy=true]")).to_have_count(0)
+    return page
 
 
 def visit(page, url):
@@ -77,7 +86,10 @@ def drag_in(page, zone, *paths):
 
 def choose(within, label, option):
     within.get_by_label(label, exact=True).click()
-    getattr(within, "page", within).get_by_role("option", name=option, exact=True).click()
+    page = getattr(within, "page", within)
+    page.get_by_role("option", name=option, exact=True).click()
+    expect(page.get_by_role("listbox")).to_have_count(0)
+    settled(page)
 
 
 class NoLoop:

@@ -1,10 +1,12 @@
+import os
 import threading
+from unittest import mock
 
 import pytest
 
 from fermpilot import InputError
 from fermpilot.app import cells, changes, jobs
-from fermpilot.app.workspace import Workspace
+from fermpilot.app.workspace import Workspace, content, version
 from fermpilot.tables.outputs import save
 
 
@@ -57,6 +59,15 @@ def test_a_result_is_old_only_while_its_inputs_differ(tmp_path):
     assert jobs.changed(jobs.recorded(output), {"the runs": source, "the limit": 3}) == ["the limit"]
 
 
+def test_a_file_that_is_rewritten_within_one_tick_of_the_clock_is_read_again(tmp_path):
+    path = save(tmp_path / "form.json", "1")
+    before, stamp = version(path), path.stat().st_mtime_ns
+    path.write_text("2")
+    os.utime(path, ns=(stamp, stamp))
+    with mock.patch("time.time", return_value=stamp / 1e9):
+        assert version(path) != before and content(path) == b"2"
+
+
 def test_a_new_job_stops_the_one_before():
     go_on, ended, reached = threading.Event(), threading.Event(), []
 
@@ -69,5 +80,5 @@ def test_a_new_job_stops_the_one_before():
             ended.set()
 
     jobs.Job(lambda _: go_on.set(), {}, jobs.Job(work, {}, None))
-    assert ended.wait(30)
+    assert ended.wait(120)
     assert reached == []

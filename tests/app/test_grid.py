@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 import fermpilot as fp
 from fermpilot.tables.editing import typed_cells
+from fermpilot.tables.files import write_atomically
 from tests.app.driving import cell, connected, paste, visit
 
 
@@ -35,7 +36,7 @@ def test_the_grid_behaves_like_a_spreadsheet_and_loses_nothing(app, page):
 
     cell(page, 3, titer).click()
     page.keyboard.type("111")
-    runs.write_text(runs.read_text().replace("4.73", "5"))
+    write_atomically(runs, runs.read_text().replace("4.73", "5"))
     expect(cell(page, 0, titer)).to_have_text("5")
     page.keyboard.type(",5")
     page.reload()

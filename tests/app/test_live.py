@@ -1,3 +1,4 @@
+import re
 import time
 from unittest import mock
 
@@ -8,7 +9,7 @@ from fermpilot.reactor.entries import enter_assay, retract_assay
 from fermpilot.reactor.history import read_history
 from fermpilot.reactor.twin.vessel import SETPOINT
 from fermpilot.report.journal import headline, journal_report, verdict
-from tests.app.driving import NoLoop, fact, press, visit
+from tests.app.driving import NoLoop, choose, fact, press, visit
 from tests.reactor.conftest import Rig, model  # noqa: F401
 
 
@@ -33,10 +34,10 @@ def test_status_tells_of_a_stopped_pump_a_lost_link_and_a_silent_controller(rig,
     with rig.outage():
         assert verdict(rig.poll().history) == ("alarm", "NO LINK")
     rig.poll()
-    with mock.patch("time.time", return_value=time.time() + 300):
+    with mock.patch("time.time", return_value=time.time() + 7200):
         status = cli("control", "status", rig.path, "--json").json
         assert (status["status"], status["actual_feed"]) == ("not responding", 0)
-        assert facts(rig.history)["Last poll"] == "5 min ago" and "Actual feed" not in facts(rig.history)
+        assert facts(rig.history)["Last poll"] == "2 h ago" and "Actual feed" not in facts(rig.history)
     assert verdict(rig.kill().history) == ("alarm", "INTERRUPTED")
 
 
@@ -70,7 +71,7 @@ def test_a_journal_that_is_started_afresh_is_not_taken_for_the_old_one(rig):
 
 
 def test_the_live_page_from_before_the_journal_to_an_override(app, page, model):  # noqa: F811
-    rig = Rig(app.folder / "night", model, NoLoop).edit({"server.timeout_s": 60})
+    rig = Rig(app.folder / "night", model, NoLoop)
     visit(page, f"{app.at('live')}&name=night/run.journal")
     banner = page.locator(".banner")
     expect(banner).to_contain_text("No journal yet")
@@ -87,22 +88,23 @@ def test_the_live_page_from_before_the_journal_to_an_override(app, page, model):
     press(page, "It is right: store it")
     expect(page.locator(".done")).to_contain_text("Stored as assay")
     assert rig.history.assays().biomass.iloc[-1] == round(5 * last)
-    page.get_by_label("A stored assay").click()
-    page.get_by_role("option", name=f"({5 * last:.0f} g/L").click()
+    choose(page, "A stored assay", re.compile(rf"\({5 * last:.0f} g"))
     press(page, "Retract")
+    expect(page.locator(".done")).to_contain_text("is retracted")
     expect(page.get_by_role("cell", name="retracted", exact=True)).to_be_attached()
 
     chart, table = page.locator(".js-plotly-plot").first, page.locator(".in-place > div:has(.sheet)").first
     chart.locator(".nsewdrag").drag_to(chart, source_position={"x": 50, "y": 50}, force=True)
     table.evaluate("table => table.scrollTop = 60")
     value.focus()
+    page.wait_for_function("chart => chart.layout.xaxis.range[1] < 60", arg=chart.element_handle())
     zoom = chart.evaluate("chart => chart.layout.xaxis.range")
     rig.vessel.set(SETPOINT, 0.0)
     rig.poll(6)
     expect(banner).to_contain_text("ALARM: override")
     expect(fact(page, "Actual feed")).to_have_text("0 × 10 mL/h")
     expect(page.get_by_role("cell", name="ALARM 'override'")).to_be_attached()
-    assert "ALARM" in page.title() and zoom[1] < 60
+    expect(page).to_have_title(re.compile("ALARM"))
     assert chart.evaluate("chart => chart.layout.xaxis.range") == zoom
     assert table.evaluate("table => table.scrollTop") == 60
     expect(value).to_be_focused()

@@ -1,7 +1,5 @@
 """The recipe pages, in a real browser against the real command."""
 
-import shutil
-import subprocess
 from zipfile import ZipFile
 
 import pytest
@@ -18,6 +16,7 @@ from tests.app.driving import (
     drop,
     enter,
     fact,
+    finished,
     go,
     paste,
     press,
@@ -68,7 +67,7 @@ def test_typed_factors_and_a_profile_are_kept_and_planned(app, page):
     assert read_study(folder / "study.toml").profiles[0].knots == {0: (10, 10), 7.5: (10, 30)}
 
     go(page, "Plan the first round")
-    enter(page, **{"Runs in all": "5"})
+    enter(finished(page), **{"Runs in all": "5"})
     expect(page.get_by_text("5 runs, in random order")).to_be_visible()
     go(page, "Make the run sheet")
     assert len(ZipFile(downloaded(page, "Schedules").path()).namelist()) == 5
@@ -80,6 +79,7 @@ def test_the_sheet_follows_the_study_and_an_old_plan_is_marked(app, page):
         factors.glucose = { low = 10, high = 40, stock = 400 }
         factors.source = { categories = ["urea", "peptone"] }"""
     folder, url = study_at(app, "planned", "glucose,run,round,source,titer\n16,F08,1,urea,\n", study)
+    page.set_viewport_size({"width": 768, "height": 1024})
     visit(page, url + "runs")
     expect(cell(page, 0, 4)).to_have_text("2")
     press(page, "Add a run")
@@ -109,7 +109,6 @@ def test_the_sheet_follows_the_study_and_an_old_plan_is_marked(app, page):
     sheet = downloaded(page, "Download it anyway")
     assert sheet.suggested_filename == "planned-old-plan.xlsx"
     assert fp.read_table(sheet.path()).columns[-1] == "pH"
-    page.set_viewport_size({"width": 768, "height": 1024})
     cell(page, 1, 3).click()
     page.keyboard.press("End")
     expect(cell(page, 1, 6)).to_be_in_viewport(ratio=1)
@@ -143,15 +142,10 @@ def test_a_dropped_sheet_is_corrected_and_replaced_only_on_purpose(app, page, tm
     go(page, "2. Runs", "link")
     drop(page, "other.csv", b"a,y\n1,2\n2,3\n")
     expect(problem).to_contain_text("has no column")
-    if office := shutil.which("soffice"):
-        downloaded(page, "Excel sheet").save_as(sheet := tmp_path / "sheet.xlsx")
-        options = ["--headless", f"-env:UserInstallation={tmp_path.as_uri()}/user", "--convert-to", "xlsx"]
-        subprocess.run([office, *options, "--outdir", tmp_path / "saved", sheet], check=True, capture_output=True)
-    else:
-        downloaded(page, "Excel sheet").save_as(tmp_path / "saved" / "sheet.xlsx")
+    downloaded(page, "Excel sheet").save_as(tmp_path / "sheet.xlsx")
     type_into(page, 0, 4, "99")
     expect(page.get_by_text("Undo: edit row 2")).to_be_visible()
-    drag_in(page, page.locator(".drop"), tmp_path / "saved" / "sheet.xlsx")
+    drag_in(page, page.locator(".drop"), tmp_path / "sheet.xlsx")
     expect(page.get_by_text("lacks or changes 1 result")).to_be_visible()
     assert fp.read_table(folder / "runs.csv").y[0] == 99
     press(page, "Replace the table")
@@ -178,7 +172,7 @@ def test_from_a_screen_to_a_confirmed_recipe_and_its_figures(app, page):
     folder, url = study_at(app, "road", f"a,b,c,titer\n{rows}", study)
     visit(page, url + "results")
     expect(page.get_by_text("Pareto plot of the effects")).to_be_visible()
-    press(page, "Narrow the study")
+    press(finished(page), "Narrow the study")
     expect(page.get_by_text("4.5 to 7.5")).to_be_visible()
     go(page, "Add these to the run sheet")
     assert [each.held is None for each in read_study(folder / "study.toml").factors] == [True, False, False]
@@ -189,6 +183,7 @@ def test_from_a_screen_to_a_confirmed_recipe_and_its_figures(app, page):
         paste(page, start, 3, "\n".join(f"{each:.4f}" for each in results))
         expect(page.get_by_text("At the bench")).to_have_count(0)
         go(page, "See the best recipe")
+        finished(page)
         return planned
 
     second = measure(8)
@@ -210,7 +205,7 @@ def test_the_profiler_shows_the_chosen_model_under_the_pointer(app, page):
     rows = "".join(f"{x},{200 - (x - 4) ** 2}\n" for x in range(11))
     folder, url = study_at(app, "sliders", f"x,y\n{rows}", "responses.y = {}\nfactors.x = { low = 0, high = 10 }")
     (folder / "form.json").write_text('{"model": "quadratic"}')
-    visit(page, url + "profiler")
+    finished(visit(page, url + "profiler"))
     axis = page.locator(".profiler .nsewdrag").bounding_box()
     slider = page.locator(".q-slider").bounding_box()
     page.mouse.click(axis["x"] + 0.1 * axis["width"], slider["y"] + slider["height"] / 2)

@@ -22,6 +22,7 @@ from fermpilot.simulation.plants import LYSOZYME
 from fermpilot.tables.settings import write_settings
 
 POLL_H = 0.25
+PATIENCE_S = 120  # for what must succeed, however busy the machine is
 UNITS = {"feed": "feed (10 mL/h)", "biomass": "biomass (g/L)"}
 
 
@@ -32,6 +33,7 @@ class Rig:
         self.folder, self.wait = folder, runner.run
         self.vessel = self.device = SimulatedVessel(LYSOZYME, seed=3)
         self.path = write_run_files(folder, self.vessel, model, "opc.tcp://127.0.0.1:4840", speed=1e6)
+        self.path.write_text(self.path.read_text().replace("poll_s =", f"timeout_s = {PATIENCE_S}\npoll_s ="))
         self.journal = self.loop = None
         self.clock_error_s = 0.0
         self.setpoints = []  # after each poll
@@ -143,7 +145,8 @@ def twin(runner):
 
 
 @pytest.fixture
-def rig(tmp_path, model, runner):
+def rig(tmp_path, model, runner, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))  # or parallel tests would share a pump's lock
     rig = Rig(tmp_path, model, runner)
     yield rig
     rig.kill()

@@ -3,8 +3,8 @@
 import asyncio
 import os
 import shutil
-import socket
 import subprocess
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -17,13 +17,22 @@ from fermpilot.reactor.devices.opcua import OpcUaDevice
 from fermpilot.reactor.journal.records import Poll
 from fermpilot.reactor.journal.store import Journal
 from fermpilot.reactor.loop import LiveLoop
+from tests.reactor.conftest import PATIENCE_S
 
 SERVER = Path(__file__).with_name("node-opcua")
-PATIENCE_S = 60
 
 
 def tag(name):
     return f"nsu=urn:bench:plc;s={name}"
+
+
+@contextmanager
+def serving(folder, *kinds):
+    """The process, and the address of each kind of server."""
+    command = ["node", SERVER / "server.js", folder, *kinds]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        ready = next(line for line in process.stdout if line.startswith("ready "))
+        yield process, *(f"opc.tcp://127.0.0.1:{port}" for port in ready.split()[1:])
 
 
 def identity(folder, name):
@@ -42,16 +51,12 @@ def servers(tmp_path_factory):
     trusted = identity(folder, "client") | {"server_certificate": str(folder / "pki/own/certs/certificate.pem")}
     (folder / "pki/trusted/certs").mkdir(parents=True)
     shutil.copy(trusted["certificate"], folder / "pki/trusted/certs")
-    with socket.create_server(("127.0.0.1", 0)) as one, socket.create_server(("127.0.0.1", 0)) as other:
-        small, secure = one.getsockname()[1], other.getsockname()[1]
-    command = ["node", SERVER / "server.js", folder / "pki", f"small={small}", f"secure={secure}"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        assert b"ready\n" in process.stdout, "The server ended before it was ready."
+    with serving(folder / "pki", "small", "secure") as (_, small, secure):
         login = {"user": "lab", "password_env": "FERMENTER_PASSWORD"}
         yield {
-            "plain": {"url": f"opc.tcp://127.0.0.1:{small}"},
-            "signed": {"url": f"opc.tcp://127.0.0.1:{small}", **trusted, **login, "allow_unencrypted": True},
-            "encrypted": {"url": f"opc.tcp://127.0.0.1:{secure}", **trusted, **login},
+            "plain": {"url": small},
+            "signed": {"url": small, **trusted, **login, "allow_unencrypted": True},
+            "encrypted": {"url": secure, **trusted, **login},
         }
 
 
@@ -74,7 +79,7 @@ def connect(rig, servers, monkeypatch):
             "signals.oxygen.tag": tag("DO.PV"),
         }
         run = read_run(rig.edit(wiring | changes).path)
-        rig.device = OpcUaDevice(run.settings.server, datetime.now(UTC))
+        rig.device = OpcUaDevice(run.settings.server.model_copy(update={"timeout_s": PATIENCE_S}), datetime.now(UTC))
         return "\n".join(rig.wait(check_before_start(run, rig.device)).problems)
 
     return connect
@@ -137,11 +142,11 @@ def test_a_tag_of_an_open_type_that_holds_whole_numbers(rig, connect):
 def test_a_wrong_or_missing_time_stamp_does_not_stop_the_run(rig, connect, name):
     assert connect({"signals.oxygen.tag": tag(name)}) == ""
     assert feeds_of_a_short_run(rig) == (15, 0)
-    assert not any(poll.problems for poll in rig.history.of_kind(Poll))
+    assert not any(poll.problems for poll in rig.journal.records(Poll))
 
 
 def test_an_old_value_that_does_not_change_is_still_refused(connect):
-    problems = connect({"signals.oxygen.tag": tag("DO.Frozen"), "server.timeout_s": 2}, "plain")
+    problems = connect({"signals.oxygen.tag": tag("DO.Frozen"), "server.timeout_s": 0.3}, "plain")
     assert "has read exactly 40 for over 2 h" in problems and "5.0 h behind" in problems
 
 
@@ -158,8 +163,8 @@ def test_no_other_uncertain_value_is_used(connect, name, status):
     assert status in connect({"signals.oxygen.tag": tag(name)})
 
 
-def test_a_write_that_shows_after_six_seconds_is_waited_for(rig, connect):
-    assert connect({"pump.setpoint": tag("Pump.SPLate"), "server.timeout_s": 10, "server.poll_s": 0.25}) == ""
+def test_a_write_that_shows_after_several_polls_is_waited_for(rig, connect):
+    assert connect({"pump.setpoint": tag("Pump.SPLate")}) == ""
     run, stop = read_run(rig.path), asyncio.Event()
 
     def stop_once_feeding(record):

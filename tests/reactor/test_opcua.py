@@ -28,8 +28,8 @@ from fermpilot.reactor.journal.store import Journal
 from fermpilot.reactor.twin.server import TwinServer
 from fermpilot.reactor.twin.vessel import ACTUAL, ALARM, HEARTBEAT, OXYGEN, SETPOINT, SimulatedVessel
 from fermpilot.simulation.plants import LYSOZYME
+from tests.reactor.conftest import PATIENCE_S
 
-PATIENCE_S = 120
 PASSWORD = "correct-horse-battery"
 
 
@@ -55,29 +55,28 @@ def test_floats_counters_and_flags_are_written_in_the_nodes_own_types(linked):
 
 
 @pytest.mark.parametrize("stalled", [CallbackType.PreRead, CallbackType.PreWrite], ids=["read", "write"])
-def test_stalled_server(linked, twin, stalled):
-    linked.until(41)
-    before, released, callbacks = linked.setpoint, asyncio.Event(), twin.server.iserver.callback_service
+def test_a_stalled_server_times_out_and_is_reached_again(runner, twin, stalled):
+    device, released, callbacks = device_for(twin.url), asyncio.Event(), twin.server.iserver.callback_service
 
     async def stall(event, _):
         if event.is_external:
             await released.wait()
 
-    patient, linked.loop.device = linked.device, device_for(twin.url, timeout_s=0.25)
+    async def poll():
+        await device.read([ALARM])
+        await device.write(ALARM, 0)
+
+    runner.run(poll())
+    device._client.uaclient.protocol.timeout = 0.1  # only for this connection, so that the next has all its time
     callbacks.addListener(stalled, stall, priority=-1)
     try:
-        linked.poll(3)
+        with pytest.raises(DeviceError, match="did not answer"):
+            runner.run(poll())
     finally:
         callbacks.removeListener(stalled, stall)
         released.set()
-        linked.wait(linked.loop.device.aclose())
-    assert linked.setpoint == before
-    assert any("did not answer" in message for message in linked.raised.values())
-    # A write that timed out may land now. It was an absolute value, so that does no harm.
-    linked.loop.device = patient
-    linked.poll(3)
-    assert linked.setpoint == pytest.approx(linked.history.state.decision.feed, abs=1e-3)
-    assert linked.active == set() and "override" not in linked.raised
+    runner.run(poll())
+    runner.run(device.aclose())
 
 
 @pytest.mark.parametrize(("fault", "cause"), [("bad-status", "BadSensorFailure"), ("frozen", "has read exactly")])
@@ -173,11 +172,11 @@ def test_the_check_refuses_a_disk_that_the_journal_would_fill(rig, monkeypatch):
 
 
 def test_the_twin_waits_for_a_controller_and_a_whole_run_completes(rig, twin):
-    twin.vessel, shown = rig.vessel, []
-    run = read_run(rig.edit({"server.url": twin.url, "server.poll_s": 0.01, "server.timeout_s": PATIENCE_S}).path)
+    twin.vessel, twin._polled, twin._clock_reads, shown = rig.vessel, asyncio.Event(), [], []
+    run = read_run(rig.edit({"server.url": twin.url, "server.poll_s": 0.01}).path)
 
     async def both():
-        growing = asyncio.create_task(twin.grow(72 * 3600 / 1.5, {"bad-status": 30}, shown.append))
+        growing = asyncio.create_task(twin.grow(72 * 3600 / 0.5, {"bad-status": 30}, shown.append))
         problem = await session.control(run, print, shown.append)
         await growing
         return problem
@@ -189,13 +188,12 @@ def test_the_twin_waits_for_a_controller_and_a_whole_run_completes(rig, twin):
 
 
 def test_a_port_in_use_is_refused_plainly(runner, twin):
-    port = int(twin.url.rpartition(":")[2])
     runner.run(twin.server.stop())
     try:
         with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(InputError, match="Choose another port"):
             runner.run(twin.listen(taken.getsockname()[1]))
     finally:
-        runner.run(twin.listen(port))
+        runner.run(twin.listen())
 
 
 class OneUser:

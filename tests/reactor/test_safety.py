@@ -13,7 +13,7 @@ import pytest
 import fermpilot as fp
 from benchmarks import soak
 from fermpilot.reactor.config.run import read_run
-from fermpilot.reactor.devices.base import Reading
+from fermpilot.reactor.devices.base import DeviceError, Reading
 from fermpilot.reactor.entries import acknowledge
 from fermpilot.reactor.journal.records import Notification
 from fermpilot.reactor.notifier import notify
@@ -301,6 +301,22 @@ def test_a_gateway_that_shows_writes_late_raises_no_alarm(rig, monkeypatch):
             rig.wait(write(*waiting.pop(0)))
         rig.vessel.advance(0.25)
     assert rig.raised == {} and abs(rig.error) < 0.5
+
+
+def test_a_write_that_timed_out_may_land_later(rig):
+    waiting = []
+
+    async def stalled(tag, value):
+        waiting.append((tag, float(value)))
+        raise DeviceError("the server did not answer")
+
+    before = rig.start().until(41)[-1]
+    with mock.patch.object(rig.vessel, "write", stalled):
+        assert rig.poll(3).setpoint == before and "did not answer" in rig.raised["write pump.setpoint"]
+    for tag, value in waiting:
+        rig.vessel.set(tag, value)
+    assert rig.poll(3).setpoint == pytest.approx(rig.history.state.decision.feed, abs=1e-3)
+    assert rig.active == set() and "override" not in rig.raised
 
 
 def test_a_message_that_failed_is_sent_again(rig):

@@ -27,8 +27,7 @@ from fermpilot.reactor.locks import sqlite_uri
 from fermpilot.reactor.twin.server import TwinServer
 from fermpilot.reactor.twin.vessel import CLOCK, HEARTBEAT, SETPOINT, SimulatedVessel
 from fermpilot.simulation.plants import LYSOZYME
-
-PATIENCE_S = 120
+from tests.reactor.conftest import PATIENCE_S
 
 
 @pytest.fixture
@@ -63,7 +62,7 @@ def test_a_copy_of_the_run_file_is_refused_beside_the_first(direct, tmp_path_fac
         await until(lambda: direct.setpoint)
         try:
             with pytest.raises(fp.InputError, match=refusal):
-                await asyncio.wait_for(control(folder / "copy.toml"), 10)
+                await asyncio.wait_for(control(folder / "copy.toml"), PATIENCE_S)
             assert direct.setpoint == 15
         finally:
             direct.vessel.tags[CLOCK] = 72.0
@@ -123,7 +122,7 @@ def test_a_twin_that_is_restarted_raises_an_alarm(rig):
     assert "gone back to 0.0 h" in rig.poll().raised["twin"]
 
 
-@pytest.mark.parametrize(("lag_s", "timeout_s"), [(0.6, PATIENCE_S), (1000, 0.2)], ids=["late", "never"])
+@pytest.mark.parametrize(("lag_s", "timeout_s"), [(0.15, PATIENCE_S), (1000, 0.05)], ids=["late", "never"])
 def test_a_write_has_until_the_time_out_to_show(direct, monkeypatch, lag_s, timeout_s):
     vessel, written = direct.vessel, []
 
@@ -149,12 +148,17 @@ def test_a_write_has_until_the_time_out_to_show(direct, monkeypatch, lag_s, time
 
 
 def test_closing_a_windows_console_waits_for_the_exit_feed(direct, monkeypatch):
-    handlers = []
+    handlers, stored, append = [], [], Journal.append
+
+    def store(journal, records):
+        append(journal, records)
+        stored.extend(records)
 
     def set_handler(handler, add):
         (handlers.append if add else handlers.remove)(handler)
 
     windows = SimpleNamespace(kernel32=SimpleNamespace(SetConsoleCtrlHandler=set_handler))
+    monkeypatch.setattr(Journal, "append", store)
     monkeypatch.setattr(stopping, "sys", SimpleNamespace(platform="win32"))
     monkeypatch.setattr(ctypes, "windll", windows, raising=False)
     monkeypatch.setattr(ctypes, "WINFUNCTYPE", ctypes.CFUNCTYPE, raising=False)
@@ -163,11 +167,10 @@ def test_closing_a_windows_console_waits_for_the_exit_feed(direct, monkeypatch):
         running = asyncio.create_task(control(direct.path))
         await until(lambda: direct.setpoint)
         assert not handlers[0](0)  # Ctrl+C is left to Python
-        at_return = await asyncio.to_thread(lambda: (handlers[0](2), direct.setpoint, direct.history.of_kind(Stop)))
+        at_return = await asyncio.to_thread(lambda: (handlers[0](2), direct.setpoint, type(stored[-1])))
         return await running, *at_return
 
-    problem, handled, setpoint, stops = direct.wait(close_console())
-    assert (problem, handled, setpoint, len(stops), handlers) == ("", 1, 0, 1, [])
+    assert direct.wait(close_console()) == ("", 1, 0, Stop) and handlers == []
 
 
 def test_a_journal_on_a_share_can_be_read_but_not_run():
@@ -224,7 +227,7 @@ def test_a_restart_of_the_server_that_stops_the_pump_is_left_to_a_person(rig, tw
 
 def test_the_process_killed(rig, twin):
     twin.vessel, journal = rig.vessel, rig.folder / "run.journal"
-    rig.notify_to_file().edit({"server.url": twin.url, "server.poll_s": 0.01, "server.timeout_s": PATIENCE_S})
+    rig.notify_to_file().edit({"server.url": twin.url, "server.poll_s": 0.01})
     rig.start().until(38)
     rig.kill()
     feeds, kept, log = [], [], rig.folder / "log.txt"

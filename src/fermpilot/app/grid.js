@@ -93,10 +93,9 @@ export default {
     undo(event) {
       if ((event.ctrlKey || event.metaKey) && event.key === "z" && !this.begun) this.$emit("undo");
     },
-    takeTicked() {
-      const rows = this.api.getSelectedRows();
+    deleteTicked() {
+      this.$emit("delete", { rows: this.api.getSelectedRows() });
       this.api.deselectAll();
-      return rows;
     },
   },
 };

@@ -40,14 +40,15 @@ class FileGrid:
         self._path, self._check, self._kinds, self._new_row, self._noun = path, check, kinds, new_row, noun
         self._after_edit = after_edit  # within the same step to undo
         with ui.element("div").classes("grid"):
-            self._sheet = _Sheet().on("edit", self._edited).on("undo", self._undo)
+            self._sheet = _Sheet().on("edit", self._edited).on("delete", self._delete).on("undo", self._undo)
             self._sheet.props.update(columns=[], rows=[], answered=0)
             with ui.element("div").classes("messages"):
                 self.status, self._faults = Status(), Status()
             with line() as self.buttons:
                 if new_row:
                     button(f"Add a {noun}", lambda: self._add(new_row), "add")
-                button(f"Delete the ticked {noun}s", self._delete, "delete_outline")
+                delete = button(f"Delete the ticked {noun}s", lambda: None, "delete_outline")
+                delete.on("click", js_handler=f"() => getElement({self._sheet.id}).deleteTicked()")
         self._accept = watch([path], self.reload)
         self.reload()
 
@@ -95,8 +96,8 @@ class FileGrid:
 
         self._apply(f"add a {self._noun}", add)
 
-    async def _delete(self) -> None:
-        if seen := {row["row"]: row["cells"] for row in await self._sheet.run_method("takeTicked", timeout=10)}:
+    def _delete(self, event: events.GenericEventArguments) -> None:
+        if seen := {row["row"]: row["cells"] for row in event.args["rows"]}:
             self._apply(f"delete {counted(len(seen), self._noun)}", lambda: delete_rows(self._path, seen))
         else:
             self.status.show(f"Tick the {self._noun}s first, at the left.")

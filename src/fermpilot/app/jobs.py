@@ -1,6 +1,5 @@
 """Long work, which belongs to the app and not to a page, and the record of which inputs made a result."""
 
-import hashlib
 import json
 import logging
 import threading
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fermpilot.app.notices import telling_of_kept_files
-from fermpilot.app.workspace import content, read_json, update_json
+from fermpilot.app.workspace import digest, read_json, update_json, version
 from fermpilot.errors import InputError
 from fermpilot.parallel import Progress
 
@@ -21,14 +20,12 @@ MADE_FROM = "made-from.json"
 
 
 def stamp(inputs: Inputs) -> Stamp:
-    """By content, so that undoing a change makes a result current again."""
-
-    def held(value: object) -> bytes:
+    def of(value: object) -> str:
         if isinstance(value, Path):
-            return content(value) or b""
-        return json.dumps(value, sort_keys=True, default=str).encode()
+            return version(value)[0]
+        return digest(json.dumps(value, sort_keys=True, default=str).encode())
 
-    return {name: hashlib.sha256(held(value)).hexdigest()[:16] for name, value in inputs.items()}
+    return {name: of(value) for name, value in inputs.items()}
 
 
 def changed(then: Stamp, inputs: Inputs) -> list[str]:

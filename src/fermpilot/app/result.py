@@ -56,7 +56,7 @@ class Result:
         self._key, self._inputs, self._work, self._draw, self._automatic = key, inputs, work, draw, automatic
         self._drawn: Job | None = None
         self._problem = ""
-        with ui.element("div").classes("result"):
+        with ui.element("div").classes("result").props("aria-busy=true") as self._element:
             with ui.element("div").classes("progress") as self._progress:
                 ui.label(f"{label} …").classes("hint working")
                 self._bar = ui.linear_progress(show_value=False, size="6px").props("rounded")
@@ -75,7 +75,10 @@ class Result:
         # Work that tells of no progress can't be stopped, and must not pile up while someone types.
         if self._automatic and (not job or (changed(job.made_from, inputs) and (job.share or not job.running))):
             self.start()
-        if (job := jobs.get(self._key)) is None:
+        job = jobs.get(self._key)
+        is_busy = job is not None and (job.running or (self._automatic and bool(changed(job.made_from, inputs))))
+        self._element.props["aria-busy"] = str(is_busy).lower()
+        if job is None:
             return
         self._progress.visible = job.running
         self._bar.props["indeterminate"], self._bar.value = not job.share, round(job.share, 2)

@@ -1,8 +1,10 @@
 """The app's folder. Each study or fermenter is a subfolder of the same plain files that the command line uses."""
 
+import hashlib
 import json
 import re
 import shutil
+import time
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from pathlib import Path, PureWindowsPath
@@ -13,6 +15,7 @@ from fermpilot.tables.files import unused_path, write_atomically
 from fermpilot.tables.outputs import EARLIER, save_as_new
 
 _LONGEST_NAME = 60
+_STAMP_RESOLUTION_S = 2  # FAT's, which is the coarsest
 
 
 class Workspace:
@@ -83,20 +86,35 @@ def keep_exports(folder: Path, files: Mapping[str, bytes]) -> Path:
     return kept
 
 
-def version(*paths: Path) -> tuple[tuple[int, ...], ...]:
-    """Differs whenever one of the files has been written, since each write makes a new file."""
-    states = [path.stat() if path.exists() else None for path in paths]
-    return tuple((state.st_ino, state.st_mtime_ns, state.st_size) if state else () for state in states)
-
-
 def content(path: Path) -> bytes | None:
-    """Pages ask several times a second, so a file is read again only once it has been written."""
-    return _content(path, version(path))
+    return _held(path)[0]
 
 
-@lru_cache(maxsize=64)
-def _content(path: Path, _version: object) -> bytes | None:
-    return path.read_bytes() if path.is_file() else None
+def version(*paths: Path) -> tuple[str, ...]:
+    """A digest of each file's content, so that undoing a change brings back the earlier version."""
+    return tuple(_held(path)[1] for path in paths)
+
+
+def digest(held: bytes) -> str:
+    return hashlib.sha256(held).hexdigest()[:16]
+
+
+def _held(path: Path) -> tuple[bytes | None, str]:
+    """Pages ask several times a second. A file is read again unless its time stamp proves that it is the same."""
+    try:
+        state = path.stat()
+        read = _read if abs(time.time() - state.st_mtime) < _STAMP_RESOLUTION_S else _read_once
+        return read(path, (state.st_ino, state.st_mtime_ns, state.st_size))
+    except FileNotFoundError:
+        return None, digest(b"")
+
+
+def _read(path: Path, _state: object) -> tuple[bytes, str]:
+    held = path.read_bytes()
+    return held, digest(held)
+
+
+_read_once = lru_cache(maxsize=64)(_read)
 
 
 def read_json(path: Path) -> dict[str, Any]:

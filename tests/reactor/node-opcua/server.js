@@ -1,6 +1,6 @@
 // A small fermenter behind node-opcua, another maker's stack, with tags typed as PLC vendors type them.
-//   node server.js FOLDER NAME=PORT ...
-// It serves each named kind of server on 127.0.0.1, prints "ready", and ends when its standard input closes.
+//   node server.js FOLDER KIND ...
+// It serves each kind on a free port of 127.0.0.1, prints "ready" and the ports, and ends when its standard input closes.
 // It trusts the certificates in FOLDER/trusted/certs. Its own is FOLDER/own/certs/certificate.pem.
 globalThis.crypto ??= require("node:crypto").webcrypto; // Node.js 18 has no such global
 const ua = require("node-opcua");
@@ -66,7 +66,7 @@ function addFermenter(space) {
   tag("Pump.SPNumber", "Double", 0, { ...setpoint, declared: "Number" });
   tag("Pump.SPAny", "Float", 0, { ...setpoint, declared: "BaseDataType" });
   tag("Pump.SPInteger", "Int16", 0, { ...setpoint, declared: "Integer" });
-  tag("Pump.SPLate", "Float", 0, { ...setpoint, lagMs: 6000 }); // as through a gateway
+  tag("Pump.SPLate", "Float", 0, { ...setpoint, lagMs: 400 }); // as through a gateway
   tag("Pump.Mode", "Int16", 2);
   tag("Heartbeat", "UInt16", 0, { write: true });
   tag("Alarm", "Boolean", false, { write: true });
@@ -91,11 +91,12 @@ function addFermenter(space) {
   tag("DO.Over", "Float", 130, { status: exceeded });
 }
 
-async function main(rootFolder, ...servers) {
+async function main(rootFolder, ...kinds) {
+  const ports = [];
   const certificates = new ua.OPCUACertificateManager({ rootFolder, automaticallyAcceptUnknownCertificate: false });
-  for (const [kind, port] of servers.map((each) => each.split("="))) {
+  for (const kind of kinds) {
     const server = new ua.OPCUAServer({
-      port: Number(port),
+      port: 0,
       host: "127.0.0.1",
       hostname: "127.0.0.1",
       serverInfo: { applicationUri: "urn:bench:fermenter", applicationName: { text: "bench fermenter" } },
@@ -107,8 +108,9 @@ async function main(rootFolder, ...servers) {
     await server.initialize();
     addFermenter(server.engine.addressSpace);
     await server.start();
+    ports.push(server.endpoints[0].port);
   }
-  console.log("ready");
+  console.log(`ready ${ports.join(" ")}`);
 }
 
 process.stdin.on("end", () => process.exit()).resume();
