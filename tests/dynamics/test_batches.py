@@ -12,6 +12,7 @@ from fermpilot.dynamics.batches.columns import Columns
 from fermpilot.dynamics.batches.roles import assign_columns
 from fermpilot.dynamics.batches.table import read_batches
 from fermpilot.dynamics.batches.timeline import lay_out
+from fermpilot.dynamics.batches.usable import checked_training
 from fermpilot.tables.reading.reader import as_table
 
 NAN = np.nan
@@ -105,9 +106,26 @@ def test_amounts_are_refused_as_rates_and_rising_rates_are_not():
     with pytest.raises(fp.InputError, match=r"in mL, which is an amount.*--bolus"):
         fp.identify(CASES / "bolus.csv")
     hours = np.arange(20.0)
-    for name, feed in (("feed", (hours > 4) * np.exp(0.2 * hours)), ("feed (mL/h)", hours), ("feed_g_h", 1 + hours)):
-        rising = as_table(pd.DataFrame({"time_h": hours, name: feed, "biomass": 1.0}))
-        assert len(assign_columns(rising, "biomass", [name]).feeds) == 1
+    for name, feed in (("feed", (hours > 4) * np.exp(0.2 * hours)), ("feed (mL/h)", hours), ("total_g_h", hours)):
+        rising = as_table(pd.DataFrame({"time_h": hours, name: feed, "biomass": 1 + hours}))
+        columns = assign_columns(rising, "biomass", [name])
+        summary = checked_training(read_batches(rising, columns), columns, "").summary
+        assert summary.feed_range[1] == pytest.approx(feed[-2])
+
+
+@pytest.mark.parametrize(
+    ("name", "unit"),
+    [("feed_rate_mL_h", "mL/h"), ("Feed mL per min", "mL/min"), ("SHOT_ML", "ML"), ("feed_2", ""), ("g", "")],
+)
+def test_a_name_may_end_in_its_unit(name, unit):
+    assert Columns().stated_unit(name) == unit
+
+
+def test_the_interval_of_boluses_is_their_own_and_not_the_assays():
+    rows = [{"time_h": h, "biomass": 1 + h, "feed": 5 * (h in (48, 71, 96, 119, 168))} for h in range(200)]
+    columns = Columns(boluses=("feed",))
+    summary = checked_training(read_batches(pd.DataFrame(rows), columns), columns, "").summary
+    assert (summary.bolus_interval_h, summary.largest_bolus) == (24, pytest.approx(5))
 
 
 @given(st.lists(st.tuples(st.floats(0, 50), st.floats(0.01, 100)), max_size=8))

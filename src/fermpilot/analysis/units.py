@@ -2,7 +2,6 @@
 
 from fermpilot.analysis.phases import part_of
 from fermpilot.dynamics.batches.columns import Columns
-from fermpilot.dynamics.fitting.flows import stated_unit
 from fermpilot.tables.units import amount_of, conversion
 
 
@@ -10,7 +9,7 @@ def result_units(columns: Columns, on_substrate: bool) -> dict[str, str]:
     """Yields are `on_substrate`, or on the first feed."""
 
     def unit(name: str | None) -> str:
-        return stated_unit(columns, name) if name else ""
+        return columns.stated_unit(name) if name else ""
 
     totals = {name: unit(name) if name in columns.amounts else _over_hours(unit(name)) for name in columns.inputs}
     cells, product, volume = unit(columns.output), unit(columns.product), unit(columns.volume)

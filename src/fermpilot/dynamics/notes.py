@@ -75,12 +75,11 @@ def model_notes(model: Model) -> Iterator[Note]:
         text = f"Forecast far worse than the rest, so perhaps run differently: batch {series(odd['batch'])}."
         yield Note("odd_batch", text, "caution")
     yield from _far_assays(model)
-    for name, (least, most) in list(summary.input_ranges.items())[1:]:
-        if least == most:
+    for name in columns.inputs[1:]:
+        if np.ptp(summary.input_ranges[name]) == 0:
             yield Note("constant_input", f"{name} is the same throughout, so the effect of changing it is unknown.")
-        elif name != columns.withdrawn:
-            part = "a further feed" if name in columns.feeds else "a condition, and not a feed"
-            yield Note("input_part", f"{name} is taken as {part}.")
+    if len(columns.feeds) > 1 or columns.conditions:
+        yield Note("input_part", f"Feeds: {series(columns.feeds)}. Conditions: {series(columns.conditions) or 'none'}.")
 
 
 def _accuracy(model: Model, name: str, span: str, words: str) -> Iterator[Note]:

@@ -83,9 +83,7 @@ def checked_task(
         raise InputError(f"The probability that a ceiling holds must be from 0.5 to 0.99, not {probability}.")
     span = _hours(hours, model)
     if interval_h is None:
-        interval_h = (
-            float(f"{summary.assay_interval_h:.2g}") if columns.inputs[0] in columns.boluses else summary.step_h
-        )
+        interval_h = summary.bolus_interval_h if columns.dosed else summary.step_h
     if not span[1] / MAX_ROWS <= positive(interval_h, "The interval") <= span[0]:
         raise InputError(f"The interval must be from {span[1] / MAX_ROWS:.3g} to {span[0]:g} h, not {interval_h} h.")
     if feed_limits is None:
@@ -152,7 +150,7 @@ def _hours(hours: Any, model: Model) -> Range:
 def _as_in_batches(model: Model, max_volume: Any) -> tuple[Range, Any]:
     """The first feed's range and the volume that the pump and the vessel are known to allow."""
     columns, summary = model.columns, model.summary
-    highest = summary.feed_range[1] * (summary.step_h if columns.inputs[0] in columns.boluses else 1)
+    highest = summary.largest_bolus if columns.dosed else summary.feed_range[1]
     if max_volume is None and columns.volume:
         max_volume = float(f"{summary.reading_ranges[columns.volume][1]:.3g}")
     return (0.0, float(f"{highest:.3g}") or 1.0), max_volume
@@ -189,7 +187,13 @@ def _codes(value: Any, name: str, model: Model) -> tuple[int, ...]:
 
 
 def _ceilings(limits: Any, max_volume: Any, model: Model) -> dict[str, float]:
-    given, volume = _by_name(limits, (*model.measured, GROWTH_RATE), "modelled signals"), model.columns.volume
+    signals, volume = (*model.columns.measured, GROWTH_RATE), model.columns.volume
+    given = _by_name(limits, signals, "modelled signals")
+    if unused := [name for name in given if name not in (*model.measured, GROWTH_RATE)]:
+        raise InputError(
+            f"The model can't forecast {listed(unused)}: identify found it of no use, and left it out. "
+            f"Set a ceiling on {GROWTH_RATE} or {model.columns.output} instead."
+        )
     ceilings = {name: positive(value, f"The ceiling on {name}") for name, value in given.items()}
     if max_volume is None:
         return ceilings

@@ -24,15 +24,21 @@ class Series(NamedTuple):
 
     def held(self, times: np.ndarray) -> np.ndarray:
         """The value in force at each time."""
-        return self.values[np.maximum(np.searchsorted(self.times, times, side="right") - 1, 0)]
+        return self.values[self._rows(times)]
+
+    def integral(self, times: np.ndarray) -> np.ndarray:
+        """Of the held value, from the first time until each of these."""
+        totals, last = np.append(0.0, np.cumsum(self.values[:-1] * np.diff(self.times))), self._rows(times)
+        return totals[last] + self.values[last] * (times - self.times[last])
 
     def means(self, edges: np.ndarray) -> np.ndarray:
         """The exact mean of the held value between each two edges, however often it changes there."""
-        totals = np.concatenate([[0.0], np.cumsum(self.values[:-1] * np.diff(self.times))])
-        last = np.maximum(np.searchsorted(self.times, edges, side="right") - 1, 0)
-        integral, spans = totals[last] + self.values[last] * (edges - self.times[last]), np.diff(edges)
+        last, spans = self._rows(edges), np.diff(edges)
         changes = (np.diff(last) > 0) & (spans > 1e-6)
-        return np.divide(np.diff(integral), spans, out=self.values[last[:-1]], where=changes)
+        return np.divide(np.diff(self.integral(edges)), spans, out=self.values[last[:-1]], where=changes)
+
+    def _rows(self, times: np.ndarray) -> np.ndarray:
+        return np.maximum(np.searchsorted(self.times, times, side="right") - 1, 0)
 
 
 NO_READINGS = Series(np.empty(0), np.empty(0))

@@ -1,15 +1,24 @@
 """Which column of a batches table plays which part."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from fermpilot._wording import listed
 from fermpilot.errors import InputError
+from fermpilot.tables.units import is_unit
 
 MAX_INPUTS = 12
 MAX_BYPRODUCTS = 3
 MAX_SIGNALS = 6
 MAX_CATEGORIES = 24
+
+
+def unit_in_name(name: str) -> str:
+    """The mL/h of feed_mL_h, or of "feed mL per h"."""
+    words = [word for word in re.split(r"[_\s]+", name) if word != "per"]
+    endings = ("/".join(words[start:]) for start in range(1, len(words)))
+    return next((ending for ending in endings if is_unit(ending) or is_unit(ending.casefold())), "")
 
 
 @dataclass(frozen=True)
@@ -71,11 +80,20 @@ class Columns:
         return self.boluses if self.withdrawn is None else (*self.boluses, self.withdrawn)
 
     @property
+    def dosed(self) -> bool:
+        """Whether the input to control is a bolus."""
+        return self.inputs[0] in self.boluses
+
+    @property
     def names(self) -> tuple[str, ...]:
         return (*self.measured, *self.inputs)
 
     def unit(self, name: str) -> str:
         return self.units.get(name, "")
+
+    def stated_unit(self, name: str) -> str:
+        """That of the header, or else of the name."""
+        return self.unit(name) or unit_in_name(name)
 
     def with_unit(self, name: str, value: float) -> str:
         return f"{value:.3g} {self.unit(name)}".strip()

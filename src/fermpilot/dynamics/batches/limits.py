@@ -36,7 +36,7 @@ def refuse_other_unit(what: str, value: float, seen: tuple[float, float]) -> Non
 def check_units(batch: Batch, columns: Columns, summary: TrainingSummary) -> None:
     """By medians, so that one typo is left to the filter, which queries it."""
     feed, feeds, assays = columns.inputs[0], batch.inputs[0].values, batch.assays.values
-    if feed not in columns.boluses and len(fed := feeds[feeds > 0]):
+    if not columns.dosed and len(fed := feeds[feeds > 0]):
         refuse_other_unit(f"This batch's usual {feed}", float(np.median(fed)), (0, summary.input_ranges[feed][1]))
     if len(assays) > 2:
         refuse_other_unit(f"This batch's usual {columns.output}", float(np.median(assays)), summary.output_range)

@@ -1,19 +1,19 @@
 """The parts that a user gives the columns, held against what the columns' units, names and values show."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from fermpilot.dynamics.batches.columns import Columns
-from fermpilot.dynamics.batches.table import read_batches
+from fermpilot.dynamics.batches.batch import Batch
+from fermpilot.dynamics.batches.columns import Columns, unit_in_name
 from fermpilot.errors import InputError
 from fermpilot.tables.columns import category_name, numbers, require_column, source_of, unit_of
 from fermpilot.tables.units import is_amount, is_percent, is_rate
 
-_RATE_WORDS = {"feed", "feeding", "rate", "flow", "pump", "h", "hr"}
+_RATE_WORDS = {"feed", "feeding", "rate", "flow", "pump"}
 _AMOUNT_WORDS = {"total", "cum", "cumulative", "sum", "bolus", "shot"}
 _LEVEL_WORDS = {"t", "temp", "temperature", "ph", "do", "po", "dot", "rpm", "stirrer", "agitation", "pressure"}
 
@@ -59,13 +59,11 @@ def assign_columns(
         withdrawn=one(withdrawn),
         categories={name: found for name in levels if (found := _categories(table[name]))},
     )
-    columns = replace(columns, units={name: unit for name in columns.names if (unit := unit_of(table, name))})
-    _refuse_false_rates(table, columns)
-    return columns
+    return replace(columns, units={name: unit for name in columns.names if (unit := unit_of(table, name))})
 
 
-def _words(name: str) -> list[str]:
-    return re.findall(r"[^\W\d_]+", name.casefold())
+def _words(name: str) -> set[str]:
+    return set(re.findall(r"[^\W\d_]+", name.casefold()))
 
 
 def _categories(cells: pd.Series) -> tuple[str, ...]:
@@ -79,9 +77,9 @@ def _categories(cells: pd.Series) -> tuple[str, ...]:
 
 def is_condition(table: pd.DataFrame, name: str) -> bool:
     """An input is a rate, unless its unit or its name says otherwise. Values that could be either get a question."""
-    unit, words, values = unit_of(table, name), set(_words(name)), numbers(table, name)
+    unit, words, values = unit_of(table, name), _words(name), numbers(table, name)
     values = values[~np.isnan(values)]
-    if is_rate(unit) or is_amount(unit) or not len(values):
+    if is_rate(unit or unit_in_name(name)) or is_amount(unit) or not len(values):
         return False
     if words & _LEVEL_WORDS or (unit and not is_percent(unit)) or values.min() < -0.1 * values.max():
         return True
@@ -95,22 +93,21 @@ def is_condition(table: pd.DataFrame, name: str) -> bool:
     return False
 
 
-def _refuse_false_rates(table: pd.DataFrame, columns: Columns) -> None:
-    unsure = [name for name in columns.feeds if name not in columns.boluses and not is_rate(columns.unit(name))]
-    batches = read_batches(table, columns) if unsure else []
-    for name in unsure:
-        words, logs = _words(name), [batch.inputs[columns.inputs.index(name)].values for batch in batches]
-        # In feed_g_h, the g is not the end of the unit.
-        if is_amount(unit := columns.unit(name) or "".join(words[1:][-1:])):
+def refuse_false_rates(batches: Sequence[Batch], columns: Columns, source: str) -> None:
+    for name in columns.feeds:
+        unit, place = columns.stated_unit(name), columns.inputs.index(name)
+        if name in columns.boluses or is_rate(unit):
+            continue
+        if is_amount(unit):
             sign = f"is in {unit}, which is an amount and not a rate"
-        elif _AMOUNT_WORDS & set(words) and not is_rate("/".join(words[-2:])):
+        elif _AMOUNT_WORDS & _words(name):
             sign = "is named like an amount, and not like a rate"
-        elif all(_accumulates(log) for log in logs):
+        elif all(_accumulates(batch.inputs[place].values) for batch in batches):
             sign = "starts at 0 and only ever rises, as a running total does"
         else:
             continue
         raise InputError(
-            f"{source_of(table)}: {name!r} {sign}. If each value is added at its row's time, use --bolus "
+            f"{source}: {name!r} {sign}. If each value is added at its row's time, use --bolus "
             f"(inputs=[], boluses=[{name!r}]). If it is a running total, fermpilot import turns it into a rate. "
             f"If it is a rate, head the column with that unit, as in '{name} (mL/h)'."
         )

@@ -12,6 +12,7 @@ from fermpilot.dynamics.batches.columns import Columns
 from fermpilot.tables.settings import Settings
 
 _STEPS_PER_BATCH = 64
+_ROUND_INTERVALS_H = (0.1, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 12.0, 24.0)
 Hours = Annotated[float, Field(gt=0, le=2 * MAX_HOURS)]
 
 
@@ -74,6 +75,22 @@ class TrainingSummary(Settings):
     def feed_start_h(self) -> float:
         times, feeds = self.typical_feed
         return float(times[np.argmax(feeds > 0.05 * feeds.max())])
+
+    @property
+    def largest_bolus(self) -> float:
+        """Of the first input, if that is one."""
+        return self.feed_range[1] * self.step_h
+
+    @property
+    def bolus_interval_h(self) -> float:
+        """Likewise, the round time nearest to the usual one between two boluses."""
+        gaps = [gap for batch in self.past for gap in np.diff(np.flatnonzero(np.array(batch.inputs)[:, 0]))]
+        return round_interval_h(self.step_h * float(np.median(gaps)) if gaps else self.assay_interval_h)
+
+
+def round_interval_h(hours: float) -> float:
+    """The nearest that keeps to the same times every day."""
+    return min(_ROUND_INTERVALS_H, key=lambda each: abs(each - hours))
 
 
 def summarise(batches: Sequence[Batch], columns: Columns) -> TrainingSummary:
