@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fermpilot as fp
+from fermpilot.control.schedules import read_schedules
 from fermpilot.reactor.config.run import read_run
 from fermpilot.recipe.files.schedules import write_schedules_of
 from fermpilot.recipe.outcome import analyse
@@ -17,7 +18,6 @@ from fermpilot.report.recipe.profiles import profile_section
 from fermpilot.simulation.campaign import LYSOZYME_KNOTS, Fermenter
 from fermpilot.simulation.plants import LYSOZYME
 from fermpilot.simulation.reachable import _lines_under, reachable
-from fermpilot.tables.schedule import read_schedules
 
 TYPICAL = replace(
     LYSOZYME,

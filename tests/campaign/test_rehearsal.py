@@ -86,7 +86,9 @@ def test_a_batchs_events_are_counted_only_under_control():
 
     def events(error_at=0, feed_at=0, feed=55.0):
         states, feeds = (setpoint + 0.6 * (times == error_at))[:, None], np.where(times[:-1] == feed_at, feed, 50.0)
-        return digest(SimulatedBatch(LYSOZYME, states, feeds, states[:, 0], (), states[:, 0]), 0.5, 16).events
+        return digest(
+            SimulatedBatch(LYSOZYME, states, feeds, states[:, 0], (), {"biomass": states[:, 0]}), 0.5, 16
+        ).events
 
     assert events(error_at=15, feed_at=11) == set()
     assert events(error_at=16) == {"left"}

@@ -10,10 +10,10 @@ import fermpilot as fp
 from benchmarks.control_cultures import KINDS
 from benchmarks.overflow import ASSAYS, ECOLI, controller_for, growth_rate_error
 from fermpilot.control.advice import advise
+from fermpilot.control.schedules import read_schedules
 from fermpilot.report.control import advice_facts, advice_report
 from fermpilot.simulation.setup import prepare
 from fermpilot.simulation.simulate import simulate
-from fermpilot.tables.schedule import read_schedules
 
 CASES = Path(__file__).with_name("cases")
 

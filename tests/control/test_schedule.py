@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 from fermpilot import InputError
-from fermpilot.tables.schedule import Schedule, Schedules, parse_schedule, read_schedules, write_schedules
+from fermpilot.control.schedules import Schedules, read_schedules
+from fermpilot.dynamics.batches.columns import Columns
+from fermpilot.tables.schedule import Schedule, parse_schedule, write_schedules
 
 
 def test_linear_in_between_and_level_outside():
@@ -27,14 +29,14 @@ def test_a_file_gives_back_what_was_written(tmp_path, suffix):
     write_schedules(path := tmp_path / f"run.{suffix}", biomass, feed, units={"biomass": "g/L"})
     assert read_schedules(path) == Schedules(biomass, feed)
     with pytest.raises(InputError, match="mg/L"):
-        read_schedules(path, units={"biomass": "mg/L"})
+        read_schedules(path, Columns(units={"biomass": "mg/L"}))
 
 
 def test_units_are_compared_by_meaning(tmp_path):
     write_schedules(path := tmp_path / "run.csv", {0: 1}, {0: 2}, units={"biomass": "µg/L", "feed": "10 mL/h"})
-    assert read_schedules(path, units={"biomass": "ug/L"}).biomass == Schedule({0: 1})
+    assert read_schedules(path, Columns(units={"biomass": "ug/L"})).biomass == Schedule({0: 1})
     with pytest.raises(InputError, match=r"1\.0 mL/h"):
-        read_schedules(path, units={"feed": "1.0 mL/h"})
+        read_schedules(path, Columns(units={"feed": "1.0 mL/h"}))
 
 
 @pytest.mark.parametrize(

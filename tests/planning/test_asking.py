@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 import fermpilot as fp
+from fermpilot.control.schedules import read_schedules
 from fermpilot.reactor.config.run import read_run
 from fermpilot.simulation.harvests import run_batch, usual_schedule
-from fermpilot.tables.schedule import read_schedules
 
 RUN_FILE = """
 model = "model.json"

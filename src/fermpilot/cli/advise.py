@@ -7,16 +7,7 @@ from typing import Annotated
 import typer
 
 from fermpilot.cli.common import RESULTS, Json, Output, print_json, say, show_facts, show_notes, show_table
-from fermpilot.cli.options.control import (
-    Controlled,
-    FeedLimits,
-    Interval,
-    Limits,
-    MaxMove,
-    ScheduleFile,
-    Setpoint,
-    given_schedules,
-)
+from fermpilot.cli.options.control import Controlled, FeedLimits, Interval, Limits, MaxMove, ScheduleFile, Setpoint
 from fermpilot.cli.options.named import named
 from fermpilot.errors import InputError
 
@@ -53,17 +44,16 @@ def command(
     """The next feed for a running batch, from its table so far."""
     from fermpilot.control.advice import advise
     from fermpilot.dynamics.model import load_model
-    from fermpilot.report.control import advice_facts, advice_report
+    from fermpilot.report.control import advice_facts, advice_report, advice_table
+    from fermpilot.tables.schedule import parse_schedule
 
     if setpoint is None and schedule is None:
         raise InputError("Give the set point, as in --setpoint 12:14.5,22:20,60:35, or a --schedule file.")
-    model = load_model(model_file)
-    schedules = given_schedules(setpoint, schedule, model.columns, controlled)
     advice = advise(
-        model,
+        load_model(model_file),
         table,
-        schedules.biomass,
-        reference=schedules.feed,
+        None if setpoint is None else parse_schedule(setpoint, "The set point"),
+        schedule=schedule,
         controlled=controlled,
         limits=named(limits, "--limit"),
         feed_limits=feed_limits,
@@ -89,7 +79,7 @@ def command(
     if advice.set_aside:
         say("Correct such an assay in the table, or add --trust HOUR if it is right.")
     say("\nPlan until the next assay:")
-    show_table(advice.plan)
+    show_table(advice_table(advice))
     say()
     show_notes(advice.notes)
     say(f"Report: {report}")

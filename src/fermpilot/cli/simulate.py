@@ -16,16 +16,7 @@ from fermpilot.cli.common import (
     show_notes,
     show_table,
 )
-from fermpilot.cli.options.control import (
-    Controlled,
-    FeedLimits,
-    Interval,
-    Limits,
-    MaxMove,
-    ScheduleFile,
-    Setpoint,
-    given_schedules,
-)
+from fermpilot.cli.options.control import Controlled, FeedLimits, Interval, Limits, MaxMove, ScheduleFile, Setpoint
 from fermpilot.cli.options.named import named
 from fermpilot.errors import InputError
 
@@ -41,7 +32,7 @@ Tolerance = Annotated[
 CompareAssays = Annotated[
     str | None, _option("H,H,...", "Other hours between assays to try, or 'none'. By default, up to three.")
 ]
-Workers = Annotated[int | None, _option("N", "Processes to use. By default, one for each core, however short the job.")]
+Workers = Annotated[int | None, _option("N", "Processes to use. By default, all cores for a long job.")]
 Cluster = Annotated[str | None, _option("ADDRESS", "Run on the Dask cluster whose scheduler is there.")]
 
 
@@ -79,13 +70,12 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Rehearse the controller on a simulated fermenter, or on your own model."""
-    from fermpilot.dynamics.batches.columns import Columns
-    from fermpilot.dynamics.model import Model
     from fermpilot.report.control import simulation_facts, simulation_report
     from fermpilot.report.rehearsal import interval_table, rehearsal_facts, rehearsal_report
     from fermpilot.simulation.rehearsal import Rehearsal, checked_batches, rehearse
-    from fermpilot.simulation.setup import open_source, prepare
+    from fermpilot.simulation.setup import prepare
     from fermpilot.simulation.simulate import Simulation, simulate
+    from fermpilot.tables.schedule import parse_schedule
     from fermpilot.tables.writer import write_table
 
     # Before the seconds that it takes to prepare a plant.
@@ -94,14 +84,11 @@ def command(
     elif any(value is not None for value in (tolerance, compare_assays, workers, cluster)):
         raise InputError("--tolerance, --compare-assays, --workers and --cluster need --batches, as in --batches 200.")
     intervals = None if compare_assays is None else _hours(compare_assays)
-    opened = open_source(source)
-    columns = opened.columns if isinstance(opened, Model) else Columns(units=opened.units)
-    schedules = given_schedules(setpoint, schedule, columns, controlled)
     with progress("Preparing the simulated fermenter") as advance:
         setup = prepare(
-            opened,
-            setpoint=schedules.biomass,
-            reference=schedules.feed,
+            source,
+            setpoint=None if setpoint is None else parse_schedule(setpoint, "The set point"),
+            schedule=schedule,
             controlled=controlled,
             limits=named(limits, "--limit"),
             feed_limits=feed_limits,
@@ -136,7 +123,7 @@ def command(
     say(f"{page.title}. {page.subtitle}.\n")
     show_facts(facts)
     say()
-    if isinstance(result, Rehearsal):
+    if isinstance(result, Rehearsal) and setup.tracks:
         show_table(interval_table(result))
         say()
     show_notes(result.notes)

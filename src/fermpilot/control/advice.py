@@ -14,6 +14,7 @@ from fermpilot.control import reasons
 from fermpilot.control.controller import Controller
 from fermpilot.control.move import Alarm, Estimate, Move
 from fermpilot.control.replay import replay
+from fermpilot.control.schedules import read_schedules
 from fermpilot.control.settings import ControlSettings, usual_feeds
 from fermpilot.dynamics.batches.batch import PULSE_H, Batch, Series
 from fermpilot.dynamics.batches.limits import check_units
@@ -51,8 +52,9 @@ class Advice:
 def advise(
     model: Model,
     table: pd.DataFrame | PathLike,
-    setpoint: Mapping[float, float] | Schedule | None,
+    setpoint: Mapping[float, float] | Schedule | None = None,
     *,
+    schedule: pd.DataFrame | PathLike | None = None,
     substrate: str | None = None,
     batch: str | None = None,
     now_h: float | None = None,
@@ -64,9 +66,14 @@ def advise(
 
     `substrate` names a column of substrate assays that the model lacks, unless it is called substrate or glucose.
     `batch` picks one from a table of several. `trust` lists the times of queried assays that are known to be right.
-    The rest are fields of `ControlSettings`, which by default suit the model's training batches.
+    The rest are fields of `ControlSettings`. By default they come from the `schedule`, which may be a plan, and then
+    from the model's training batches.
     """
-    settings = ControlSettings.for_model(model, setpoint=setpoint, **given)
+    if not isinstance(model, Model):
+        raise InputError(f"Advice needs a model from identify or load_model, not {model!r:.60}.")
+    schedules = read_schedules(schedule, model.columns, given.get("controlled"))
+    given = schedules.beside(given | {"setpoint": setpoint})
+    settings = schedules.widened(ControlSettings.for_model(model, given.get("feed_limits"))).overridden(**given)
     controller, interval = Controller.from_settings(model, settings), settings.interval_h
     run = _one_batch(model, as_table(table), batch, substrate)
     check_units(run, model.columns, model.summary)
@@ -84,14 +91,18 @@ def advise(
         for time in drawn[drawn <= now]:
             controller.confirm(time)
     queries, feeds = controller.queries(now), _as_typed(model, run, 0)
-    notes = list(_notes(controller, run, now, given))
+    notes = list(_notes(controller, run, now))
+    if schedules.end_h is None:
+        notes += _default_notes(controller, given)
+    elif until >= schedules.end_h:
+        notes.append(Note("harvest", f"The plan's harvest is at {schedules.end_h:g} h.", "caution"))
 
-    typed = float(feeds.held(np.array(now))) if len(feeds.times) else 0.0
+    typed = float(feeds.held(np.array(now)))
     # A feed that may be a typo is nothing to hold or to move on from.
-    before = float(controller.course.usual(now)) if _outside(typed, settings.feed_limits) else typed
-    times = now + interval * np.arange(math.ceil((until - now) / interval - 1e-9) + 1)
-    plan, move = _plan(controller, times.tolist(), next_assay_h, before, bool(feeds.values[feeds.times <= now].any()))
-    feed, mean_feed = float(plan.feed[0]), float(plan.feed[:-1].mean())
+    before = float(controller.course.reference(now)) if _outside(typed, settings.feed_limits) else typed
+    times = _times(controller, now, until, keeps_to_rows=schedules.end_h is not None)
+    plan, move = _plan(controller, run, times, next_assay_h, before)
+    feed, mean_feed = float(plan.feed[0]), float(np.average(plan.feed[:-1], weights=np.diff(times)))
     steady_feed = settings.allowed(mean_feed, typed if move else before) if mean_feed else 0.0
     if not math.isclose(steady_feed, mean_feed, rel_tol=0.01) and not controller.course.dosed:
         text = f"The plan averages {mean_feed:.4g}, but one move can only take the feed to {steady_feed:.4g}."
@@ -105,7 +116,7 @@ def advise(
         limit=move.limit if move else None,
         alarms=[
             *_feed_queries(controller, feeds, now),
-            *(alarm for alarm in (move.alarms if move else ()) if alarm.code != "assay"),
+            *(alarm for alarm in (move.alarms if move else ()) if alarm.code not in ("assay", "reference")),
             *(Alarm("assay", f"The assay at {hour:g} h is not used: {why}") for hour, why in queries.items()),
         ],
         notes=notes,
@@ -142,34 +153,62 @@ def _as_typed(model: Model, batch: Batch, column: int) -> Series:
     return Series(times[given], rates[given] * PULSE_H)
 
 
+def _times(controller: Controller, now: float, until: float, keeps_to_rows: bool) -> list[float]:
+    """The present, and then each interval. A plan's rows lie at whole intervals since inoculation."""
+    interval = controller.settings.interval_h
+    second = now + interval
+    if keeps_to_rows:
+        # The present bolus stands for the nearest row's.
+        earliest = now + (interval / 2 if controller.course.dosed else 1e-6)
+        second = interval * math.ceil(earliest / interval)
+    return [now, *(second + interval * row for row in range(max(math.ceil((until - second) / interval - 1e-9), 0) + 1))]
+
+
 def _plan(
-    controller: Controller, times: list[float], next_assay_h: float | None, feed: float, fed: bool
+    controller: Controller, run: Batch, times: list[float], next_assay_h: float | None, feed: float
 ) -> tuple[pd.DataFrame, Move | None]:
-    """The plan from the present `feed`, and its first move if control has started. `fed` says that feeding has."""
-    settings, columns, rows, moves = controller.settings, controller.model.columns, [], {}
-    others = controller.other_inputs(np.array(times))
+    """The plan from the present `feed`, and its first move if control has started."""
+    settings, model, course, now = controller.settings, controller.model, controller.course, times[0]
+    columns, others, typed = model.columns, controller.other_inputs(np.array(times)), _as_typed(model, run, 0)
+    for name in others.keys() & columns.amounts:
+        if _lately(_as_typed(model, run, columns.inputs.index(name)), now, settings.interval_h).any():
+            others[name][0] = np.nan  # the table's entry stands
+    most, has_begun = _rest_of_bolus(controller, typed, now), typed.values[typed.times <= now].any()
+    rows, moves = [], {}
     for row, time in enumerate(times):
-        if row:
-            controller.applied(time, **{name: values[row] for name, values in others.items()})
-        estimate, target, controlled = controller.estimate(time), None, None
+        controller.applied(time, **{name: values[row] for name, values in others.items()})
+        controller.cap(None if row else most, "a bolus has been added already")
+        estimate = controller.estimate(time)
         if settings.setpoint and time < settings.control_start_h:
-            follows = settings.reference or controller.course.dosed
-            wanted = controller.course.reference(time) if follows else feed
-            fed = fed or wanted > 0
-            feed = settings.allowed(wanted, feed) if fed else 0.0
+            wanted = course.reference(time) if settings.reference or course.dosed else feed
+            has_begun = has_begun or wanted > 0
+            feed = settings.allowed(wanted, feed) if has_begun else 0.0
+            feed = feed if row or most is None else min(feed, most)
             controller.applied(time, feed)
         else:
-            move = moves[time] = controller.step(time, next_assay_h)
-            feed, target, controlled = move.feed, move.setpoint, move.controlled[0]
-        rows.append((time, feed, estimate.value, estimate.low, estimate.high, target, controlled))
-    names = ["time_h", "feed", "biomass", "biomass_low", "biomass_high", "setpoint"]
-    plan = pd.DataFrame([row[:-1] for row in rows], columns=names, dtype=float)
+            moves[time] = controller.step(time, next_assay_h)
+            feed = moves[time].feed
+        rows.append((time, feed, estimate.value, estimate.low, estimate.high))
+    plan = pd.DataFrame(rows, columns=["time_h", "feed", "biomass", "biomass_low", "biomass_high"])
+    plan["setpoint"] = plan.time_h.map({time: move.setpoint for time, move in moves.items()}).astype(float)
     if settings.controlled != columns.output:
-        plan[settings.controlled] = np.array([row[-1] for row in rows], float)
-    shown = {
-        name: values for name, values in others.items() if name not in (*columns.categories, columns.withdrawn, *names)
-    }
-    return plan.assign(**shown), moves.get(times[0])
+        plan[settings.controlled] = plan.time_h.map({time: move.controlled[0] for time, move in moves.items()})
+    hidden = (*columns.categories, columns.withdrawn, *plan.columns)
+    return plan.assign(**{name: np.nan_to_num(v) for name, v in others.items() if name not in hidden}), moves.get(now)
+
+
+def _lately(amounts: Series, now: float, interval_h: float) -> np.ndarray:
+    """Those that count for the present interval, and 0 for the rest."""
+    return amounts.values * ((amounts.times >= now - interval_h / 2) & (amounts.times <= now))
+
+
+def _rest_of_bolus(controller: Controller, typed: Series, now: float) -> float | None:
+    """The most that may follow a bolus of this interval, so that asking again does not double it."""
+    settings = controller.settings
+    if not controller.course.dosed or not (added := _lately(typed, now, settings.interval_h)[typed.times < now].sum()):
+        return None
+    is_free = settings.setpoint and not controller.trims_only and now >= settings.control_start_h
+    return max((settings.feed_limits[1] if is_free else controller.course.reference(now)) - added, 0.0)
 
 
 def _outside(feed: float, limits: tuple[float, float]) -> bool:
@@ -205,7 +244,7 @@ def _one_batch(model: Model, table: pd.DataFrame, name: str | None, substrate: s
     return batches[name]
 
 
-def _notes(controller: Controller, run: Batch, now: float, given: Mapping[str, Any]) -> Iterator[Note]:
+def _notes(controller: Controller, run: Batch, now: float) -> Iterator[Note]:
     summary, settings = controller.model.summary, controller.settings
     assayed = run.assays.times[run.assays.times <= now]
     if not len(assayed):
@@ -227,12 +266,17 @@ def _notes(controller: Controller, run: Batch, now: float, given: Mapping[str, A
         text = f"The training batches don't prove the feed's effect, so the advice only trims {schedule}."
         yield Note("unproven", text, "caution")
     (lowest, highest), seen = settings.feed_limits, usual_feeds(controller.model)
-    if given.get("feed_limits") is None:
-        text = f"No feed limits were given, so those of the training batches apply: {lowest:.4g} to {highest:.4g}."
-        yield Note("default_limits", text)
-    elif lowest > seen[1] or highest < seen[1] / 10 or highest > 10 * seen[1]:
+    if lowest > seen[1] or highest < seen[1] / 10 or highest > 10 * seen[1]:
         text = f"The training batches were fed {seen[0]:.4g} to {seen[1]:.4g}. Are the limits in the same unit?"
         yield Note("limits_unit", text, "caution")
-    if given.get("max_move") is None and not controller.course.dosed:
+
+
+def _default_notes(controller: Controller, given: Mapping[str, Any]) -> Iterator[Note]:
+    settings = controller.settings
+    if "feed_limits" not in given:
+        lowest, highest = settings.feed_limits
+        text = f"No feed limits were given, so those of the training batches apply: {lowest:.4g} to {highest:.4g}."
+        yield Note("default_limits", text)
+    if "max_move" not in given and not controller.course.dosed:
         text = f"No largest move was given, so it is a fifth of the feed's range: {settings.max_move:.4g}."
         yield Note("default_move", text)

@@ -1,64 +1,72 @@
 """The inputs of a running batch, as the model takes them: rates over spans, with a short pulse for each amount."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from fermpilot.control.settings import OtherInputs
 from fermpilot.dynamics.batches.batch import PULSE_H, Series
+from fermpilot.dynamics.batches.columns import Columns
 from fermpilot.dynamics.model import Model
 from fermpilot.dynamics.structure import Horizon
+from fermpilot.tables.columns import category_name
 from fermpilot.tables.schedule import Schedule
 
 Inputs = tuple[float | None, ...]  # None where the controller has never been told
 
 
 class InputCourse:
-    """An input of which nothing was told follows its usual course, and the first one its reference."""
+    """An input of which nothing was told follows its schedule, or else the training batches' mean."""
 
-    def __init__(self, model: Model, reference: Schedule | None, interval_h: float) -> None:
+    def __init__(
+        self, model: Model, reference: Schedule | None, interval_h: float, others: OtherInputs | None = None
+    ) -> None:
         self._model, self._reference, self._interval_h = model, reference, interval_h
-        self.amounts = [i for i, name in enumerate(model.columns.inputs) if name in model.columns.amounts]
-        self.dosed = 0 in self.amounts
-        self._lowest, self._highest = np.transpose(list(model.summary.input_ranges.values()))
+        columns, summary = model.columns, model.summary
+        self.dosed, self.amounts = columns.dosed, [columns.inputs.index(name) for name in columns.amounts]
+        scheduled = dict(others or {}) | ({columns.inputs[0]: reference.points} if reference and self.dosed else {})
+        self._courses = [
+            _as_rates(columns, name, scheduled[name]) if name in scheduled else Series(summary.times_h, usual)
+            for name, usual in zip(columns.inputs, summary.typical_inputs(summary.times_h).T, strict=True)
+        ]
+        self._corners = np.unique(np.concatenate([course.times for course in self._courses]))
+        # A schedule can't change a batch's strain.
+        fixed = [*columns.amounts, *(name for name in scheduled if name not in columns.categories)]
+        self._adaptable = [column for column, name in enumerate(columns.inputs) if name not in fixed]
 
     def reference(self, time_h: Any) -> Any:
-        """The reference schedule, or else the training batches' mean feed."""
-        return self.usual(time_h) if self._reference is None else self._reference(time_h)
+        """The first input's rate, or its amount within half an interval."""
+        if self.dosed:
+            return self._amount(0, time_h)
+        return self._courses[0].held(time_h) if self._reference is None else self._reference(time_h)
 
-    def usual(self, time_h: Any, column: int = 0) -> Any:
-        """The training batches' mean rate or level, or the amount that they got within half an interval."""
-        summary = self._model.summary
-        if column not in self.amounts:
-            return summary.typical_inputs(time_h)[..., column][()]
-        rates = Series(summary.times_h, summary.typical_inputs(summary.times_h)[:, column])
-        hours, half = np.atleast_1d(time_h), self._interval_h / 2
-        windows = [np.array([max(hour - half, summary.start_h), max(hour + half, summary.start_h)]) for hour in hours]
-        return np.reshape([rates.means(edges) * np.diff(edges) for edges in windows], np.shape(time_h))[()]
+    def others(self, times_h: np.ndarray, inputs: Inputs) -> dict[str, np.ndarray]:
+        """The other inputs from now on, at times that are an interval apart."""
+        rates = self._adapted(self._held(times_h), inputs)
+        return {
+            name: self._amount(column, times_h) if column in self.amounts else rates[:, column]
+            for column, name in enumerate(self._model.columns.inputs)
+            if column
+        }
 
     def past(self, from_h: float, to_h: float, inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
         """Times, and the rates between them. The amounts among `inputs` are given at `from_h`."""
         if None not in inputs and not self.amounts:
             return np.array([from_h, to_h]), np.array([inputs])
-        grid = self._model.summary.times_h
-        pulse = [from_h + PULSE_H] if self.amounts and from_h + PULSE_H < to_h else []
-        times = np.unique(np.concatenate([[from_h, to_h], pulse, grid[(grid > from_h) & (grid < to_h)]]))
+        corners = np.append(self._corners, from_h + PULSE_H) if self.amounts else self._corners
+        times = np.union1d([from_h, to_h], corners[(corners > from_h) & (corners < to_h)])
         middles = (times[1:] + times[:-1]) / 2
-        rates = self._model.summary.typical_inputs(middles).copy()
+        rates = self._held(middles)
         if not self.dosed:
             rates[:, 0] = self.reference(middles)
         for column, value in enumerate(inputs):
-            if value is not None:
-                rates[:, column] = 0.0 if column in self.amounts else value
-                rates[0, column] = value / (times[1] - times[0]) if column in self.amounts else value
+            if value is not None and column in self.amounts:
+                rates[:, column] = 0.0
+                rates[0, column] = value / (times[1] - times[0])
+            elif value is not None:
+                rates[:, column] = value
         return times, rates
-
-    def planned(self, times_h: np.ndarray, inputs: Inputs) -> np.ndarray:
-        """A row for each time from now on. Each input changes from its present value as its usual course does."""
-        usual = self._model.summary.typical_inputs(times_h)
-        held = [None if column in self.amounts else value for column, value in enumerate(inputs)]
-        present = np.array([usual[0, column] if value is None else value for column, value in enumerate(held)])
-        lowest, highest = np.minimum(self._lowest, present), np.maximum(self._highest, present)
-        return np.clip(present + usual - usual[0], lowest, highest)
 
     def horizon(self, edges: np.ndarray, inputs: Inputs) -> Horizon:
         """With a move between each two `edges`."""
@@ -68,9 +76,39 @@ class InputCourse:
         cuts = np.sort(np.append(edges, edges[:-1] + PULSE_H)) if self.dosed else edges
         times, rates = self._model.structure.steps(cuts, np.zeros((len(cuts) - 1, len(inputs))))
         if len(inputs) > 1:
-            rates = self.planned(times[:-1], inputs)
+            rates = self._adapted(np.column_stack([course.means(times) for course in self._courses]), inputs)
         ends, shares = times.searchsorted(edges), np.ones(len(rates))
         if self.dosed:
             shares[:] = 0.0
             shares[ends[:-1]] = 1 / PULSE_H
         return Horizon(times, rates, shares, ends)
+
+    def planned(self, times_h: np.ndarray, inputs: Inputs) -> np.ndarray:
+        return self._adapted(self._held(times_h), inputs)
+
+    def usual(self, time_h: Any, column: int) -> Any:
+        return self._amount(column, time_h)
+
+    def _held(self, times_h: np.ndarray) -> np.ndarray:
+        return np.column_stack([course.held(times_h) for course in self._courses])
+
+    def _amount(self, column: int, time_h: Any) -> Any:
+        course, half, start_h = self._courses[column], self._interval_h / 2, self._model.summary.start_h
+        early, late = (course.integral(np.maximum(time_h + shift, start_h)) for shift in (-half, half))
+        return (late - early).round(9)
+
+    def _adapted(self, rates: np.ndarray, inputs: Inputs) -> np.ndarray:
+        """An input with no schedule changes from its present value as its usual course does."""
+        ranges = list(self._model.summary.input_ranges.values())
+        for column in self._adaptable:
+            if (value := inputs[column]) is not None:
+                (lowest, highest), changes = ranges[column], rates[:, column] - rates[0, column]
+                rates[:, column] = np.clip(value + changes, min(lowest, value), max(highest, value))
+        return rates
+
+
+def _as_rates(columns: Columns, name: str, points: Mapping[float, Any]) -> Series:
+    hours = sorted(points)
+    values = [columns.code(name, category_name(points[h])) if name in columns.categories else points[h] for h in hours]
+    given = Series(np.array(hours, float), np.array(values, float))
+    return Series.of_amounts(*given) if name in columns.amounts else given

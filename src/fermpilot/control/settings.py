@@ -4,25 +4,32 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from fermpilot._numbers import non_negative, positive, whole
+from fermpilot._numbers import finite, non_negative, positive, whole
 from fermpilot._wording import listed
+from fermpilot.dynamics.batches.columns import Columns
 from fermpilot.dynamics.batches.limits import checked_limits, refuse_other_unit
+from fermpilot.dynamics.batches.summary import round_interval_h
 from fermpilot.dynamics.model import Model
 from fermpilot.errors import InputError
 from fermpilot.tables.schedule import Schedule
 
-ROUND_INTERVALS_H = (0.1, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 12.0, 24.0)
 INTERVALS_PER_BATCH = 72
 MOVES_ACROSS_RANGE = 5
 LONGEST_HORIZON = 200
 FASTEST_GROWTH = 4.0  # per hour: a doubling in ten minutes
 
+# For each input but the first, hour: value as in a batches table. A value holds until the next, or is an amount.
+OtherInputs = Mapping[str, Mapping[float, Any]]
+
+
+def own_name(columns: Columns, name: str) -> str:
+    """The biomass and the substrate also go by those words."""
+    return {"biomass": columns.output, "substrate": columns.substrate or "substrate"}.get(name, name)
+
 
 def usual_feeds(model: Model) -> tuple[float, float]:
     """The training batches' lowest and highest rate, or bolus."""
-    lowest, highest = model.summary.feed_range
-    dosed = model.columns.inputs[0] in model.columns.boluses
-    return (0.0, highest * model.summary.step_h) if dosed else (lowest, highest)
+    return (0.0, model.summary.largest_bolus) if model.columns.dosed else model.summary.feed_range
 
 
 @dataclass(frozen=True)
@@ -33,13 +40,14 @@ class ControlSettings:
     feed_limits: tuple[float, float]
     max_move: float
     interval_h: float
-    reference: Schedule | None = None  # the open-loop feed
+    reference: Schedule | None = None  # the open-loop feed, or the boluses at their hours
     control_start_h: float = 0.0  # the reference feed runs until then
     substrate_limit: float | None = None  # no raise while the last substrate assay is above it
     horizon: int | None = None  # intervals; from the model if None
     move_weight: float | None = None
     controlled: str = "biomass"  # what the set point is for: also "growth_rate", or the substrate's name
     limits: Mapping[str, float] = field(default_factory=dict)  # ceilings on assayed quantities
+    others: OtherInputs = field(default_factory=dict)  # an input that is not here follows its usual course
 
     def __post_init__(self) -> None:
         checked: dict[str, Any] = {
@@ -51,10 +59,9 @@ class ControlSettings:
         if not isinstance(limits := {} if self.limits is None else self.limits, Mapping):
             raise InputError(f'limits gives each name a ceiling, as in {{"acetate": 2}}, not {limits!r}.')
         checked["limits"] = {name: positive(level, f"The limit on {name}") for name, level in limits.items()}
-        if self.setpoint is not None:
-            checked["setpoint"] = Schedule(self.setpoint, "The set point")
-        if self.reference is not None:
-            checked["reference"] = Schedule(self.reference, "The reference feed")
+        for name, what in (("setpoint", "The set point"), ("reference", "The reference feed")):
+            if not isinstance(points := getattr(self, name), Schedule | None):
+                checked[name] = Schedule(points, what)
         if self.substrate_limit is not None:
             non_negative(self.substrate_limit, "substrate_limit")
         if self.horizon is not None:
@@ -67,13 +74,12 @@ class ControlSettings:
     @classmethod
     def for_model(cls, model: Model, feed_limits: tuple[float, float] | None = None, **given: Any) -> Self:
         """What is not given, or None, suits the model's training batches."""
-        summary, dosed = model.summary, model.columns.inputs[0] in model.columns.boluses
+        summary, dosed = model.summary, model.columns.dosed
         if feed_limits is None:
             lowest, highest = usual_feeds(model)
             feed_limits = (lowest if lowest < highest else 0.0, highest)
         lowest, highest = checked_limits(feed_limits)
-        usual_h = summary.assay_interval_h if dosed else summary.duration_h / INTERVALS_PER_BATCH
-        interval_h = min(ROUND_INTERVALS_H, key=lambda h: abs(h - usual_h))
+        interval_h = summary.bolus_interval_h if dosed else round_interval_h(summary.duration_h / INTERVALS_PER_BATCH)
         max_move = (highest - lowest) / (1 if dosed else MOVES_ACROSS_RANGE)
         return cls(None, feed_limits, max_move, interval_h).overridden(**given)
 
@@ -85,16 +91,16 @@ class ControlSettings:
         refuse_other_unit("The lowest feed", self.feed_limits[0], (0, usual_feeds(model)[1]))
         if self.interval_h > summary.duration_h:
             raise InputError(f"interval_h is {self.interval_h:g}, longer than a batch of {summary.duration_h:g} h.")
-        own = {"biomass": columns.output, "substrate": columns.substrate or "substrate"}
         choices = [name for name in (columns.output, columns.substrate) if name in model.assayed]
         choices += ["growth_rate"] if model.structure.weights_of("growth_rate").any() else []
-        if (controlled := own.get(str(self.controlled), self.controlled)) not in choices:
+        if (controlled := own_name(columns, str(self.controlled))) not in choices:
             raise InputError(f"With this model the set point can be for {listed(choices)}, not {self.controlled!r}.")
         if controlled == "growth_rate" and self.setpoint and (rate := self.setpoint.values.max()) > FASTEST_GROWTH:
             raise InputError(f"A growth rate is per hour, such as 0.1. No culture grows at {rate:g}.")
-        limits = {own.get(name, name): level for name, level in self.limits.items()}
-        if unknown := limits.keys() - {*model.assayed, own["substrate"]}:
+        limits = {own_name(columns, name): level for name, level in self.limits.items()}
+        if unknown := limits.keys() - {*model.assayed, own_name(columns, "substrate")}:
             raise InputError(f"A limit can be on {listed(model.assayed)}, not on {listed(sorted(map(str, unknown)))}.")
+        _check_others(self.others, columns)
         return replace(self, controlled=controlled, limits=limits)
 
     def overridden(self, **given: Any) -> Self:
@@ -111,3 +117,15 @@ class ControlSettings:
         lowest, highest = self.feed_limits
         origin = min(max(before, lowest), highest)
         return float(min(max(wanted, origin - self.max_move, lowest), origin + self.max_move, highest))
+
+
+def _check_others(others: OtherInputs, columns: Columns) -> None:
+    if not isinstance(others, Mapping) or not all(isinstance(each, Mapping) and each for each in others.values()):
+        raise InputError(f'others gives an input its values by hour, as in {{"temp": {{0: 37}}}}, not {others!r:.60}.')
+    for name, points in others.items():
+        if name not in columns.inputs[1:]:
+            raise InputError(f"The model's other inputs are {listed(columns.inputs[1:]) or 'none'}, not {name!r}.")
+        for hour, value in points.items():
+            finite(hour, f"An hour of {name}")
+            if name not in columns.categories:
+                (finite if name in columns.conditions else non_negative)(value, f"{name} at {hour} h")

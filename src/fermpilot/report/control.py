@@ -1,13 +1,17 @@
 """Pages for a simulated batch and for advice on a running one."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 
 from fermpilot.control.reasons import spoken
 from fermpilot.dynamics.batches.batch import PULSE_H
-from fermpilot.report.charts import COLOURS, GREY, Trace, axis_title, band, figure, line, points
+from fermpilot.report.charts import COLOURS, GREY, Trace, axis_title, band, figure, line, points, rule
 from fermpilot.report.page import Chart, Facts, Notes, Report, Section, Table
+from fermpilot.tables.units import join_unit
 
 if TYPE_CHECKING:
     from fermpilot.control.advice import Advice
@@ -22,26 +26,30 @@ DASHED = {"dash": "dash"}
 
 
 def run_charts(run: "SimulatedBatch", open_loop: "SimulatedBatch | None" = None, tracks: bool = True) -> list[Chart]:
-    """The biomass, what is controlled with its set point, and the feed with its limits."""
+    """What is controlled with its set point, the feed with its limits, and each other true value."""
     plant, table = run.plant, run.table()
-    biomass = [
-        line(run.times, run.biomass, "true biomass"),
-        points(run.times, run.assays, "assays", marker={"size": 4}),
-    ]
-    feed = [line(run.times, table.feed, "feed", line=STAIRS)]
-    own = [] if plant.control.controlled == "biomass" else [line(run.times, run.tracked, f"true {plant.tracked}")]
+    traces = {name: [line(run.times, values, f"true {spoken(name)}")] for name, values in run.true.items()}
+    traces["biomass"].append(points(run.times, run.assays, "assays", marker={"size": 4}))
+    feed = [feed_trace(run.times, run.feeds_to_end, "feed", plant.dosed)]
     if tracks:
-        (own or biomass).append(line(run.times, table.setpoint, "set point", COLOURS[1], line=DASHED))
-    if open_loop is not None and tracks:
-        (own or biomass).append(line(run.times, open_loop.tracked, "with the reference feed", GREY, line={"width": 1}))
-        feed.append(line(run.times, open_loop.table().feed, "reference feed", GREY, line=STAIRS | {"width": 1}))
-    feed.append(limits_trace(plant))
-    title = axis_title(plant.tracked, plant.tracked_unit)
-    return [
-        *([Chart(figure(own, TIME, title), f"Simulated {plant.tracked}.", wide=True)] if own else []),
-        Chart(figure(biomass, TIME, axis_title("biomass", plant.biomass_unit)), "Simulated biomass.", wide=True),
-        Chart(figure(feed, TIME, axis_title("feed", plant.feed_unit), height=280), "Simulated feed.", wide=True),
-    ]
+        traces[plant.control.controlled].append(line(run.times, table.setpoint, "set point", COLOURS[1], line=DASHED))
+    if open_loop is not None and not np.allclose(open_loop.feeds, run.feeds):
+        for name, values in open_loop.true.items():
+            traces[name].append(line(run.times, values, "with the reference feed", GREY, line={"width": 1}))
+        feed.append(feed_trace(run.times, open_loop.feeds_to_end, "reference feed", plant.dosed, GREY))
+    first, *rest = (quantity_chart(plant, name, each) for name, each in traces.items())
+    feed_figure = figure([*feed, limits_trace(plant)], TIME, axis_title("feed", plant.feed_unit), height=280)
+    return [replace(first, wide=True), Chart(feed_figure, "Simulated feed.", wide=True), *rest]
+
+
+def quantity_chart(plant: "Plant", name: str, traces: list[Trace]) -> Chart:
+    ceilings = [rule("y", plant.control.limits[name])] if name in plant.control.limits else []
+    drawn = figure(traces, TIME, axis_title(spoken(name), plant.quantities[name]), shapes=ceilings)
+    return Chart(drawn, f"Simulated {spoken(name)}.{' The dashed line is its limit.' if ceilings else ''}")
+
+
+def feed_trace(times: ArrayLike, feeds: ArrayLike, name: str, dosed: bool, colour: str = COLOURS[0]) -> Trace:
+    return points(times, feeds, name, colour) if dosed else line(times, feeds, name, colour, line=STAIRS)
 
 
 def limits_trace(plant: "Plant") -> Trace:
@@ -52,19 +60,21 @@ def limits_trace(plant: "Plant") -> Trace:
 def simulation_facts(simulation: "Simulation") -> list[tuple[str, str, str]]:
     summary, plant = simulation.summary, simulation.setup.plant
 
-    def shown(name: str, unit: str = plant.tracked_unit) -> str:
-        return f"{summary[name]:.3g} {unit}".strip()
+    def shown(value: float, unit: str = plant.tracked_unit) -> str:
+        return f"{value:.3g} {unit}".strip()
 
-    facts = [
-        ("Mean move of the feed", f"{summary['mean_move']:.3g}", plant.feed_unit and f"in units of {plant.feed_unit}"),
-        ("Final biomass", shown("final_biomass", plant.biomass_unit), f"at {plant.times[-1]:.4g} h"),
+    finals = [
+        (f"Final {name}", shown(summary["final"][name], plant.quantities[name]), f"at {plant.times[-1]:.4g} h")
+        for name in (plant.product, "biomass")
+        if name
     ]
     if not simulation.setup.tracks:
-        return facts
+        return finals
     return [
-        ("Tracking error (RMSE)", shown("rmse"), f"the reference feed gives {shown('recipe_rmse')}"),
-        ("Largest error", shown("largest_error"), f"from {plant.scored_from_h:.4g} h on"),
-        *facts,
+        ("Tracking error (RMSE)", shown(summary["rmse"]), f"the reference feed gives {shown(summary['recipe_rmse'])}"),
+        ("Largest error", shown(summary["largest_error"]), f"from {plant.scored_from_h:.4g} h on"),
+        ("Mean move of the feed", f"{summary['mean_move']:.3g}", plant.feed_unit and f"in units of {plant.feed_unit}"),
+        *finals,
     ]
 
 
@@ -86,29 +96,44 @@ def simulation_report(simulation: "Simulation") -> Report:
 
 
 def advice_facts(advice: "Advice") -> list[tuple[str, str, str]]:
-    columns, estimate = advice.controller.model.columns, advice.estimate
+    columns, settings, estimate = advice.controller.model.columns, advice.controller.settings, advice.estimate
     feed, *others = columns.inputs
-    unit = columns.unit(feed) and f"in units of {columns.unit(feed)}"
     biomass = (
         f"Biomass at {advice.time_h:.4g} h",
         f"{estimate.value:.4g} {columns.unit(columns.output)}".strip(),
         f"95% interval {estimate.low:.4g} to {estimate.high:.4g}",
     )
     beside = [
-        (f"Beside it, {name}", columns.with_unit(name, advice.plan[name].iloc[0]), "as in past batches; see the plan")
+        (
+            f"Beside it, {name}",
+            columns.with_unit(name, advice.plan[name].iloc[0]),
+            "as scheduled" if name in settings.others else "as in past batches",
+        )
         for name in others
-        if name in columns.feeds and name != "feed"
+        if name in advice.plan and name != "feed" and name in (*columns.feeds, *settings.others)
     ]
-    if advice.controller.course.dosed:
-        when = "today" if advice.controller.settings.interval_h >= 24 else "now"
+    if columns.dosed:
+        when = "today" if settings.interval_h >= 24 else "now"
         return [biomass, (f"Add {when}", columns.with_unit(feed, advice.feed), f"of {feed}, as one bolus"), *beside]
-    until = f"{unit}, until {advice.plan.time_h.iloc[-1]:.4g} h".lstrip(", ")
+    unit = columns.unit(feed) and f"in units of {columns.unit(feed)}, "
     return [
         biomass,
-        ("Set the feed to", f"{advice.feed:.4g}", f"{unit}, then as planned".lstrip(", ")),
-        ("Or, if nobody can change it", f"{advice.steady_feed:.4g}", until),
+        (f"Set {feed if len(columns.feeds) > 1 else 'the feed'} to", f"{advice.feed:.4g}", f"{unit}then as planned"),
+        (
+            "Or, if nobody can change it",
+            f"{advice.steady_feed:.4g}",
+            f"{unit}until {advice.plan.time_h.iloc[-1]:.4g} h",
+        ),
         *beside,
     ]
+
+
+def advice_table(advice: "Advice") -> pd.DataFrame:
+    """The plan under the model's own names, with their units."""
+    columns = advice.controller.model.columns
+    own = {"feed": columns.inputs[0], "biomass": columns.output, "biomass_low": "low", "biomass_high": "high"}
+    table = advice.plan.dropna(axis=1, how="all").rename(columns=own)
+    return table.rename(columns=lambda name: join_unit(name, columns.unit(name)))
 
 
 def advice_report(advice: "Advice") -> Report:
@@ -130,18 +155,11 @@ def advice_report(advice: "Advice") -> Report:
         hours = np.union1d(setpoint.hours, [max(plan.time_h.iloc[-1], setpoint.hours[0])])
         own = [] if name == columns.output else [line(plan.time_h, plan[name], "forecast")]
         traces.setdefault(name, own).append(line(hours, setpoint(hours), "set point", COLOURS[1], line=DASHED))
-    if dosed:
-        given = (rates > 0) & (times <= now)
-        feed = [
-            points(times[given], rates[given] * PULSE_H, "so far", COLOURS[6]),
-            points(plan.time_h, plan.feed, "plan"),
-        ]
-    else:
-        past = np.append(times[times < now], now)
-        feed = [
-            line(past, batch.inputs[0].held(past), "so far", COLOURS[6], line=STAIRS),
-            line(plan.time_h, plan.feed, "plan", line=STAIRS),
-        ]
+    past = times[(rates > 0) & (times <= now)] if dosed else np.append(times[times < now], now)
+    feed = [
+        feed_trace(past, batch.inputs[0].held(past) * (PULSE_H if dosed else 1), "so far", dosed, COLOURS[6]),
+        feed_trace(plan.time_h, plan.feed, "plan", dosed),
+    ]
     charts = [
         Chart(figure(each, TIME, axis_title(spoken(name), "1/h" if name == "growth_rate" else columns.unit(name))))
         for name, each in (traces | {columns.inputs[0]: feed}).items()
@@ -152,6 +170,6 @@ def advice_report(advice: "Advice") -> Report:
         f"Feed advice for batch {batch.name}",
         [
             Section("Now", [Facts(advice_facts(advice)), advice.reason, *([Notes(warnings)] if warnings else [])]),
-            Section("Until the next assay", [*charts, Table(plan, caption)]),
+            Section("Until the next assay", [*charts, Table(advice_table(advice), caption)]),
         ],
     )

@@ -5,7 +5,7 @@ import pandas as pd
 
 from fermpilot.recipe.notes.text import amount, span
 from fermpilot.report.charts import COLOURS, GREY, axis_title, band, figure, line
-from fermpilot.report.control import DASHED, STAIRS, TIME, limits_trace, reach_warning
+from fermpilot.report.control import DASHED, TIME, feed_trace, limits_trace, quantity_chart, reach_warning
 from fermpilot.report.page import Block, Chart, Facts, Notes, Report, Section, Table
 from fermpilot.simulation.rehearsal import Rehearsal
 from fermpilot.simulation.rehearsal_notes import percent
@@ -48,16 +48,21 @@ def rehearsal_facts(rehearsal: Rehearsal) -> list[tuple[str, str, str]]:
         low, median, high = values
         return label, amount(median, unit, 3), f"{aside}90% of batches: {span(low, high, 3)}"
 
-    per = "" if plant.dosed else " × hours"
+    ceilings, finals = plant.control.limits, filter(None, (plant.product, "biomass"))
+    per, units = "" if plant.dosed else " × hours", plant.quantities
     facts = [
-        chance("Meet a feed limit", "limit"),
-        spread("Final biomass", found.quantiles["biomass"][:, -1], plant.biomass_unit),
+        *(chance(f"Pass {amount(most, units[name])} of {name}", f"over: {name}") for name, most in ceilings.items()),
+        *(spread(f"Final {name}", found.quantiles[name][:, -1], units[name]) for name in finals),
         spread("Total feed", found.quantiles["total_feed"], "", f"{join_unit('feed', plant.feed_unit)}{per}; "),
     ]
     if not rehearsal.setup.tracks:
-        return facts
-    leave = chance(f"Stray beyond ±{rehearsal.tolerance:g} {plant.tracked_unit}".strip(), "left")
-    return [leave, facts[0], spread("Tracking error (RMSE)", found.quantiles["rmse"], plant.tracked_unit), *facts[1:]]
+        return [*facts, chance("Raise an alarm", "alarm")]
+    return [
+        chance(f"Stray beyond ±{rehearsal.tolerance:g} {plant.tracked_unit}".strip(), "left"),
+        chance("Meet a feed limit", "limit"),
+        spread("Tracking error (RMSE)", found.quantiles["rmse"], plant.tracked_unit),
+        *facts,
+    ]
 
 
 def interval_table(rehearsal: Rehearsal) -> pd.DataFrame:
@@ -76,26 +81,25 @@ def interval_table(rehearsal: Rehearsal) -> pd.DataFrame:
         "chance_of_limit": "meet a limit",
         "chance_of_alarm": "raise an alarm",
     }
+    headers |= {f"chance_over_{name}": f"pass the limit on {name}" for name in rehearsal.setup.plant.control.limits}
     return table.rename(columns=headers)
 
 
 def _band_charts(rehearsal: Rehearsal) -> list[Chart]:
-    bands, plant = rehearsal.bands(), rehearsal.setup.plant
-    times, (low, median, high) = bands.time_h, rehearsal.main.quantiles["tracked"]
-    title = axis_title(plant.tracked, plant.tracked_unit)
-    tracked = [band(times, low, high, "90% of batches"), line(times, median, "median")]
-    steps = np.repeat(times, 2)[1:]
+    bands, plant, traces = rehearsal.bands(), rehearsal.setup.plant, {}
+    for name in plant.quantities:
+        low, median, high = rehearsal.main.quantiles[name]
+        traces[name] = [band(plant.times, low, high, "90% of batches"), line(plant.times, median, "median")]
+    if rehearsal.setup.tracks:
+        traces[plant.control.controlled].append(line(plant.times, bands.setpoint, "set point", COLOURS[1], line=DASHED))
+    steps = np.repeat(plant.times, 2)[1:]
     feed = [
         band(steps, np.repeat(bands.feed_low, 2)[:-1], np.repeat(bands.feed_high, 2)[:-1], "90% of batches"),
-        line(times, bands.feed_median, "median", line=STAIRS),
+        feed_trace(plant.times, bands.feed_median, "median", plant.dosed),
         limits_trace(plant),
     ]
-    if rehearsal.setup.tracks:
-        tracked.append(line(times, bands.setpoint, "set point", COLOURS[1], line=DASHED))
-    return [
-        Chart(figure(tracked, TIME, title), f"The simulated true {plant.tracked}, without the assays' error."),
-        Chart(figure(feed, TIME, axis_title("feed", plant.feed_unit)), "The simulated feed."),
-    ]
+    first, *rest = (quantity_chart(plant, name, each) for name, each in traces.items())
+    return [first, Chart(figure(feed, TIME, axis_title("feed", plant.feed_unit)), "Simulated feed."), *rest]
 
 
 def _interval_charts(rehearsal: Rehearsal) -> list[Chart]:
@@ -105,7 +109,7 @@ def _interval_charts(rehearsal: Rehearsal) -> list[Chart]:
     errors, chances = [], []
     for number, (hours, found) in enumerate(rehearsal.tallies.items()):
         name, colour = f"every {hours:g} h", COLOURS[number % len(COLOURS)]
-        low, _, high = found.quantiles["tracked"][:, controlled] - setpoint
+        low, _, high = found.quantiles[plant.control.controlled][:, controlled] - setpoint
         errors.append(line([*times, np.nan, *times], [*low, np.nan, *high], name, colour, line={"width": 1.5}))
         chances.append(line(times, found.outside[controlled], name, colour))
     span = [rehearsal.judged_from_h, times[-1]]

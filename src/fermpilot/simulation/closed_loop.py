@@ -19,7 +19,7 @@ class SimulatedBatch:
     feeds: np.ndarray
     assays: np.ndarray  # NaN where none was drawn
     moves: tuple[Any, ...]  # what the controller's steps returned
-    tracked: np.ndarray  # the true value of what the set point is for
+    true: dict[str, np.ndarray]  # each of the plant's quantities
 
     @property
     def times(self) -> np.ndarray:
@@ -28,6 +28,11 @@ class SimulatedBatch:
     @property
     def biomass(self) -> np.ndarray:
         return self.states[:, 0]
+
+    @property
+    def tracked(self) -> np.ndarray:
+        """The true value of what the set point is for."""
+        return self.true[self.plant.control.controlled]
 
     @property
     def error(self) -> np.ndarray:
@@ -45,22 +50,29 @@ class SimulatedBatch:
         return float(changes[self.plant.controlled[:-1]].mean())
 
     @property
+    def feeds_to_end(self) -> np.ndarray:
+        """With a value at the harvest too, when no bolus is added."""
+        return np.append(self.feeds, 0.0 if self.plant.dosed else self.feeds[-1])
+
+    @property
     def total_feed(self) -> float:
         return float(self.feeds.sum() * (1.0 if self.plant.dosed else self.plant.interval_h))
 
+    def peak(self, name: str) -> float:
+        """The highest true value under control."""
+        return float(self.true[name][self.plant.controlled].max())
+
     def table(self) -> pd.DataFrame:
-        """The batch as a lab would record it, beside the set point and the true biomass."""
-        name = self.plant.control.controlled
-        return pd.DataFrame(
-            {
-                "time_h": self.times,
-                "feed": np.append(self.feeds, self.feeds[-1]),
-                "biomass": self.assays,
-                "setpoint": np.where(self.plant.controlled, self.plant.setpoints, np.nan),
-                "simulated_true_biomass": self.biomass,
-                f"simulated_true_{name}": self.tracked,
-            }
-        )
+        """The batch as a lab would record it, beside the set point and the true values."""
+        plant = self.plant
+        recorded = {
+            "time_h": self.times,
+            "feed": self.feeds_to_end,
+            "biomass": self.assays,
+            "setpoint": np.where(plant.controlled, plant.setpoints, np.nan),
+        }
+        true = {f"simulated_true_{name}": self.true[name] for name in ("biomass", *self.true)}
+        return pd.DataFrame(recorded | true | {n: v for n, v in plant.other_inputs.items() if n not in recorded})
 
 
 def closed_loop(
@@ -75,13 +87,14 @@ def closed_loop(
     """
     rng = np.random.default_rng(seed)
     vessel = plant.inoculate(rng)
-    times, reference = plant.times, plant.along(plant.control.reference)
+    times, reference = plant.times, plant.reference_feeds
     noise, drawn = rng.normal(size=len(times)), sampling.drawn(times)
     states, feeds, moves, assays = [], [], [], np.full(len(times), np.nan)
-    tracked, others = [], {}
+    true, others = {name: np.empty(len(times)) for name in plant.quantities}, {}
     for k, now in enumerate(times.tolist()):
         states.append(vessel.state)
-        tracked.append(vessel.true(plant.control.controlled))
+        for name, values in true.items():
+            values[k] = vessel.true(name)
         if drawn[k]:
             others[k] = vessel.other_assays()
             assays[k] = max(vessel.state[0] + sampling.error_sd(vessel) * noise[k], 0.0)
@@ -99,4 +112,4 @@ def closed_loop(
                 feed = moves[-1].feed
         feeds.append(feed)
         vessel.advance(feed, plant.interval_h)
-    return SimulatedBatch(plant, np.array(states), np.array(feeds), assays, tuple(moves), np.array(tracked))
+    return SimulatedBatch(plant, np.array(states), np.array(feeds), assays, tuple(moves), true)

@@ -1,6 +1,7 @@
 """Simulated fermenters drawn from an identified model's uncertainty and batch-to-batch spread."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -8,7 +9,6 @@ from fermpilot.control.inputs import InputCourse
 from fermpilot.control.settings import ControlSettings
 from fermpilot.dynamics.model import Model
 from fermpilot.simulation.plant import Plant
-from fermpilot.tables.schedule import Schedule
 
 UNCONTROLLED_SHARE = 1 / 6  # of a batch, before control starts by default
 
@@ -19,17 +19,45 @@ class ModelPlant(Plant):
 
     def inoculate(self, rng: np.random.Generator) -> "ModelVessel":
         # The batch's drift has a stream of its own, so that its assay errors don't depend on its feeds.
-        return ModelVessel(self.model, self.interval_h, *rng.spawn(2))
+        return ModelVessel(self.model, self._course, *rng.spawn(2))
+
+    @property
+    def units(self) -> dict[str, str]:
+        return {name: self.model.columns.unit(name) for name in self.model.columns.inputs[1:]} | super().units
+
+    @property
+    def quantities(self) -> dict[str, str]:
+        columns = self.model.columns
+        states = [name for name in columns.states[1:] if name in self.model.measured]
+        return super().quantities | {name: columns.unit(name) for name in states}
+
+    @property
+    def product(self) -> str | None:
+        return self.model.columns.product if self.model.columns.product in self.model.measured else None
+
+    @cached_property
+    def reference_feeds(self) -> np.ndarray:
+        return self._course.reference(self.times)
+
+    @property
+    def other_inputs(self) -> dict[str, np.ndarray]:
+        columns = self.model.columns
+        inputs = self._course.others(self.times, (None,) * len(columns.inputs))
+        return {name: values for name, values in inputs.items() if name not in columns.categories}
+
+    @cached_property
+    def _course(self) -> InputCourse:
+        return InputCourse(self.model, self.control.reference, self.interval_h, self.control.others)
 
 
 class ModelVessel:
-    """The state is the biomass alone. Other inputs follow their usual course."""
+    """The state is the biomass alone."""
 
     def __init__(
-        self, model: Model, interval_h: float, drift: np.random.Generator, errors: np.random.Generator
+        self, model: Model, course: InputCourse, drift: np.random.Generator, errors: np.random.Generator
     ) -> None:
         self._model, self._batch, self._time_h, self._errors = model, model.draw(drift), 0.0, errors
-        self._course = InputCourse(model, None, interval_h)
+        self._course = course
 
     @property
     def state(self) -> np.ndarray:
@@ -61,16 +89,13 @@ def model_plant(model: Model, feed_limits: tuple[float, float] | None = None) ->
     start_h = max(summary.feed_start_h, summary.start_h + UNCONTROLLED_SHARE * (summary.duration_h - summary.start_h))
     knots = np.linspace(start_h, summary.duration_h, 9)
     setpoint = dict(zip(knots, summary.typical_output(knots), strict=True))
-    control, hours = ControlSettings.for_model(model, feed_limits, setpoint=setpoint), summary.times_h
-    reference = dict(zip(hours, InputCourse(model, None, control.interval_h).usual(hours), strict=True))
     return ModelPlant(
         name="your model",
         model=model,
         hours=summary.duration_h,
-        control=replace(control, reference=Schedule(reference)),
+        control=ControlSettings.for_model(model, feed_limits, setpoint=setpoint),
         scored_from_h=start_h,
         biomass_unit=columns.unit(columns.output),
         feed_unit=columns.unit(columns.inputs[0]),
-        substrate_unit=columns.unit(columns.substrate or ""),
-        dosed=columns.inputs[0] in columns.boluses,
+        dosed=columns.dosed,
     )

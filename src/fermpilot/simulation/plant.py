@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -28,7 +29,7 @@ class Vessel(Protocol):
         """The error of a biomass assay drawn now."""
 
     def true(self, name: str) -> float:
-        """The true value of what a set point is for."""
+        """The true value of one of the plant's `quantities`."""
 
     def other_assays(self) -> dict[str, float]:
         """What else a sample drawn now reads."""
@@ -42,11 +43,10 @@ class Plant(ABC):
 
     name: str
     hours: float
-    control: ControlSettings  # with a set point and a reference feed
+    control: ControlSettings  # with a set point
     scored_from_h: float
     biomass_unit: str = "g/L"
     feed_unit: str = ""
-    substrate_unit: str = "g/L"
     dosed: bool = False  # a feed is then the amount that is added at the start of its interval
 
     def __post_init__(self) -> None:
@@ -72,7 +72,7 @@ class Plant(ABC):
     def interval_h(self) -> float:
         return self.control.interval_h
 
-    @property
+    @cached_property
     def times(self) -> np.ndarray:
         return np.arange(round(self.hours / self.interval_h) + 1) * self.interval_h
 
@@ -81,20 +81,40 @@ class Plant(ABC):
         return {"biomass": self.biomass_unit, "feed": self.feed_unit}
 
     @property
+    def quantities(self) -> dict[str, str]:
+        """The unit of each quantity whose true values a run records."""
+        controlled = self.control.controlled
+        return {controlled: "1/h" if controlled == "growth_rate" else "g/L"} | {"biomass": self.biomass_unit}
+
+    @property
+    def product(self) -> str | None:
+        """Its name, if it is among the `quantities`."""
+        return None
+
+    @property
+    def reference_feeds(self) -> np.ndarray:
+        return self.along(self.control.reference)
+
+    @property
+    def other_inputs(self) -> dict[str, np.ndarray]:
+        """At each of `times`."""
+        return {}
+
+    @property
     def tracked(self) -> str:
         """What the set point is for, in words."""
         return spoken(self.control.controlled)
 
     @property
     def tracked_unit(self) -> str:
-        return {"biomass": self.biomass_unit, "growth_rate": "1/h"}.get(self.control.controlled, self.substrate_unit)
+        return self.quantities[self.control.controlled]
 
     @property
     def controlled(self) -> np.ndarray:
         """Whether control has started, at each of `times`."""
         return self.times >= self.control.control_start_h
 
-    @property
+    @cached_property
     def setpoints(self) -> np.ndarray:
         return self.along(self.control.setpoint)
 

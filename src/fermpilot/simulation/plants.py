@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.integrate import odeint
 
 from fermpilot.control.settings import ControlSettings
 from fermpilot.errors import InputError
@@ -106,6 +105,8 @@ class OdeVessel:
         return {}
 
     def advance(self, feed: float, hours: float) -> None:
+        from scipy.integrate import odeint  # a rehearsal of a model, and each of its workers, does without
+
         self.feed = feed
         self.state = odeint(self.plant.rates, self.state, [0, hours], args=(feed, self.parameters), mxstep=20_000)[-1]
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from joblib import cpu_count
 
 from fermpilot._numbers import positive, whole
 from fermpilot.errors import InputError
@@ -22,6 +23,7 @@ from fermpilot.simulation.tally import Digest, Tally, digest, tally
 FEWEST_BATCHES, MOST_BATCHES = 20, 1_000_000  # with fewer, no batch lies outside a 90% band
 MOST_INTERVALS = 12
 MOST_CHECKS = 50
+STEPS_PER_WORKER = 2000  # take about as long as a worker takes to start
 TOLERANCE_SHARE = 0.05  # of the highest set point
 SETTLING_SHARE = 0.05  # of the run: a batch meets the controller wherever its first hours have left it
 BANDED = ("biomass", "assay", "feed")
@@ -50,13 +52,11 @@ class Rehearsal:
         return self.tallies[self.assay_every_h]
 
     def bands(self) -> pd.DataFrame:
-        """The median and the 90% band of the true biomass, the assays and the feed at each time."""
+        """The median and the 90% band of the assays, the feed and each true value, at each time."""
         plant = self.setup.plant
         table = pd.DataFrame({"time_h": plant.times})
-        for name in BANDED:
+        for name in dict.fromkeys([*BANDED, *plant.quantities]):
             table[f"{name}_low"], table[f"{name}_median"], table[f"{name}_high"] = self.main.quantiles[name]
-        if (name := plant.control.controlled) != "biomass":
-            table[f"{name}_low"], table[f"{name}_median"], table[f"{name}_high"] = self.main.quantiles["tracked"]
         if self.setup.tracks:
             table.insert(1, "setpoint", np.where(plant.controlled, plant.setpoints, np.nan))
             table["chance_outside"] = np.where(plant.controlled, self.main.outside, np.nan)
@@ -69,8 +69,7 @@ class Rehearsal:
     @property
     def units(self) -> dict[str, str]:
         plant = self.setup.plant
-        units = plant.units | {"assay": plant.biomass_unit}
-        units |= dict.fromkeys(("setpoint", plant.control.controlled), plant.tracked_unit)
+        units = plant.units | plant.quantities | {"assay": plant.biomass_unit, "setpoint": plant.tracked_unit}
         return {column: units[name] for column in self.bands().columns if (name := column.rsplit("_", 1)[0]) in units}
 
     @property
@@ -108,6 +107,7 @@ class Rehearsal:
                 "rmse": float(found.quantiles["rmse"][1]),
                 "largest_error_high": float(found.quantiles["largest_error"][2]),
             }
+        row |= {f"chance_over_{name}": found.chance(f"over: {name}") for name in plant.control.limits}
         return row | {"chance_of_limit": found.chance("limit"), "chance_of_alarm": found.chance("alarm")}
 
 
@@ -125,7 +125,8 @@ def rehearse(
     """Run `batches` fermenters, drawn from the setup's model, at its own assay interval and at each of the others.
 
     `tolerance` is the distance from the set point that is acceptable, by default 5% of the highest set point.
-    `workers` and `cluster` are those of `parallel.repeat`, and don't change the result.
+    `workers` and `cluster` are those of `parallel.repeat`, and don't change the result. By default a short job
+    takes fewer workers than there are cores.
     """
     if not isinstance(setup, Setup):
         raise InputError(f"A rehearsal needs a setup from simulation.setup.prepare, not {setup!r:.80}.")
@@ -147,7 +148,10 @@ def rehearse(
     checks = 0 if plausible.plant is plant else min(batches, MOST_CHECKS)
     setups = [replace(plausible, sampling=replace(setup.sampling, every=every)) for every in spacings]
     job = _Job(setups, setup, batches, tolerance, judged_from_h, whole(seed, "The seed", 0, 2**32 - 1))
-    digests = repeat(job, range(len(setups) * batches + checks), workers=workers, cluster=cluster, progress=progress)
+    runs = len(setups) * batches + checks
+    if workers is None and cluster is None:
+        workers = min(max(runs * len(plant.times) // STEPS_PER_WORKER, 1), cpu_count())
+    digests = repeat(job, range(runs), workers=workers, cluster=cluster, progress=progress)
     tallies = {every * plant.interval_h: tally(islice(digests, batches), batches) for every in spacings}
     held = share_within(tallies[setup.sampling.every * plant.interval_h], digests, plant)
     return Rehearsal(setup, tolerance, judged_from_h, tallies, held)

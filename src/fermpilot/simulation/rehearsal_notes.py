@@ -13,9 +13,15 @@ from fermpilot.simulation.tally import FEED_LIMITS, Tally
 
 ACCEPTABLE = 0.1  # the chance of leaving the tolerance
 FEW_BATCHES = 5
-ALARMS = {"no_response": "growth that does not follow the feed", "assay": "a queried assay", "solver": "a failed plan"}
-ALARMS |= {"substrate": "substrate piling up", "overflow": "a by-product building up", "doubt": "bad news in doubt"}
-ALARMS |= {"no_growth": "no growth from the feed"}
+ALARMS = {
+    "no_response": "growth that does not follow the feed",
+    "no_growth": "no growth from the feed",
+    "substrate": "substrate piling up",
+    "overflow": "a by-product building up",
+    "doubt": "bad news in doubt",
+    "assay": "a queried assay",
+    "solver": "a failed plan",
+}
 
 
 def percent(share: float) -> str:
@@ -26,7 +32,7 @@ def percent(share: float) -> str:
 def sampling_notes(plant: Plant, tallies: dict[float, Tally], tolerance: float, judged_from_h: float) -> Iterator[Note]:
     within = f"±{tolerance:g} {plant.tracked_unit}".strip() + f" of the set point from {judged_from_h:g} h on"
     yield Note("assay_interval", _sampling(tallies, plant.tracked_unit, within))
-    gap = next(iter(tallies.values())).quantiles["tracked"][1] - plant.setpoints
+    gap = next(iter(tallies.values())).quantiles[plant.control.controlled][1] - plant.setpoints
     for side, missed in (("below", gap < -tolerance), ("above", gap > tolerance)):
         if len(times := plant.times[missed & (plant.times >= judged_from_h)]):
             when = f"between {times[0]:g} and {times[-1]:g} h" if len(times) > 1 else f"at {times[0]:g} h"
@@ -36,7 +42,7 @@ def sampling_notes(plant: Plant, tallies: dict[float, Tally], tolerance: float, 
 
 
 def run_notes(setup: Setup, found: Tally, held: dict[str, float]) -> list[Note]:
-    return [*_origin(setup, found, held), *setup.notes, *_events(found)]
+    return [*_origin(setup, found, held), *setup.notes, *_events(found, setup.tracks)]
 
 
 def _sampling(tallies: dict[float, Tally], unit: str, within: str) -> str:
@@ -57,8 +63,8 @@ def _sampling(tallies: dict[float, Tally], unit: str, within: str) -> str:
     return f"{text} The best 95% stayed within ±{densest.quantiles['largest_error'][2]:.3g} {unit}".strip() + "."
 
 
-def _events(found: Tally) -> Iterator[Note]:
-    limits = {name: name for name in FEED_LIMITS if found.counts[name]}
+def _events(found: Tally, tracks: bool) -> Iterator[Note]:
+    limits = {name: name for name in FEED_LIMITS if tracks and found.counts[name]}
     alarms = {name: name.removeprefix("alarm: ") for name in sorted(found.counts) if name.startswith("alarm: ")}
     for code, what, events in (("limits_met", "met a limit", limits), ("alarms", "raised an alarm", alarms)):
         if shares := [f"{ALARMS.get(label, label)} {percent(found.chance(name))}" for name, label in events.items()]:

@@ -9,9 +9,12 @@ import numpy as np
 import pandas as pd
 
 from fermpilot._numbers import non_negative, positive
+from fermpilot._wording import listed, series
 from fermpilot.control.controller import Controller
 from fermpilot.control.published import PublishedLaw, Tuning
 from fermpilot.control.replay import FeedLaw
+from fermpilot.control.schedules import read_schedules
+from fermpilot.control.settings import ControlSettings
 from fermpilot.dynamics.batches.columns import Columns
 from fermpilot.dynamics.batches.table import read_batches
 from fermpilot.dynamics.model import Model, load_model
@@ -23,6 +26,7 @@ from fermpilot.simulation.closed_loop import SimulatedBatch, closed_loop
 from fermpilot.simulation.model_plant import model_plant
 from fermpilot.simulation.plant import Plant, Sampling
 from fermpilot.simulation.plants import PLANTS, TRAINING_BATCHES, OdePlant
+from fermpilot.tables.files import PathLike
 from fermpilot.tables.schedule import Schedule
 
 Law = Literal["default", "published"]
@@ -67,6 +71,12 @@ class Setup:
         delay = f", and their results come {sampling.delay * step_h:g} h late" if sampling.delay else ""
         assays = f"Assays are drawn every {sampling.every * step_h:g} h{night}{delay}."
         notes = [Note("settings", feed), Note("sampling", assays)]
+        if not self.tracks and len(hours := self._bent_h()):
+            text = f"The feed limits or the largest move don't allow the schedule, first at {hours[0]:g} h."
+            notes.append(Note("schedule_bent", text, "caution"))
+        if others := self.model.columns.inputs[1:] if self.model else ():
+            courses = (f"{name} ({'scheduled' if name in control.others else 'as usual'})" for name in others)
+            notes.append(Note("other_inputs", f"The controller leaves the other inputs alone: {series(courses, 12)}."))
         if self.model is None:
             text = "The published law has no filter and no guards. It is for comparison only."
             notes.append(Note("published_law", text, "caution"))
@@ -77,6 +87,11 @@ class Setup:
 
     def run(self, seed: int | np.random.SeedSequence) -> SimulatedBatch:
         return closed_loop(self.plant, self.controller(), seed, self.sampling)
+
+    def _bent_h(self) -> np.ndarray:
+        plant, wanted = self.plant, self.plant.reference_feeds[:-1]
+        allowed = list(map(plant.control.allowed, wanted, [wanted[0], *wanted[:-1]]))
+        return plant.times[:-1][plant.controlled[:-1] & ~np.isclose(allowed, wanted)]
 
 
 def published_controller(narx: Narx, plant: Plant) -> PublishedLaw:
@@ -110,6 +125,7 @@ def open_source(source: str | Path | Model | OdePlant) -> Model | OdePlant:
 def prepare(
     source: str | Path | Model | OdePlant = "lysozyme",
     *,
+    schedule: pd.DataFrame | PathLike | None = None,
     hours: float | None = None,
     assay_every_h: float | None = None,
     assay_delay_h: float = 0.0,
@@ -120,7 +136,8 @@ def prepare(
     progress: Progress | None = None,
     **given: Any,
 ) -> Setup:
-    """`given` are fields of `ControlSettings`. The others come from the plant, or from the model's training batches.
+    """`given` are fields of `ControlSettings`. The others come from the `schedule`, which may be a plan, and then from
+    the plant or the model's training batches.
 
     For a bundled plant, the controller's model is identified from nine simulated batches, as a user's would be.
     Control starts with the set point. Until then the feed follows `reference`, or else the plant's own.
@@ -128,37 +145,53 @@ def prepare(
     if law not in ("default", "published"):
         raise InputError(f"The law is 'default' or 'published', not {law!r}.")
     opened = open_source(source)
-    usual: Plant = model_plant(opened, given.get("feed_limits")) if isinstance(opened, Model) else opened
-    control, chosen = usual.control.overridden(**given), {name for name, value in given.items() if value is not None}
-    if control.controlled != "biomass":
-        if "setpoint" not in chosen or law == "published":
-            raise InputError(f"To control {control.controlled!r}, give its set point and use the default law.")
-        if isinstance(opened, Model):
-            name = control.suited_to(opened).controlled
-            control = replace(control, controlled="biomass" if name == opened.columns.output else name)
-    scored_from_h = (
-        control.control_start_h if chosen & {"setpoint", "reference", "control_start_h"} else usual.scored_from_h
+    if isinstance(opened, Model):
+        usual: Plant = model_plant(opened, given.get("feed_limits"))
+        columns, usual_assay_h = opened.columns, opened.summary.assay_interval_h
+    else:
+        usual, columns, usual_assay_h = opened, Columns(units=opened.units), opened.interval_h
+    schedules = read_schedules(schedule, columns, given.get("controlled"))
+    given = schedules.beside(given)
+    control = schedules.widened(usual.control).overridden(**given)
+    tracks = "setpoint" in given or "reference" not in given
+    if control.controlled not in ("biomass", columns.output) and "setpoint" not in given:
+        raise InputError(f"To control {control.controlled!r}, give its set point.")
+    has_own_start = given.keys() & {"setpoint", "reference", "control_start_h"}
+    plant = replace(
+        usual,
+        control=control,
+        hours=(schedules.end_h or usual.hours) if hours is None else hours,
+        scored_from_h=control.control_start_h if has_own_start else usual.scored_from_h,
     )
-    plant = replace(usual, control=control, hours=usual.hours if hours is None else hours, scored_from_h=scored_from_h)
-    feed = control.reference if "reference" in chosen else None
     if assay_every_h is None:
-        usual_h = opened.summary.assay_interval_h if isinstance(opened, Model) else opened.interval_h
-        assay_every_h = max(round(usual_h / plant.interval_h), 1) * plant.interval_h
+        assay_every_h = max(round(usual_assay_h / plant.interval_h), 1) * plant.interval_h
     every = whole_intervals(positive(assay_every_h, "The time between assays"), plant, "between assays")
     delay = whole_intervals(non_negative(assay_delay_h, "The assays' delay"), plant, "until an assay's result")
-    sampling, tracks = Sampling(every, delay, night_h, assay_error), "setpoint" in chosen or feed is None
+    sampling = Sampling(every, delay, night_h, assay_error)
 
     if law == "published":
-        if not tracks:
-            raise InputError("The published law needs a biomass set point.")
+        if not tracks or control.controlled != "biomass" or control.limits:
+            raise InputError("The published law needs a biomass set point, and takes no limit on an assay.")
         return Setup(plant, sampling, None, _narx_for(opened, plant, seed))
     if isinstance(opened, Model):
-        return Setup(plant, sampling, opened, None, feed, tracks)
-    from fermpilot.dynamics.identification import identify
+        model = opened
+    else:
+        from fermpilot.dynamics.identification import identify
 
-    assayed = replace(sampling, every=max(min(round(assay_every_h / opened.interval_h), len(opened.times) // 6), 1))
-    model = identify(opened.lab_batches(TRAINING_BATCHES, seed, assayed), seed=seed, progress=progress)
-    return Setup(plant, sampling, model, None, feed, tracks)
+        every = max(min(round(assay_every_h / opened.interval_h), len(opened.times) // 6), 1)
+        past = opened.lab_batches(TRAINING_BATCHES, seed, replace(sampling, every=every))
+        model = identify(past, seed=seed, progress=progress)
+    plant = replace(plant, control=_in_plants_names(control, model))
+    return Setup(plant, sampling, model, None, control.reference if "reference" in given else None, tracks)
+
+
+def _in_plants_names(control: ControlSettings, model: Model) -> ControlSettings:
+    """Checked against the model. A plant calls the biomass so, whatever its column."""
+    control, names = control.suited_to(model), {model.columns.output: "biomass"}
+    if unknown := control.limits.keys() - set(model.assayed):
+        raise InputError(f"The model has no {listed(unknown)}, so a limit on it can't be simulated.")
+    limits = {names.get(name, name): level for name, level in control.limits.items()}
+    return replace(control, controlled=names.get(control.controlled, control.controlled), limits=limits)
 
 
 def _narx_for(source: Model | OdePlant, plant: Plant, seed: int) -> Narx:

@@ -26,8 +26,8 @@ class Simulation:
     @property
     def units(self) -> dict[str, str]:
         plant = self.setup.plant
-        tracked = dict.fromkeys(("setpoint", f"simulated_true_{plant.control.controlled}"), plant.tracked_unit)
-        return plant.units | {"simulated_true_biomass": plant.biomass_unit} | tracked
+        true = {f"simulated_true_{name}": unit for name, unit in plant.quantities.items()}
+        return plant.units | true | {"setpoint": plant.tracked_unit}
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -40,7 +40,8 @@ class Simulation:
             "recipe_rmse": self.open_loop.rmse if tracks else None,
             "mean_move": run.mean_move,
             "final_biomass": float(run.biomass[-1]),
-            "total_feed": float(run.total_feed),
+            "total_feed": run.total_feed,
+            "final": {name: float(values[-1]) for name, values in run.true.items()},
         }
 
     @property
@@ -57,6 +58,10 @@ class Simulation:
         if limits := Counter(move.limit for move in moves if move.limit):
             counts = ", ".join(f"{name} ({count})" for name, count in limits.most_common())
             notes.append(Note("limits_met", f"Limits met in {limits.total()} of {len(moves)} moves: {counts}."))
+        for name, ceiling in plant.control.limits.items():
+            if (peak := self.run.peak(name)) > ceiling:
+                text = f"The {name} reached {peak:.3g}, above its limit of {ceiling:g}."
+                notes.append(Note("ceiling_missed", text, "caution"))
         first = {alarm.code: (move.time_h, alarm) for move in reversed(moves) for alarm in move.alarms}
         return notes + [Note(a.code, f"Alarm at {time:.4g} h: {a}", "caution") for time, a in sorted(first.values())]
 

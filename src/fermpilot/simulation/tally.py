@@ -46,20 +46,20 @@ class Tally:
 
 def digest(run: SimulatedBatch, tolerance: float, judged_from_h: float) -> Digest:
     error, judged = np.abs(run.tracked - run.plant.setpoints), run.times >= judged_from_h
-    values = {
-        "biomass": run.biomass,
-        "tracked": run.tracked,
+    values = run.true | {
         "assay": run.assays,
-        "feed": np.append(run.feeds, run.feeds[-1]),
+        "feed": run.feeds_to_end,
         "rmse": np.sqrt(np.mean(error[judged] ** 2)),
         "largest_error": error[judged].max(),
         "total_feed": run.total_feed,
     }
-    limits = _feed_limits_met(run)
-    events = {*limits, *(["limit"] if limits else []), *(["left"] if values["largest_error"] > tolerance else [])}
+    limits, ceilings = _feed_limits_met(run), run.plant.control.limits
     # The published law has no guards, so its moves have no alarms.
-    alarms = {f"alarm: {alarm.code}" for move in run.moves for alarm in getattr(move, "alarms", ())}
-    return Digest(values, error > tolerance, frozenset(events | alarms | ({"alarm"} if alarms else set())))
+    alarms = [f"alarm: {alarm.code}" for move in run.moves for alarm in getattr(move, "alarms", ())]
+    happened = {"limit": limits, "alarm": alarms, "left": values["largest_error"] > tolerance}
+    happened |= {f"over: {name}": run.peak(name) > ceiling for name, ceiling in ceilings.items()}
+    events = frozenset([*limits, *alarms, *(event for event, found in happened.items() if found)])
+    return Digest(values, error > tolerance, events)
 
 
 def tally(digests: Iterator[Digest], batches: int) -> Tally:

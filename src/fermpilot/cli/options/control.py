@@ -1,15 +1,9 @@
 """The options that `simulate` and `advise` share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
-
-from fermpilot.errors import InputError
-
-if TYPE_CHECKING:
-    from fermpilot.dynamics.batches.columns import Columns
-    from fermpilot.tables.schedule import Schedules
 
 Setpoint = Annotated[
     str | None,
@@ -17,7 +11,7 @@ Setpoint = Annotated[
 ]
 ScheduleFile = Annotated[
     Path | None,
-    typer.Option("--schedule", metavar="FILE", help="A table of time_h with a set point, a feed, or both."),
+    typer.Option("--schedule", metavar="FILE", help="A plan, or a table of time_h with a set point, inputs or both."),
 ]
 FeedLimits = Annotated[tuple[float, float] | None, typer.Option(metavar="LOW HIGH", help="Lowest and highest feed.")]
 MaxMove = Annotated[float | None, typer.Option(metavar="FEED", help="Largest change of feed at a time.")]
@@ -28,15 +22,3 @@ Controlled = Annotated[
 Limits = Annotated[
     list[str] | None, typer.Option("--limit", metavar="NAME=VALUE", help="A ceiling, as in acetate=2. Repeat for more.")
 ]
-
-
-def given_schedules(setpoint: str | None, file: Path | None, columns: "Columns", controlled: str) -> "Schedules":
-    from fermpilot.tables.schedule import Schedules, parse_schedule, read_schedules
-
-    names = columns.output, columns.inputs[0]
-    schedules = Schedules() if file is None else read_schedules(file, *names, columns.units, controlled)
-    if setpoint is None:
-        return schedules
-    if schedules.biomass:
-        raise InputError(f"Both --setpoint and {file} give a set point. Keep one.")
-    return Schedules(parse_schedule(setpoint, "The set point"), schedules.feed)
