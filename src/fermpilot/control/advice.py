@@ -173,7 +173,7 @@ def _plan(
     for name in others.keys() & columns.amounts:
         if _lately(_as_typed(model, run, columns.inputs.index(name)), now, settings.interval_h).any():
             others[name][0] = np.nan  # the table's entry stands
-    most, has_begun = _rest_of_bolus(controller, typed, now), typed.values[typed.times <= now].any()
+    most, has_begun = _rest_of_bolus(controller, typed, now), bool(typed.values[typed.times <= now].any())
     rows, moves = [], {}
     for row, time in enumerate(times):
         controller.applied(time, **{name: values[row] for name, values in others.items()})

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,7 @@ FEED_LIMITS = ("minimum feed", "maximum feed", "largest move")
 class Digest:
     """One batch, without its controller's plans. `events` names each limit and alarm that it met."""
 
-    values: dict[str, np.ndarray]
+    values: dict[str, Any]  # each is a figure, or an array over time
     outside: np.ndarray  # the tolerance, at each time
     events: frozenset[str]
 

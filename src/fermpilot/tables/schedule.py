@@ -1,8 +1,8 @@
 """A set point or a feed over time, and the small table that holds them."""
 
 import math
+from collections import namedtuple
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -60,12 +60,8 @@ def parse_schedule(text: str, name: str = "The schedule") -> Schedule:
     return Schedule(dict(pairs), name)
 
 
-@dataclass(frozen=True)
-class Schedules:
-    """What a schedule file holds: a biomass set point, a feed, or both."""
-
-    biomass: Schedule | None = None
-    feed: Schedule | None = None
+# It and its reader give way to control/schedules.py.
+Schedules = namedtuple("Schedules", ["biomass", "feed"], defaults=(None, None))
 
 
 def read_schedules(
