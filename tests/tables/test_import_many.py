@@ -312,7 +312,13 @@ def test_a_scale_multiplies_columns_of_the_run_sheet(lab):
         ("samples.csv", "R1,S2", "R1,S1", r"samples.csv, row 3, column Sample.*another time"),
         ("od.csv", "R1,S2", ",S2", r"od.csv, row 3, column Run: the row names no batch"),
         ("od.csv", "1:20", "", r"od.csv, row 3, column Dilution.*blank"),
-        ("import.toml", 'batch = "Run"\nsample = "Sample"\nsig', 'sample = "Sample"\nsig', "each have a sample 'S1'"),
+        ("import.toml", 'batch = "Run"\nsample = "Sample"\nsig', 'sample = "Sample"\nsig', "mixes rows with Run"),
+        (
+            "import.toml",
+            'batch = "Run"\nsample = "Sample"\nsig',
+            'only.Run = "R1"\nsample = "Sample"\nsig',
+            "each have a",
+        ),
         ("import.toml", "export_", "log_", "No file fits"),
         ("import.toml", '"OD 1"', '"OD 3"', "no column 'OD 3'"),
     ],
@@ -368,6 +374,78 @@ def test_a_spreadsheets_serial_dates_are_timestamps(lab, mark):
         {"R1/log.csv": log, "R2/log.csv": log, "runs.csv": "Run,Inoculated\nR1,45355.25\nR2,45355.5\n"}
     )
     assert readings(result, "R1", "pH") == [(6, 7), (12, 6), (30, 5)]
+
+
+def test_a_count_stays_elapsed_time_where_the_map_gives_its_zero(lab):
+    plan = "[[file]]\npath = 'log.csv'\ntime = 'Date'\ntime_unit = 'd'\ninoculated_at = 45355\nsignals.pH = 'pH'"
+    assert lab.follow(plan, {"log.csv": "Date,pH\n45355.5,7\n45356,6\n"}).batches.time_h.tolist() == [12, 24]
+
+
+def od_log(*hours, header="Time (h),OD"):
+    return lines(header, (f"{hour},{hour + 1}" for hour in hours))
+
+
+FLASKS = [f"{strain},{medium},{flask}" for strain in ("WT", "KO") for medium in ("LB", "M9") for flask in (1, 2)]
+
+
+@pytest.mark.parametrize(
+    ("files", "signal", "expected"),
+    [
+        (
+            {
+                "a.csv": lines(
+                    "Strain,Medium,Flask,t (h),OD", (f"{each},{h},{h + 1}" for each in FLASKS for h in (0, 4))
+                )
+            },
+            *("OD", {each.replace(",", " "): [0, 4] for each in FLASKS}),
+        ),
+        (
+            {"a.csv": lines("Run,Time,OD", (f"{f'F{n}' * (h == 0)},{at(n, h)},{h}" for n in (1, 2) for h in (0, 4)))},
+            *("OD", {"F1": [0, 4], "F2": [0, 4]}),
+        ),
+        ({"a.csv": ",R1,,R2\nt (h),OD,pH,OD,pH\n0,1,7,2,7\n4,2,6,3,5\n"}, "pH", {"R1": [0, 4], "R2": [0, 4]}),
+        ({"a.csv": od_log(0, 4), "b.csv": od_log(0, 60, header="time (min),od")}, "OD", {"a": [0, 4], "b": [0, 1]}),
+        (
+            {f"R{n}/day{day}.csv": od_log(24 * day, 24 * day + 9) for n in (1, 2) for day in (0, 1)},
+            *("OD", {"R1": [0, 9, 24, 33], "R2": [0, 9, 24, 33]}),
+        ),
+        (
+            {f"week{week}/R{n}.csv": od_log(0, n) for week in (1, 2) for n in (1, 2)},
+            *("OD", {f"week{week} R{n}": [0, n] for week in (1, 2) for n in (1, 2)}),
+        ),
+        (
+            {f"R{n}/{name}.csv": od_log(0, n, header="t (h),Value") for n in (1, 2) for name in ("od", "glucose")},
+            *("glucose", {"R1": [0, 1], "R2": [0, 2]}),
+        ),
+        ({"a.csv": "timestamp,OD\n1746000000,1\n1746007200,2\n"}, "OD", {"a": [0, 2]}),
+        (
+            {"log.csv": "Sample,t (h)\nF1-1,0\nF2-1,0\nF1-2,4\nF2-2,5\n", "hplc.csv": "Sample,Glc\nF1-2,9\nF2-2,8\n"},
+            *("Glc", {"F1": [4], "F2": [5]}),
+        ),
+        (
+            {"a.csv": "t (h),Glycerol feed total (g),Methanol feed total (g)\n0,0,0\n1,2,1\n2,4,3\n"},
+            *("Methanol_feed_total", {"a": [0, 1]}),
+        ),
+    ],
+    ids=[
+        *("flasks numbered within each condition", "a name in each run's first row", "two rows of headings"),
+        *("headers that drift", "each run saved day by day", "a reactor's file in each week", "a file for each signal"),
+        *("Unix time", "the run within a logged sample", "two feeds' totals"),
+    ],
+)
+def test_the_starter_finds_each_run_and_its_times(lab, files, signal, expected):
+    rows = lab.imported(files).batches.dropna(subset=signal)
+    assert rows.groupby("batch").time_h.agg(list).to_dict() == expected
+
+
+def test_a_scale_applies_after_the_runs_are_brought_to_one_unit(lab):
+    plan = "[[file]]\npath = '{batch}.csv'\ntime = 't'\nsignals.x = { column = 'Glc', scale = 5, unit = 'mM' }"
+    result = lab.follow(plan, {"a.csv": "t (h),Glc (g/L)\n0,2\n", "b.csv": "t (h),Glc (mg/L)\n0,3000\n"})
+    assert result.batches.x.tolist() == [10, 15]
+
+
+def test_runs_below_each_other_with_no_name_are_pointed_out(lab):
+    assert [note.code for note in lab.imported({"a.csv": od_log(0, 4, 8, 0, 4, 8)}).notes] == ["clock-restarts"]
 
 
 def test_seconds_that_look_like_serial_dates_stay_seconds(lab):

@@ -1,26 +1,38 @@
 """An instrument's file as named columns. A column is parsed when asked for, so a broken one harms no other."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
-from functools import cached_property, lru_cache, partial, reduce
+from functools import cached_property, lru_cache, partial, reduce, wraps
 from itertools import islice
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 
 from fermpilot._wording import listed
 from fermpilot.errors import InputError
-from fermpilot.tables.columns import find_column, where
+from fermpilot.tables.columns import find_column, source_of, unit_of, where
+from fermpilot.tables.importing import names
 from fermpilot.tables.importing.patterns import Pattern
 from fermpilot.tables.reading.cells import elapsed_hours, is_blank
-from fermpilot.tables.reading.clock import looks_like_times
+from fermpilot.tables.reading.clock import looks_like_times, possible_times
 from fermpilot.tables.reading.grid import Cell
 from fermpilot.tables.reading.layout import is_number
 from fermpilot.tables.reading.values import Column, cell_text
 
 Wanted = Mapping[str, Sequence[Cell]]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+SPREADSHEET_DAY_ZERO = pd.Timestamp("1899-12-30")
+# Timestamps of this century that are saved as counts: their form, their unit and their zero.
+_COUNTS = (
+    (r"(3[6-9]|[45]\d)\d{3}", pd.Timedelta(days=1), SPREADSHEET_DAY_ZERO),
+    (r"[12]\d{9}", pd.Timedelta(seconds=1), pd.Timestamp(0, tz="UTC")),
+    (r"[12]\d{12}", pd.Timedelta(milliseconds=1), pd.Timestamp(0, tz="UTC")),
+)
+_LONGEST_SERIES = pd.Timedelta(days=2000)  # as seconds, so many days would cover only half an hour
 
 
 class NotInFile(InputError):
@@ -38,69 +50,126 @@ def full_label(outer: str, inner: str) -> str:
     return outer if label_key(outer) == label_key(inner) else f"{outer} {inner}".strip()
 
 
+def grouped(labels: np.ndarray) -> dict[str, np.ndarray]:
+    """The positions of each `label_key`, in the order of the file."""
+    codes, distinct = pd.factorize(labels)
+    merged, keys = pd.factorize(np.array([label_key(label) for label in distinct], object))
+    codes = merged[codes]
+    return dict(zip(keys, np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))), strict=False))
+
+
+def per_column(function: Function) -> Function:
+    """A cache for a function of an export and a column, which lasts only as long as the export."""
+
+    @wraps(function)
+    def cached(export: "Export", column: str) -> Any:
+        if (function, column) not in export.results:
+            export.results[function, column] = function(export, column)
+        return export.results[function, column]
+
+    return cast(Function, cached)
+
+
 @dataclass(frozen=True, eq=False)
 class Export:
-    """`cells` holds the cells as typed, and knows each one's place in the file. `whole` is the table that it is of."""
+    """Some `rows` of a file's table. `head` has its names and units, and `cells` all of its cells as typed."""
 
-    cells: pd.DataFrame
+    head: pd.DataFrame
+    cells: dict[str, np.ndarray]
+    rows: np.ndarray
     delimiter: str | None
     section: str | None
-    whole: "Export | None" = None
-    _parsed: dict[str, Column] = field(default_factory=dict, init=False)
-    _labels: dict[str, np.ndarray] = field(default_factory=dict, init=False)
-    _rows: dict[str, dict[str, np.ndarray]] = field(default_factory=dict, init=False)
-    _dated: dict[str, bool] = field(default_factory=dict, init=False)
+    taken_from: "Export | None" = None
+    results: dict[object, Any] = field(default_factory=dict, init=False)
 
     @property
     def source(self) -> str:
-        return str(self.cells.attrs["source"])
+        return source_of(self.head)
+
+    @property
+    def columns(self) -> list[str]:
+        return self.head.columns.tolist()
+
+    @property
+    def whole(self) -> "Export":
+        return self.taken_from or self
+
+    def take(self, rows: np.ndarray) -> "Export":
+        return replace(self, rows=self.rows[rows], taken_from=self.whole)
 
     def column(self, name: str) -> str:
         """`name` may hold the wildcards of a `Pattern`, if it then fits just one column."""
-        fitting = Pattern(name).among(self.cells.columns) if "{n}" in name else []
+        fitting = Pattern(name).among(self.columns) if "{n}" in name else []
         if len(fitting) > 1:
             raise InputError(f"{self.source}: {name!r} fits {listed(fitting)}. Write {{batch}} for the vessel's name.")
-        if (found := next(iter(fitting), None) or find_column(self.cells, name)) is None:
-            near = get_close_matches(name, list(self.cells.columns), n=5, cutoff=0.5) or self.cells.columns
+        if (found := next(iter(fitting), None) or find_column(self.head, name)) is None:
+            near = get_close_matches(name, self.columns, n=5, cutoff=0.5) or self.columns
             raise NotInFile(f"{self.source} has no column {name!r}. Did you mean one of {listed(near)}?")
         return found
 
+    def clock(self, parts: Sequence[str]) -> str:
+        """The column of times. A date and a time of day are joined in a new one, which `columns` doesn't list."""
+        columns = [self.column(name) for name in parts]
+        if (name := " and ".join(columns)) not in self.cells:
+            pairs = zip(*map(self.whole.labels, columns), strict=True)
+            self.cells[name] = np.array([f"{d.removesuffix(' 00:00:00')} {time}".strip() for d, time in pairs], object)
+        return name
+
     def unit(self, column: str) -> str:
-        return str(self.cells.attrs["units"].get(column, ""))
+        return unit_of(self.head, column)
 
     def place(self, column: str | None, position: int) -> str:
-        return where(self.cells, self.cells.index[position], column)
+        return _place(self.head, self.rows, column, position)
 
-    def text(self, column: str) -> pd.DataFrame:
-        table = self.cells[[]].copy()
-        table[column] = self._column(column).text().array
-        return table
-
+    @per_column
     def labels(self, column: str) -> np.ndarray:
         """The cells as text, with "" for a blank."""
-        if column not in self._labels:
-            codes, cells = pd.factorize(self._cells[column])
-            texts = ["" if is_blank(text) else text for text in map(cell_text, cells)]
-            self._labels[column] = np.array(texts, object)[codes]
-        return self._labels[column]
+        codes, cells = pd.factorize(self.cells[column][self.rows])
+        return np.array(["" if is_blank(text) else text for text in map(cell_text, cells)], object)[codes]
 
-    def is_timestamps(self, column: str) -> bool:
-        if self.whole is not None:
-            return self.whole.is_timestamps(column)
-        if column not in self._dated:
-            cells = self._first_cells(column)
-            self._dated[column] = not all(map(is_number, cells)) and looks_like_times(pd.Series(cells))
-        return self._dated[column]
+    @per_column
+    def rows_by_label(self, column: str) -> dict[str, np.ndarray]:
+        return grouped(self.labels(column))
+
+    def rows_with(self, wanted: Wanted) -> np.ndarray:
+        """The rows that have one of the wanted labels in each of the columns. A * in a label stands for anything."""
+        found = []
+        for name, labels in wanted.items():
+            by_label = self.rows_by_label(self.column(name))
+            keys = {key for label in labels for key in Pattern(label_key(cell_text(label))).among(by_label)}
+            found.append(np.sort([row for key in keys for row in by_label[key]]).astype(int))
+        return reduce(np.intersect1d, found) if found else np.arange(len(self.rows))
+
+    def require_rows(self, wanted: Wanted) -> np.ndarray:
+        if not len(rows := self.rows_with(wanted)):
+            asked = " and ".join(f"{name} = {listed(map(cell_text, labels))}" for name, labels in wanted.items())
+            held = listed(dict.fromkeys(label for name in wanted for label in self.labels(self.column(name))))
+            raise NotInFile(f"{self.source} has no row with {asked}. It has {held}.")
+        return rows
+
+    def joined_labels(self, columns: Iterable[str]) -> np.ndarray:
+        """Each row's label by all the columns, or "" if it lacks one."""
+        parts = zip(*(self.labels(self.column(name)) for name in columns), strict=True)
+        return np.array([" ".join(labels) if all(labels) else "" for labels in parts], object)
+
+    def split(self, labels: np.ndarray) -> dict[str, "Export"]:
+        """`labels` has one for each row."""
+        return {labels[rows[0]]: self.take(rows) for rows in grouped(labels).values()}
+
+    @cached_property
+    def has_numbers(self) -> bool:
+        return any(is_number(cell) for cells in self.cells.values() for cell in cells[:100])
+
+    def is_numeric(self, column: str) -> bool:
+        return not self.whole._is_dated(column) and self._parsed(column).is_numeric
+
+    def numbers(self, column: str) -> np.ndarray:
+        parsed = self._parsed(column)
+        return parsed.values(self.unit(column), parsed.marks or self.whole._decimal_marks, self.delimiter).mean
 
     def is_h_mm(self, column: str) -> bool:
         cells = self._first_cells(column)
         return 2 * sum(":" in cell and elapsed_hours(cell) is not None for cell in cells) > len(cells)
-
-    def is_numeric(self, column: str) -> bool:
-        return self._column(column).is_numeric
-
-    def numbers(self, column: str) -> np.ndarray:
-        return self._column(column).values(self.unit(column), (self.whole or self)._decimal_marks, self.delimiter).mean
 
     def elapsed(self, column: str) -> np.ndarray:
         """Numbers, or hours from cells such as 26:30."""
@@ -112,76 +181,56 @@ class Export:
             raise InputError(f"{self.place(column, row)}: {self.labels(column)[row]!r} is not a time such as 26:30.")
         return np.array(hours, float)
 
-    def clock(self, names: Sequence[str]) -> tuple["Export", str]:
-        """The column of times. A date and a time of day are joined in a new one."""
-        dates, *times = map(self.column, names)
-        if not times:
-            return self, dates
-        pairs = zip(self.labels(dates), self.labels(times[0]), strict=True)
-        name = f"{dates} and {times[0]}"
-        return self.with_column(name, [f"{day.removesuffix(' 00:00:00')} {time}".strip() for day, time in pairs]), name
+    def is_timestamps(self, column: str) -> bool:
+        return self.whole._is_dated(column) or self.whole._counted_times(column) is not None
 
-    def with_column(self, name: str, cells: Sequence[str]) -> "Export":
-        added = self.cells.copy()
-        added[name] = pd.Series(cells, added.index, object)
-        return Export(added, self.delimiter, self.section)
+    @per_column
+    def stamps(self, column: str) -> pd.DataFrame:
+        """Timestamps as text, in a table that knows their places."""
+        counted = self.whole._counted_times(column)
+        text = self.labels(column) if counted is None else counted[self.rows]
+        table = pd.Series(text, self.rows, "str").mask(text == "").to_frame(column)
+        table.attrs = {"source": self.source, "rows": self.head.attrs["rows"]}
+        return table
 
-    def rows_by_label(self, column: str) -> dict[str, np.ndarray]:
-        """By `label_key`, in the order of the file."""
-        if column not in self._rows:
-            self._rows[column] = _grouped(self.labels(column))
-        return self._rows[column]
+    @per_column
+    def times(self, column: str) -> dict[bool | None, pd.Series]:
+        """As `possible_times` gives them for the whole table."""
+        if self.taken_from:
+            return {order: times.iloc[self.rows] for order, times in self.whole.times(column).items()}
+        return possible_times(self.stamps(column), column)
 
-    def take(self, rows: np.ndarray) -> "Export":
-        return Export(self.cells.iloc[rows], self.delimiter, self.section, self.whole or self)
+    @per_column
+    def _is_dated(self, column: str) -> bool:
+        cells = self._first_cells(column)
+        return not all(map(is_number, cells)) and looks_like_times(pd.Series(cells))
 
-    def rows_with(self, wanted: Wanted) -> np.ndarray:
-        """The rows that have one of the wanted labels in each of the columns. A * in a label stands for anything."""
-        found = []
-        for name, labels in wanted.items():
-            by_label = self.rows_by_label(self.column(name))
-            keys = [label_key(cell_text(label)) for label in labels]
-            keys = [
-                key for pattern in keys for key in (Pattern(pattern).among(by_label) if "*" in pattern else [pattern])
-            ]
-            found.append(np.unique([row for key in keys for row in by_label.get(key, [])]).astype(int))
-        return reduce(np.intersect1d, found) if found else np.arange(len(self.cells))
-
-    def require_rows(self, wanted: Wanted) -> np.ndarray:
-        if not len(rows := self.rows_with(wanted)):
-            asked = " and ".join(f"{name} = {listed(map(cell_text, labels))}" for name, labels in wanted.items())
-            held = listed(dict.fromkeys(label for name in wanted for label in self.labels(self.column(name))))
-            raise NotInFile(f"{self.source} has no row with {asked}. It has {held}.")
-        return rows
-
-    def split(self, columns: Sequence[str]) -> Iterator[tuple[str, "Export"]]:
-        """The rows of each label, or of each combination of labels. A row that lacks one has the label ""."""
-        parts = zip(*(self.labels(self.column(name)) for name in columns), strict=True)
-        labels = [" ".join(labels) if all(labels) else "" for labels in parts]
-        for rows in _grouped(labels).values():
-            yield labels[rows[0]], self.take(rows)
-
-    @cached_property
-    def has_numbers(self) -> bool:
-        return any(is_number(cell) for cell in self.cells.head(100).to_numpy().flat)
-
-    @cached_property
-    def _cells(self) -> dict[str, np.ndarray]:
-        return dict(zip(self.cells.columns, self.cells.to_numpy(object).T, strict=True))
+    @per_column
+    def _counted_times(self, column: str) -> np.ndarray | None:
+        """As text, if they are saved as a spreadsheet's days, such as 45355.34, or as Unix time."""
+        if self.unit(column) or not names.date(column):
+            return None
+        for form, unit, zero in _COUNTS:
+            if re.fullmatch(rf"{form}([.,]\d+)?", next(iter(self._first_cells(column)), "")):
+                counts = pd.Series(self.numbers(column))
+                if counts.max() - counts.min() < _LONGEST_SERIES / unit:
+                    times = (zero + pd.to_timedelta(counts * unit.total_seconds(), "s")).dt.round("s")
+                    return times.dt.strftime("%Y-%m-%d %H:%M:%S%z").fillna("").to_numpy(object)
+        return None
 
     @cached_property
     def _decimal_marks(self) -> set[str]:
-        return set().union(*(parsed.marks for parsed in map(self._column, self.cells.columns) if parsed.is_numeric))
+        return set().union(*(self._parsed(column).marks for column in filter(self.is_numeric, self.columns)))
 
+    @per_column
     def _first_cells(self, column: str) -> list[str]:
-        return list(islice((cell_text(cell) for cell in self._cells[column] if not is_blank(str(cell))), 20))
+        cells = (cell_text(self.cells[column][row]) for row in self.rows)
+        return list(islice((cell for cell in cells if not is_blank(cell)), 20))
 
-    def _column(self, name: str) -> Column:
-        if name not in self._parsed:
-            self._parsed[name] = Column(self._cells[name], partial(self.place, name))
-        return self._parsed[name]
+    @per_column
+    def _parsed(self, column: str) -> Column:
+        return Column(self.cells[column][self.rows], partial(_place, self.head, self.rows, column))
 
 
-def _grouped(labels: Iterable[str]) -> dict[str, np.ndarray]:
-    codes, keys = pd.factorize(np.array([label_key(label) for label in labels], object))
-    return dict(zip(keys, np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))), strict=False))
+def _place(head: pd.DataFrame, rows: np.ndarray, column: str | None, position: int) -> str:
+    return where(head, rows[position], column)

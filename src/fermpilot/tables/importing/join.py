@@ -1,9 +1,11 @@
 """Following an import map to a batches table."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from operator import itemgetter
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,13 +14,13 @@ from fermpilot._wording import listed, series
 from fermpilot.errors import InputError
 from fermpilot.notes import Note
 from fermpilot.tables.files import PathLike
-from fermpilot.tables.importing.exports import NotInFile, full_label
+from fermpilot.tables.importing.exports import NotInFile
 from fermpilot.tables.importing.map import EVERY_BATCH, Event, FileMap, ImportMap
 from fermpilot.tables.importing.parts import FilePart, Files
 from fermpilot.tables.importing.readings import one_text
 from fermpilot.tables.importing.runs import Roster
 from fermpilot.tables.importing.signals import Converted, convert
-from fermpilot.tables.importing.times import Times, unlogged
+from fermpilot.tables.importing.times import SampleLog, by_clock
 from fermpilot.tables.settings import read_settings
 from fermpilot.tables.units import same_unit
 
@@ -61,133 +63,134 @@ def import_batches(map_path: PathLike) -> Imported:
 def follow_map(plan: ImportMap, folder: Path) -> Imported:
     """The map's paths start from `folder`."""
     entries = [(file, None) for file in plan.file] + [(file, batch.name) for batch in plan.batch for file in batch.file]
-    reader = _Reader(plan, folder)
-    reader.read(entries)
-    batches = [name for name in reader.runs.names if reader.signals[name]]
-    if not batches:
-        found = f"The files name {listed(reader.runs.unlisted)}, but the run sheet {listed(reader.runs.names)}."
-        raise InputError(f"No batch has any readings. {found if reader.runs.unlisted else ''}".strip())
     signals = {name: signal for file, _ in entries for name, signal in file.signals.items()}
     events = {name: signal.event for name, signal in signals.items() if signal.event}
-    reader.note_gaps(batches, [name for name in signals if name not in events])
+    reader = _Reader(plan, folder)
+    reader.read(entries)
+    batches = reader.batches([name for name in signals if name not in events])
     runs = pd.DataFrame([reader.add_run_values(batch) for batch in batches])
-    units = _common_units({batch: reader.signals[batch] for batch in batches})
+    summaries = [_summary(batch, name, signal) for batch in batches for name, signal in reader.signals[batch]]
+    units, tables = _common_units(summaries), []
+    for batch in batches:
+        switches = (name for name in events if events[name] == "switch")
+        before = {name: reader.runs.number(batch, signals[name].before) for name in switches}
+        tables.append(_join(reader.signals[batch], before).assign(batch=batch))
     names = list(dict.fromkeys([*signals, *runs.columns[1:]]))
-    switches = {name: signal.before for name, signal in signals.items() if signal.event == "switch"}
-    before = {batch: {name: reader.runs.number(batch, value) for name, value in switches.items()} for batch in batches}
-    table = pd.concat([_join(batch, reader.signals[batch], before[batch]) for batch in batches], ignore_index=True)
-    table = table.reindex(columns=["batch", "time_h", *names])
+    table = pd.concat(tables, ignore_index=True).reindex(columns=["batch", "time_h", *names])
     for name in runs.columns[1:].difference(list(units)):
         table[name] = table.batch.map(runs.set_index("batch")[name])
     table.attrs["units"] = units = {name: units[name] for name in names if name in units}
-    understood = [_summary(batch, name, signal) for batch in batches for name, signal in reader.signals[batch]]
-    return Imported(table, units, events, pd.DataFrame(understood), runs, reader.notes())
+    return Imported(table, units, events, pd.DataFrame(summaries), runs, reader.notes())
 
 
 class _Reader:
-    """Each file is converted as it is met and then let go, so that memory holds the signals alone."""
+    """Each run's log is converted as it is met and then let go, so that memory holds the signals alone."""
 
     def __init__(self, plan: ImportMap, folder: Path) -> None:
         self.runs = Roster(plan, folder)
         self.signals: dict[str, list[tuple[str, Converted]]] = defaultdict(list)
-        self._plan, self._files, self._times = plan, Files(plan, folder), Times(plan, self.runs)
-        self.texts: dict[str, dict[str, str | None]] = defaultdict(dict)
+        self._plan, self._files, self._samples = plan, Files(plan, folder), SampleLog()
+        self._texts: dict[str, dict[str, str | None]] = defaultdict(dict)
         self._notes: dict[Note, list[str]] = defaultdict(list)
-        self._lacking: dict[tuple[int, str], NotInFile | None] = {}
+        # By entry and signal: the unit in which it was first read, and why a file didn't have it.
+        self._units: dict[tuple[int, str], str] = {}
+        self._lacking: dict[tuple[int, str], NotInFile] = {}
 
     def read(self, entries: Sequence[tuple[FileMap, str | None]]) -> None:
-        shared = []
-        # Sample logs come before the assays that need them.
-        for file, owner in sorted(entries, key=lambda entry: not entry[0].time):
+        """A part that names no run waits until all are known, and assays wait for their sample logs."""
+        waiting = []
+        for file, owner in entries:
             for part in self._files.parts(file):
-                if file.belongs_to not in (None, EVERY_BATCH):
-                    part = replace(part, label=full_label(file.belongs_to, part.label))
                 batch = self.runs.find(part.label, file.known_as) if part.label else owner
-                if file.is_sample_log and (batch or not part.label):
-                    self._times.add_sample_log(part, batch)
-                if batch in self.runs.names and batch is not None:
+                if (part.label or owner) and batch not in self.runs.names:
+                    continue
+                if batch and file.time:
                     self._add(part, batch)
-                elif not (part.label or owner):
-                    shared.append(part)
+                else:
+                    waiting.append((part, batch))
         if not self.runs.names:
             self.runs.find(self._plan.name)
-        for part in shared:
-            self._share(part)
-        for error in filter(None, self._lacking.values()):
-            raise error
+        for part, batch in sorted(waiting, key=lambda each: not each[0].file.time):
+            for name, rows in [(batch, part)] if batch else self._shares(part):
+                self._add(rows, name)
+        for key in (key for key in self._lacking if key not in self._units):
+            raise self._lacking[key]
 
-    def _share(self, part: FilePart) -> None:
-        """A part that names no vessel is for every batch, unless its samples say whose each row is."""
-        by_sample = not part.file.time and part.file.belongs_to is None
-        owned = list(self._times.by_owner(part)) if by_sample else []
-        if any(batch for batch, _ in owned):
-            for batch, rows in owned:
-                if batch:
-                    self._add(rows, batch)
-                else:
-                    self._note("", unlogged(rows))
-            return
+    def _shares(self, part: FilePart) -> Iterable[tuple[str, FilePart]]:
+        """A part that names no run is for every batch, unless its samples say whose each row is."""
         if len(self.runs.names) > 1 and part.signals and part.file.belongs_to is None:
+            if not part.file.time:
+                return self._samples.by_owner(part)
             raise InputError(
                 f"{part.export.source}: nothing says which of {listed(self.runs.names, 6)} it is of. Set batch to the "
                 f"column that names the run, or belongs_to to one run's name or to {EVERY_BATCH!r}."
             )
-        for batch in self.runs.names:
-            self._add(part, batch)
+        return [(batch, part) for batch in self.runs.names]
 
     def _add(self, part: FilePart, batch: str) -> None:
         try:
-            export, hours, notes = self._times.of(part, batch)
-            for name, signal in part.signals.items():
-                calibration = self.runs.calibration(batch, signal)
-                try:
-                    if signal.text:
-                        self.texts[batch][name] = one_text(export, signal) or self.texts[batch].get(name)
-                        self._lacking[id(part.file), name] = None
-                        continue
-                    converted = convert(export, hours, name, signal, *calibration)
-                except NotInFile as error:
-                    self._lacking.setdefault((id(part.file), name), error)
-                    continue
-                self._lacking[id(part.file), name] = None
-                notes += converted.notes
-                if len(converted.values):
-                    self.signals[batch].append((name, converted))
+            if part.file.time:
+                export, (hours, notes) = part.export, by_clock(part, batch, self._plan, self.runs)
+            else:
+                export, hours, notes = self._samples.timed(part, batch)
+            if part.file.is_sample_log:
+                self._samples.add(part, batch, hours)
+            self._note(batch, notes)
+            for name in part.signals if batch else ():
+                self._add_signal(replace(part, export=export), hours, batch, name)
         except InputError as error:
-            raise InputError(f"{batch}: {error}") from None
-        self._note(batch, notes)
+            raise InputError(f"{batch}: {error}".removeprefix(": ")) from None
 
-    def add_run_values(self, batch: str) -> dict[str, object]:
-        """A number of the run sheet is a reading at time 0."""
-        values: dict[str, object] = {"batch": batch, **self.texts[batch]}
-        sheet, row = self.runs.sheet, self.runs.rows.get(batch)
-        if self._plan.runs is None or sheet is None or row is None:
-            return values
-        for name, value in self._plan.runs.signals.items():
-            column = sheet.column(value.column)
-            values[name] = row.labels(column)[0] or None
-            if values[name] is None:
-                self._note(batch, [Note("no-values", f"{name} is blank in {sheet.source}.", "check")])
-            elif sheet.is_numeric(column):
-                scale, offset = self.runs.calibration(batch, value)
-                number = row.numbers(column) * scale + offset
-                unit = value.unit or ("" if value.scale else sheet.unit(column))
-                self.signals[batch].append(
-                    (name, Converted(np.zeros(1), number, unit, f"{sheet.source}: {column}", []))
-                )
-                values[name] = number[0]
-        return values
+    def _add_signal(self, part: FilePart, hours: np.ndarray, batch: str, name: str) -> None:
+        signal, key = part.signals[name], (id(part.file), name)
+        try:
+            if signal.text:
+                self._texts[batch][name] = one_text(part.export, signal) or self._texts[batch].get(name)
+                self._units[key] = ""
+                return
+            calibration = self.runs.calibration(batch, signal)
+            converted = convert(part.export, hours, name, signal, calibration, self._units.get(key))
+        except NotInFile as error:
+            self._lacking.setdefault(key, error)
+            return
+        self._units[key] = self._units.get(key) or converted.unit_read
+        self._note(batch, converted.notes)
+        if len(converted.values):
+            self.signals[batch].append((name, converted))
 
-    def note_gaps(self, batches: list[str], expected: list[str]) -> None:
+    def batches(self, expected: list[str]) -> list[str]:
+        """The runs that have readings. What any run lacks gets a note."""
         for batch in self.runs.names:
-            found = {name for name, value in [*self.signals[batch], *self.texts[batch].items()] if value}
-            if batch not in batches:
+            found = {name for name, value in [*self.signals[batch], *self._texts[batch].items()] if value}
+            if not self.signals[batch]:
                 self._note(batch, [Note("no-readings", "no file has any readings. Left out.", "check")])
             elif lacking := [name for name in expected if name not in found]:
                 self._note(batch, [Note("no-values", f"no values of {series(lacking)} were found.", "check")])
         for label in self.runs.unlisted:
             text = "in the files, but not in the run sheet. Left out: add a row, or list the name under skip."
             self._note(label, [Note("unlisted-run", text, "check")])
+        if not (batches := [batch for batch in self.runs.names if self.signals[batch]]):
+            named = f"The files name {listed(self.runs.unlisted)}, but the run sheet {listed(self.runs.names)}."
+            raise InputError(f"No batch has any readings. {named if self.runs.unlisted else ''}".strip())
+        return batches
+
+    def add_run_values(self, batch: str) -> dict[str, object]:
+        """A number of the run sheet is a reading at time 0."""
+        values: dict[str, object] = {"batch": batch, **self._texts[batch]}
+        if self._plan.runs is None or (row := self.runs.rows.get(batch)) is None:
+            return values
+        for name, value in self._plan.runs.signals.items():
+            column = row.column(value.column)
+            values[name] = row.labels(column)[0] or None
+            if values[name] is None:
+                self._note(batch, [Note("no-values", f"{name} is blank in {row.source}.", "check")])
+            elif row.whole.is_numeric(column):
+                scale, offset = self.runs.calibration(batch, value)
+                number = row.numbers(column) * scale + offset
+                unit = value.unit or ("" if value.scale else row.unit(column))
+                self.signals[batch].append((name, Converted(np.zeros(1), number, unit, f"{row.source}: {column}")))
+                values[name] = number[0]
+        return values
 
     def notes(self) -> list[Note]:
         """What holds for many batches is said once."""
@@ -201,20 +204,19 @@ class _Reader:
             self._notes[note].append(batch)
 
 
-def _common_units(batches: dict[str, list[tuple[str, Converted]]]) -> dict[str, str]:
+def _common_units(summaries: list[dict[str, Any]]) -> dict[str, str]:
     units: dict[str, str] = {}
-    for batch, signals in batches.items():
-        for name, signal in signals:
-            first = units.setdefault(name, signal.unit)
-            if bool(first) != bool(signal.unit) or not same_unit(first, signal.unit):
-                raise InputError(
-                    f"{name} is in {signal.unit or 'an unstated unit'} in batch {batch} ({signal.how}), but in "
-                    f"{first or 'an unstated unit'} before it. Convert it with scale, and state the unit in both."
-                )
+    for batch, name, unit, how in map(itemgetter("batch", "signal", "unit", "from"), summaries):
+        first = units.setdefault(name, unit)
+        if bool(first) != bool(unit) or not same_unit(first, unit):
+            raise InputError(
+                f"{name} is in {unit or 'an unstated unit'} in batch {batch} ({how}), but in "
+                f"{first or 'an unstated unit'} before it. Convert it with scale, and state the unit in both."
+            )
     return units
 
 
-def _join(batch: str, signals: list[tuple[str, Converted]], before: dict[str, float]) -> pd.DataFrame:
+def _join(signals: list[tuple[str, Converted]], before: dict[str, float]) -> pd.DataFrame:
     """Readings of one time share a row. A second reading of a signal at that time gets the next row."""
     pieces = [(name, signal.hours, signal.values) for name, signal in signals]
     for name, level in before.items():
@@ -226,10 +228,10 @@ def _join(batch: str, signals: list[tuple[str, Converted]], before: dict[str, fl
     readings["repeat"] = readings.groupby(["time_h", "signal"], observed=True).cumcount()
     table = readings.pivot(index=["time_h", "repeat"], columns="signal", values="value")
     table.columns = list(table.columns)
-    return table.droplevel("repeat").reset_index().assign(batch=batch)
+    return table.droplevel("repeat").reset_index()
 
 
-def _summary(batch: str, name: str, signal: Converted) -> dict[str, object]:
+def _summary(batch: str, name: str, signal: Converted) -> dict[str, Any]:
     return {
         "batch": batch,
         "signal": name,

@@ -7,13 +7,14 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from fermpilot._wording import listed
 from fermpilot.errors import InputError
 from fermpilot.tables.columns import name_key
 from fermpilot.tables.files import PathLike, decode, read_bytes
-from fermpilot.tables.importing.exports import Export
+from fermpilot.tables.importing.exports import SPREADSHEET_DAY_ZERO, Export
 from fermpilot.tables.reading.grid import Cell, Grid, read_grids, text_grid
 from fermpilot.tables.reading.layout import Layout, find_layout, is_number
 from fermpilot.tables.reading.reader import Header, body_columns, distinct_headers, empty_table, layout_headers
@@ -21,10 +22,6 @@ from fermpilot.tables.reading.values import cell_text
 from fermpilot.tables.units import split_unit, unit_in_cell
 
 _DASGIP_TRACK = re.compile(r'^"\[(TrackData\d+)\]"\s*?\n(.*?)(?=^"\[|\Z)', re.MULTILINE | re.DOTALL)
-_SPREADSHEET_DAY_ZERO = pd.Timestamp("1899-12-30")
-_DATE_NAME = re.compile(r"(?i)dat[eu]|time|zeit|ino[ck]|indu[ck]|start|harvest")
-_SERIAL_DAY = re.compile(r"(3[6-9]|[45]\d)\d{3}([.,]\d+)?")  # 1998 to 2064
-_LONGEST_SERIES_D = 2000  # as seconds, such numbers would cover only half an hour
 
 
 def read_exports(path: PathLike) -> list[Export]:
@@ -34,11 +31,11 @@ def read_exports(path: PathLike) -> list[Export]:
         return _dasgip(decode(data, Path(path).name), Path(path).name)
     exports = []
     for grid in read_grids(path):
-        has_numbers = any(any(map(is_number, row)) for row in grid.rows[:100])
-        # A sample log may hold only names and timestamps, but so does a sheet of remarks.
-        with suppress(*([] if has_numbers else [InputError])):
-            if has_numbers or sum(len(row) > 1 for row in grid.rows[:100]) > 1:
-                exports.append(_mfcs(grid) or _plain(find_layout(grid)))
+        if any(any(map(is_number, row)) for row in grid.rows[:100]):
+            exports.append(_mfcs(grid) or _plain(find_layout(grid)))
+        elif sum(len(row) > 1 for row in grid.rows[:100]) > 1:
+            with suppress(InputError):  # A sample log may hold only names and timestamps, but so do remarks.
+                exports.append(_plain(find_layout(grid)))
     if not exports:
         raise InputError(f"{Path(path).name} holds no table.")
     return exports
@@ -57,26 +54,12 @@ def choose_section(exports: list[Export], section: str | None) -> Export:
 
 
 def _export(layout: Layout, headers: Mapping[int, Header], columns: Sequence[Sequence[Cell]]) -> Export:
-    grid = layout.grid
-    place = empty_table(grid.source, [grid.row_numbers[position] for position in layout.body])
-    cells = pd.DataFrame({name: columns[position] for position, (name, _) in headers.items()}, dtype=object)
-    cells.attrs = {**place.attrs, "units": dict(headers.values())}
-    export = Export(cells, grid.delimiter, grid.sheet)
-    dates = {name: found for name in filter(_DATE_NAME.search, cells.columns) if (found := _serial_dates(export, name))}
-    return Export(cells.assign(**dates), grid.delimiter, grid.sheet) if dates else export
-
-
-def _serial_dates(export: Export, column: str) -> list[str]:
-    """The timestamps, if a spreadsheet has saved them as its count of days, such as 45355.34."""
-    first = next((cell for cell in export.cells[column] if cell != ""), "")
-    if export.unit(column) or not _SERIAL_DAY.fullmatch(cell_text(first)):
-        return []
-    with suppress(InputError):
-        days = pd.Series(export.numbers(column))
-        if days.max() - days.min() < _LONGEST_SERIES_D:
-            times = _SPREADSHEET_DAY_ZERO + pd.to_timedelta(days, "D").dt.round("s")
-            return list(times.dt.strftime("%Y-%m-%d %H:%M:%S").fillna(""))
-    return []
+    grid, units = layout.grid, dict(headers.values())
+    head = pd.DataFrame(columns=list(units))
+    head.attrs = empty_table(grid.source, [grid.row_numbers[position] for position in layout.body]).attrs
+    head.attrs["units"] = units
+    cells = {name: np.array(columns[position], object) for position, (name, _) in headers.items()}
+    return Export(head, cells, np.arange(len(layout.body)), grid.delimiter, grid.sheet)
 
 
 def _plain(layout: Layout) -> Export:
@@ -130,13 +113,12 @@ def _dasgip(text: str, source: str) -> list[Export]:
     for track in _DASGIP_TRACK.finditer(text):
         grid = text_grid(track[2], source, first_row=text.count("\n", 0, track.start(2)) + 1)
         export = _plain(Layout(replace(grid, sheet=track[1]), 0, None, list(range(1, len(grid.rows)))))
-        cells = export.cells
-        cells.attrs["units"]["Duration"] = "d"
-        for name in cells.columns[cells.columns.str.contains("Inoculation Time")]:
-            since = pd.to_datetime(cells[name], format="ISO8601", errors="coerce") - _SPREADSHEET_DAY_ZERO
-            hours = since / pd.Timedelta(hours=1)
-            cells[name] = hours.astype(object).where(hours > 0, "")
-            cells.attrs["units"][name] = "h"
+        units = export.head.attrs["units"]
+        units["Duration"] = "d"
+        for name in (name for name in export.columns if "Inoculation Time" in name):
+            since = pd.to_datetime(export.cells[name], format="ISO8601", errors="coerce") - SPREADSHEET_DAY_ZERO
+            hours = pd.Series(since / pd.Timedelta(hours=1))
+            export.cells[name], units[name] = hours.astype(object).where(hours > 0, "").to_numpy(), "h"
         exports.append(export)
     if not exports:
         raise InputError(f"{source} looks like a DASGIP export, but has no [TrackData1] section.")

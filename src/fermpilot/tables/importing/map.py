@@ -114,7 +114,7 @@ class FileMap(Settings):
             raise ValueError("'time' is missing. A file whose times are in a sample log takes 'sample' instead.")
         if not self.signals and not self.is_sample_log:
             raise ValueError("'signals' is missing.")
-        if self.written_as and not self.batch:
+        if self.written_as and self.batch is None:
             raise ValueError("'written_as' needs 'batch', the column in which the name is written so.")
         return self
 
@@ -154,7 +154,7 @@ class ImportMap(Settings):
     @model_validator(mode="before")
     @classmethod
     def _answered(cls, data: Any) -> Any:
-        if places := list(_unanswered(data, "")):
+        if places := [place for place, holder, key in leaves(data) if holder[key] == UNANSWERED]:
             raise ValueError(f'the "{UNANSWERED}" at {series(places)} needs an answer. The question stands above it.')
         return data
 
@@ -180,12 +180,11 @@ class ImportMap(Settings):
         return batches
 
 
-def _unanswered(value: Any, place: str) -> Iterator[str]:
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield from _unanswered(item, f"{place}.{key}".lstrip("."))
-    elif isinstance(value, list):
-        for number, item in enumerate(value, 1):
-            yield from _unanswered(item, f"{place}[{number}]")
-    elif value == UNANSWERED:
-        yield place
+def leaves(settings: Any, place: str = "") -> Iterator[tuple[str, Any, Any]]:
+    """Each plain value's place, as in "file[2].batch", with the dict or list that holds it and its key there."""
+    for key in settings if isinstance(settings, dict) else range(len(settings)):
+        inner = f"{place}[{key + 1}]" if isinstance(key, int) else f"{place}.{key}".lstrip(".")
+        if isinstance(settings[key], dict | list):
+            yield from leaves(settings[key], inner)
+        else:
+            yield inner, settings, key

@@ -8,12 +8,11 @@ import numpy as np
 from fermpilot._wording import listed
 from fermpilot.errors import InputError
 from fermpilot.notes import Note
-from fermpilot.tables.columns import find_column
+from fermpilot.tables.importing import names
 from fermpilot.tables.importing.exports import Export
 from fermpilot.tables.importing.map import SignalMap
-from fermpilot.tables.units import conversion, is_amount, is_rate, is_unit, same_unit
+from fermpilot.tables.units import conversion, is_amount, is_rate, is_unit
 
-_PROBE = re.compile(r"(?i)(^|[^a-z])(ph|po2|do)([^a-z]|$)")
 _AMOUNT = re.compile(r"(?<![\w.,])(\d+(?:[.,]\d+)?) ?([^\W\d]+(?:/[^\W\d]+)?)")
 _DILUTION = re.compile(r"(?:1 ?[:/] ?|1 in |[x×] ?)?(\d+(?:\.\d+)?) ?(?:[x×]|-?fold)?", re.IGNORECASE)
 
@@ -28,15 +27,22 @@ class Readings:
     notes: list[Note]
 
 
-def read_signal(export: Export, signal: SignalMap) -> Readings:
+def read_signal(export: Export, signal: SignalMap, unit: str | None) -> Readings:
+    """In `unit`, that of the files before it, as far as it can be converted to that."""
     columns = [export.column(name) for name in signal.column]
-    read = [_in_one_unit(export, column, signal) for column in columns]
-    values, unit = np.column_stack([numbers for numbers, _ in read]), read[0][1]
-    if not all(same_unit(unit, other) for _, other in read):
-        raise InputError(f"{export.source}: the replicates {' and '.join(columns)} differ in their units.")
+    values, units = map(np.column_stack, zip(*(_numbers(export, column, signal) for column in columns), strict=True))
+    own, *others = dict.fromkeys(units[~np.isnan(values)]) or [export.unit(columns[0])]
+    unit = unit if unit and conversion(own, unit) else own
+    for other in (other for other in (own, *others) if other != unit):
+        is_other = (units == other) & ~np.isnan(values)
+        if not (factor := conversion(other, unit)):
+            row, column = np.argwhere(is_other)[0]
+            place = export.place(columns[column], row)
+            raise InputError(f"{place}: this is in {other or 'no unit'}, but the readings before in {own or 'none'}.")
+        values[is_other] *= factor
     notes = []
     # Infors logs -1 for a probe with no reading. A probe that really drifts below zero gives other values too.
-    if _PROBE.search(columns[0]) and (no_reading := values == -1).any() and (no_reading == (values < 0)).all():
+    if names.probe(columns[0]) and (no_reading := values == -1).any() and (no_reading == (values < 0)).all():
         values[no_reading] = np.nan
         text = f"{export.source}, column {columns[0]}: {no_reading.sum()} values of -1 were taken as no reading."
         notes.append(Note("no-reading", text))
@@ -75,8 +81,8 @@ def amounts_in(text: str) -> list[tuple[float, str]]:
 
 def unit_column(export: Export) -> str | None:
     """The column that gives each row's unit, as a list of events has."""
-    column = find_column(export.cells, "unit", "units")
-    return column if column and any(map(is_unit, set(export.labels(column)))) else None
+    named = filter(names.unit, export.columns)
+    return next((column for column in named if any(map(is_unit, set(export.labels(column))))), None)
 
 
 def _numbers(export: Export, column: str, signal: SignalMap) -> tuple[np.ndarray, np.ndarray]:
@@ -91,25 +97,8 @@ def _numbers(export: Export, column: str, signal: SignalMap) -> tuple[np.ndarray
     return values, units
 
 
-def _in_one_unit(export: Export, column: str, signal: SignalMap) -> tuple[np.ndarray, str]:
-    """That of the signal's first row in the whole file, so that the runs agree."""
-    values, units = _numbers(export, column, signal)
-    stated = list(dict.fromkeys(units[~np.isnan(values)])) or [export.unit(column)]
-    first = stated[0]
-    if export.whole and first != export.unit(column):
-        rows = export.whole.rows_with(signal.only)
-        earliest = _numbers(export.whole.take(rows[export.whole.labels(column)[rows] != ""][:1]), column, signal)[1]
-        first = next(iter(earliest), first)
-    for other in (unit for unit in stated if unit != first):
-        if not (factor := conversion(other, first)):
-            place = export.place(column, int(np.argmax((units == other) & ~np.isnan(values))))
-            raise InputError(f"{place}: this is in {other or 'no unit'}, but the rows above in {first or 'none'}.")
-        values[units == other] *= factor
-    return values, first
-
-
 def _written_amounts(export: Export, column: str) -> tuple[np.ndarray, np.ndarray]:
-    values, units = np.full(len(export.cells), np.nan), np.full(len(export.cells), "", object)
+    values, units = np.full(len(export.rows), np.nan), np.full(len(export.rows), "", object)
     for row, label in enumerate(export.labels(column)):
         if label and len(found := amounts_in(label)) != 1:
             raise InputError(f"{export.place(column, row)}: {label!r} must give one amount, such as 5 mL.")
@@ -124,16 +113,16 @@ def _less_blank(export: Export, signal: SignalMap, columns: list[str], values: n
     if isinstance(signal.blank, dict):
         rows = export.rows_with(signal.blank)
         # A run's own blanks where it has any, and otherwise all those of the file.
-        table = export if len(rows) else export.whole or export
+        table = export if len(rows) else export.whole
         blanks = table.take(table.require_rows(signal.blank))
         read = np.concatenate([blanks.numbers(column) for column in columns])
         if np.isnan(read).all():
             raise InputError(f"{blanks.place(columns[0], 0)}: the blank has no reading.")
         values[rows] = np.nan
         return values - np.nanmean(read)
-    names = [export.column(name) for name in signal.blank]
-    blank = np.ma.masked_invalid([export.numbers(name) for name in names]).mean(axis=0).filled(np.nan)
-    require_cells(export, blank, values, names[0])
+    own = [export.column(name) for name in signal.blank]
+    blank = np.ma.masked_invalid([export.numbers(column) for column in own]).mean(axis=0).filled(np.nan)
+    require_cells(export, blank, values, own[0])
     return values - blank[:, None]
 
 

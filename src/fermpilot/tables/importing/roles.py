@@ -3,14 +3,15 @@
 import re
 from typing import Any
 
+from fermpilot.tables.importing import names
 from fermpilot.tables.importing.join import Imported
 from fermpilot.tables.units import is_amount, is_rate
 
 # The likeliest first. Each is a whole word of a signal's name.
-_BIOMASS = ("biomass", "cdw|dcw|cdm|dry|wcw", "vcd|cells?", "od")
-_SUBSTRATE = ("substrate", "glucose|glc|sugar", "glycerol|methanol|sucrose|lactose|xylose")
+_BIOMASS = ("biomass", "cdw|dcw|cdm|dry|wcw|btm", "vcd|cells?", "od")
+_SUBSTRATE = ("substrate", "glucose|glc|gluc|sugar", "glycerol|methanol|sucrose|lactose|xylose")
 _PRODUCT = ("product|titer|titre", "protein|igg|mab|activity")
-_BYPRODUCTS = ("acetate|acetic|lactate|lactic|ethanol|formate|ammonia|ammonium",)
+_BYPRODUCTS = ("acetate|acetic|lactate|lac|lactic|ethanol|formate|ammonia|ammonium",)
 _FEED = ("feed", "|".join(_SUBSTRATE), "pump|subs|inducer")
 _MOST_BYPRODUCTS, _MOST_CATEGORIES = 3, 24
 
@@ -42,8 +43,8 @@ def likely_roles(imported: Imported) -> dict[str, Any]:
     }
     roles: dict[str, Any] = {"inputs": feeds, "boluses": of_kind("bolus"), "conditions": of_kind("switch") + strains}
     roles["byproducts"] = _named(assays, _BYPRODUCTS)[:_MOST_BYPRODUCTS]
-    for role, names in lone.items():
-        if spare := [name for name in names if name not in (*roles.values(), *roles["byproducts"])]:
+    for role, likely in lone.items():
+        if spare := [name for name in likely if name not in (*roles.values(), *roles["byproducts"])]:
             roles[role] = spare[0]
     # A product goes by its own name, so it is the one concentration that is left.
     left = [name for name in assays if re.search(r"/m?L$", units[name], re.IGNORECASE)]
@@ -51,6 +52,5 @@ def likely_roles(imported: Imported) -> dict[str, Any]:
     return ({"product": left[0]} if len(left) == 1 and left[0] not in roles.values() else {}) | roles
 
 
-def _named(names: list[str], words: tuple[str, ...]) -> list[str]:
-    found = (name for word in words for name in names if re.search(rf"(?i)(?<![a-z])({word})(?![a-z])", name))
-    return list(dict.fromkeys(found))
+def _named(signals: list[str], words: tuple[str, ...]) -> list[str]:
+    return list(dict.fromkeys(signal for word in words for signal in filter(names.word(word), signals)))

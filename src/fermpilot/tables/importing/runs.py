@@ -1,6 +1,5 @@
 """Which runs there are, and what the map and the run sheet say of each."""
 
-import datetime
 import math
 from collections.abc import Sequence
 from functools import cached_property
@@ -11,7 +10,7 @@ import pandas as pd
 
 from fermpilot._wording import listed
 from fermpilot.errors import InputError
-from fermpilot.tables.columns import excluded_rows
+from fermpilot.tables.columns import KEEP_WORDS, role_column
 from fermpilot.tables.importing import clocks
 from fermpilot.tables.importing.exports import Export, label_key
 from fermpilot.tables.importing.layouts import choose_section, read_exports
@@ -27,14 +26,16 @@ class Roster:
         self._skipped = {label_key(name) for name in plan.skip}
         self._stated = {label_key(name): moment for name, moment in plan.inoculations.items()}
         self._own = {batch.name: batch.inoculated for batch in plan.batch}
-        self.rows: dict[str, Export] = {}
         self._aliases: dict[tuple[str, ...], dict[str, str]] = {}
         self.sheet: Export | None = None
+        self.rows: dict[str, Export] = {}
         self.unlisted: dict[str, None] = {}
         if plan.runs:
             self.sheet = choose_section(read_exports(folder / plan.runs.path), plan.runs.section)
             self.rows = self._by_label(plan.runs.name)
-            self._skipped |= {label_key(name) for name, row in self.rows.items() if excluded_rows(row.cells)[0]}
+            if marks := role_column(self.sheet.head, "exclude"):
+                kept = {name: row.labels(marks)[0].casefold() in KEEP_WORDS for name, row in self.rows.items()}
+                self._skipped |= {label_key(name) for name in kept if not kept[name]}
         self.names = [name for name in self.rows | self._own if label_key(name) not in self._skipped]
         self._named = {label_key(name): name for name in self.names}
 
@@ -43,9 +44,9 @@ class Roster:
         key = label_key(label)
         if known_as and key not in self._skipped:
             if known_as not in self._aliases:
-                names = {row.cells.index[0]: name for name, row in self.rows.items()}
+                names = {row.rows[0]: name for name, row in self.rows.items()}
                 rows = self._by_label(known_as).items()
-                self._aliases[known_as] = {label_key(alias): names.get(row.cells.index[0], "") for alias, row in rows}
+                self._aliases[known_as] = {label_key(alias): names.get(row.rows[0], "") for alias, row in rows}
             key = label_key(self._aliases[known_as].get(key, label))
         if key in self._skipped:
             return None
@@ -56,11 +57,11 @@ class Roster:
             self.names.append(label)
         return self._named.get(key)
 
-    def inoculated(self, name: str) -> datetime.datetime | None:
+    def inoculated(self, name: str) -> pd.Timestamp | None:
         stated = self._own.get(name) or self._stated.get(label_key(name))
         moment = stated or self._inoculations.get(name) or self._plan.inoculated
         if not isinstance(moment, str):
-            return moment
+            return pd.Timestamp(moment) if moment else None
         typed = pd.DataFrame({"inoculated": [moment]})
         typed.attrs["source"] = "The map"
         time = parse_times(typed, "inoculated", self._plan.day_first).iloc[0]
@@ -90,26 +91,25 @@ class Roster:
     def _by_label(self, columns: Sequence[str]) -> dict[str, Export]:
         if self.sheet is None:
             raise InputError(f"known_as names {listed(columns)}, but the map has no run sheet, [runs].")
-        rows = {label: row for label, row in self.sheet.split(columns) if label}
+        rows = {label: row for label, row in self.sheet.split(self.sheet.joined_labels(columns)).items() if label}
         for label, row in rows.items():
-            if len(row.cells) > 1:
+            if len(row.rows) > 1:
                 raise InputError(f"{row.place(columns[0], 1)}: {label!r} has a row above too, so it names no one run.")
         return rows
 
     @cached_property
-    def _inoculations(self) -> dict[str, datetime.datetime]:
-        runs = self._plan.runs
-        if runs is None or self.sheet is None or not runs.inoculated:
+    def _inoculations(self) -> dict[str, pd.Timestamp]:
+        runs, sheet = self._plan.runs, self.sheet
+        if runs is None or sheet is None or not runs.inoculated:
             return {}
-        sheet, column = self.sheet.clock(runs.inoculated)
+        column = sheet.clock(runs.inoculated)
         times = clocks.timestamps(sheet, column, self._plan.day_first if runs.day_first is None else runs.day_first)
-        undated = [label and ":" not in label for label in sheet.labels(column)]
-        if any(undated) or (clocks.is_date_only(times) and times.notna().any() and sheet.delimiter is None):
-            place = sheet.place(column, undated.index(True) if any(undated) else 0)
+        undated = ~sheet.stamps(column)[column].str.contains(":", na=True)
+        # A workbook stores a bare date as its midnight.
+        if undated.any() or (sheet.delimiter is None and clocks.is_date_only(times)):
             raise InputError(
-                f"{place}: an inoculation needs its time of day. If that has a column of its own, name both, "
-                f"as in inoculated = [{runs.inoculated[0]!r}, 'Time']."
+                f"{sheet.place(column, int(undated.argmax()))}: an inoculation needs its time of day. If that has a "
+                f"column of its own, name both, as in inoculated = [{runs.inoculated[0]!r}, 'Time']."
             )
         times = times.dt.tz_localize("UTC") if clocks.is_utc(sheet, column) else times
-        found = {name: times[row.cells.index[0]] for name, row in self.rows.items()}
-        return {name: time for name, time in found.items() if not pd.isna(time)}
+        return {name: time for name, row in self.rows.items() if pd.notna(time := times[row.rows[0]])}

@@ -1,8 +1,7 @@
 """From a file's column to a signal in the user's units: calibrations, events, and running totals as rates."""
 
-import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -11,14 +10,13 @@ from fermpilot._wording import counted, series
 from fermpilot.errors import InputError
 from fermpilot.notes import Note
 from fermpilot.tables.columns import name_key
-from fermpilot.tables.importing import totals
+from fermpilot.tables.importing import names, totals
 from fermpilot.tables.importing.exports import Export
 from fermpilot.tables.importing.map import SignalMap
 from fermpilot.tables.importing.readings import read_signal, require_cells
 from fermpilot.tables.units import amount_of, conversion, is_amount, is_percent, is_rate
 
 _TOTALS_AGREE_WITHIN = 0.05
-TOTAL_NAME = re.compile(r"(?i)total|cum|pumped|counter|balance|bottle|scale|weight")
 
 
 @dataclass(frozen=True)
@@ -29,21 +27,25 @@ class Converted:
     values: np.ndarray
     unit: str
     how: str
-    notes: list[Note]
+    notes: list[Note] = field(default_factory=list)
+    unit_read: str = ""
 
 
 def convert(
-    export: Export, hours: np.ndarray, name: str, signal: SignalMap, scale: float = 1.0, offset: float = 0.0
+    export: Export, hours: np.ndarray, name: str, signal: SignalMap, calibration: tuple[float, float], unit: str | None
 ) -> Converted:
+    """`calibration` is the scale and the offset. They are for readings in `unit`, if the entry has met one before."""
+    scale, offset = calibration
     if signal.only:
         rows = export.require_rows(signal.only)
         export, hours = export.take(rows), hours[rows]
     if not signal.column:
-        times = np.unique(hours[~np.isnan(hours)])
         if signal.only:
             require_cells(export, hours, np.ones((len(hours), 1)), None)
-        return Converted(times, np.full(len(times), scale + offset), signal.unit or "", f"{export.source}: switch", [])
-    read, column = read_signal(export, signal), export.column(signal.column[0])
+        times = np.unique(hours[~np.isnan(hours)])
+        return Converted(times, np.full(len(times), scale + offset), signal.unit or "", f"{export.source}: switch")
+    read, column = read_signal(export, signal, unit), export.column(signal.column[0])
+    place = f"{export.source}, column {column}"
     require_cells(export, hours, read.values, None)
     if signal.event and signal.only and (blank := np.isnan(read.values[:, 0])).any():
         raise InputError(f"{export.place(column, int(blank.argmax()))}: the event has no amount. Give one, or 0.")
@@ -64,11 +66,15 @@ def convert(
         notes += _check_against_total(export, hours, name, values[:, 0], unit, signal.total)
     hours, values = np.repeat(hours, values.shape[1])[~np.isnan(values.ravel())], values[~np.isnan(values)]
     if signal.event in ("bolus", "withdrawal"):
-        hours, values, event_notes = _amounts(f"{export.source}, column {column}", hours, values, signal, unit)
+        hours, values, event_notes = _amounts(place, hours, values, signal, unit)
         how, notes = f"{signal.event} of {how}", notes + event_notes
-    elif name_key(name) == "feed":
-        _refuse_two_feeds(f"{export.source}, column {column}", hours, values)
-    return Converted(hours, values, unit, f"{export.source}: {how}", notes)
+    elif len(hours) > 3 and -np.diff(hours).min() > np.ptp(hours) / 2 and np.diff(hours).max() > 0:
+        text = (
+            f"{export.source}: the clock goes far back from one row to the next, and all were taken as one batch's. "
+            "If they are of several runs, set batch to a column that names them."
+        )
+        notes.append(Note("clock-restarts", text, "check"))
+    return Converted(hours, values, unit, f"{export.source}: {how}", notes, read.unit)
 
 
 def _amounts(
@@ -88,19 +94,8 @@ def _amounts(
     return summed.index.to_numpy(), summed.to_numpy(), notes
 
 
-def _refuse_two_feeds(place: str, hours: np.ndarray, feed: np.ndarray) -> None:
-    """A vessel has one feed at a time. Neighbouring rows may still share a timestamp that was cut to the minute."""
-    again = pd.DataFrame({"hours": hours, "feed": feed})[np.diff(hours, prepend=np.nan) != 0]
-    rivals = again.groupby("hours").feed.nunique() > 1
-    if rivals.mean() > 0.25:
-        raise InputError(
-            f"{place}: it has two feeds at {rivals.idxmax():g} h, and at {counted(rivals.sum() - 1, 'other time')}. "
-            "If these are several vessels, give the file a column that names them, and set batch to that column."
-        )
-
-
 def _refuse_amounts(export: Export, column: str, hours: np.ndarray, unit: str) -> None:
-    is_total = not unit and TOTAL_NAME.search(column) and totals.direction(hours, export.numbers(column))
+    is_total = not unit and names.total(column) and totals.direction(hours, export.numbers(column))
     if is_amount(unit) or is_total:
         raise InputError(
             f"{export.source}, column {column}: feed is a rate, but this holds {unit or 'a running total'}. Set "
@@ -158,17 +153,20 @@ def _check_against_total(
     """Compare with the total that the map names, or else with one of the same amount that rises in step."""
     if named is None and not (is_amount(amount_of(unit)) or (not unit and "feed" in name.casefold())):
         return []
-    alike = [
-        column
-        for column in export.cells.columns
-        if (conversion(export.unit(column), amount_of(unit)) if unit else is_amount(export.unit(column)))
-    ]
-    if not (named or alike) or np.isnan(hours).all():
+    alike = (
+        [export.column(named)]
+        if named
+        else [
+            column
+            for column in export.columns
+            if (conversion(export.unit(column), amount_of(unit)) if unit else is_amount(export.unit(column)))
+        ]
+    )
+    if not alike or np.isnan(hours).all():
         return []
     marks = np.linspace(np.nanmin(hours), np.nanmax(hours), 41)
-    by_rate = np.diff(totals.delivered(hours, rate, marks))
-    by_total = {}
-    for column in [export.column(named)] if named else alike:
+    by_rate, by_total = np.diff(totals.delivered(hours, rate, marks)), {}
+    for column in alike:
         with suppress(*([] if named else [InputError])):
             level = export.numbers(column)
             rising = level * (totals.direction(hours, level) or 1)

@@ -1,4 +1,4 @@
-"""The time of each row of a part: by its own clock, or by its sample's entry in a sample log."""
+"""The hours since inoculation of a part's rows: by its own clock, or by each sample's entry in a sample log."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -6,132 +6,159 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from fermpilot._wording import listed
 from fermpilot.errors import InputError
 from fermpilot.notes import Note
 from fermpilot.tables.importing import clocks
-from fermpilot.tables.importing.exports import Export, NotInFile, label_key
-from fermpilot.tables.importing.map import ImportMap
-from fermpilot.tables.importing.parts import FilePart, blank_rows, named_columns
+from fermpilot.tables.importing.exports import Export, label_key
+from fermpilot.tables.importing.map import ImportMap, TimeUnit
+from fermpilot.tables.importing.parts import FilePart
 from fermpilot.tables.importing.runs import Roster
-from fermpilot.tables.importing.vessels import find_vessels
 
 # A log that starts further than this from the inoculation belongs to another run, or has day and month swapped.
 _FURTHEST_START_H = 14 * 24
+_ASK_FOR_ZONE = "Give the lab's zone at the top of the map, as in time_zone = 'Europe/Berlin'"
 
-Timed = tuple[Export, np.ndarray, list[Note]]
 
+class SampleLog:
+    """When each sample of each batch was drawn."""
 
-class Times:
-    def __init__(self, plan: ImportMap, runs: Roster) -> None:
-        self._plan, self._runs = plan, runs
-        self._sample_logs: dict[str | None, list[FilePart]] = defaultdict(list)
-        self._owners: dict[str, dict[str, None]] = defaultdict(dict)
-        self._unmixed: Export | None = None
+    def __init__(self) -> None:
+        self._drawn: dict[str, dict[str, float]] = defaultdict(dict)
 
-    def add_sample_log(self, part: FilePart, batch: str | None) -> None:
-        """A log of no one batch gives its times to all."""
-        self._sample_logs[batch].append(part)
-        for sample in part.export.rows_by_label(_sample_column(part)) if batch else ():
-            self._owners[sample][batch or ""] = None
+    def add(self, part: FilePart, batch: str, hours: np.ndarray) -> None:
+        for row, (sample, hour) in enumerate(zip(part.samples, hours, strict=True)):
+            if sample and not np.isnan(hour) and self._drawn[label_key(sample)].setdefault(batch, hour) != hour:
+                place = part.export.place(part.file.sample, row)
+                raise InputError(f"{place}: {sample!r} was logged before, at another time.")
 
-    def by_owner(self, part: FilePart) -> Iterator[tuple[str | None, FilePart]]:
-        """Assays of many runs that name only their sample, sorted by the run whose log has it, if any."""
-        column, rows = _sample_column(part), defaultdict[str | None, list[int]](list)
-        for sample, found in part.export.rows_by_label(column).items():
-            owners = list(self._owners.get(sample, ())) if sample else []
-            if len(owners) > 1:
+    def by_owner(self, part: FilePart) -> Iterator[tuple[str, FilePart]]:
+        """Assays that name only their sample, sorted by the batch whose log has it, or by "" if none has."""
+        owners = [list(self._drawn.get(label_key(sample), [""])) for sample in part.samples]
+        for row, batches in enumerate(owners):
+            if len(batches) > 1:
                 raise InputError(
-                    f"{part.export.place(column, found[0])}: {listed(owners)} each have a sample "
-                    f"{part.export.labels(column)[found[0]]!r}. Set batch to the column that says which this is."
+                    f"{part.export.place(part.file.sample, row)}: {listed(batches)} each have a sample "
+                    f"{part.samples[row]!r}. Set batch to the column that says which this is."
                 )
-            rows[next(iter(owners), None)] += found.tolist()
-        for owner, found_rows in rows.items():
-            yield owner, replace(part, export=part.export.take(np.sort(found_rows)))
+        for batch, rows in part.export.split(np.array([batches[0] for batches in owners], object)).items():
+            yield batch, replace(part, export=rows)
 
-    def of(self, part: FilePart, batch: str) -> Timed:
-        """The rows that can be placed, their hours since inoculation, and notes."""
-        if not part.file.time:
-            self._refuse_mixed(part, part.export, _sample_codes(part), batch)
-            return self._by_sample(part, batch)
-        return self._by_clock(part, batch)
-
-    def _by_clock(self, part: FilePart, batch: str) -> Timed:
-        file, notes = part.file, list[Note]()
-        export, column = part.export.clock(file.time)
-        if not any(export.labels(column)):
-            # In a run sheet, a run that was never induced has no time of induction.
-            if all(signal.event == "switch" and not signal.column for signal in part.signals.values()):
-                return export, np.full(len(export.cells), np.nan), []
-            raise InputError(f"{export.source}, column {column}: it holds no times.")
-        if self._unmixed is not part.export:
-            self._refuse_mixed(part, export, clocks.rough_hours(export, column), batch)
-        day_first = self._plan.day_first if file.day_first is None else file.day_first
-        clock = clocks.Clock(column, file.time_unit, day_first, self._plan.time_zone, file.check_clock)
-        if not export.is_timestamps(column):
-            hours = clocks.hours_from_elapsed(export, clock, self._runs.number(batch, file.inoculated_at))
-        elif (inoculated := self._runs.inoculated(batch)) is None:
-            raise InputError(
-                f"{export.source} has timestamps, so its batch needs 'inoculated', as in 2024-03-28 14:05:00."
-            )
-        else:
-            hours, notes = clocks.hours_from_timestamps(export, clock, inoculated)
-        is_log = not any(signal.event for signal in part.signals.values()) and len(hours) > 1
-        if (is_log and np.nanmin(np.abs(hours)) > _FURTHEST_START_H) or np.nanmax(hours) < -(not is_log) * 24:
-            raise InputError(
-                f"{export.source} runs from {np.nanmin(hours):.1f} h to {np.nanmax(hours):.1f} h after the "
-                "inoculation. Check the inoculation time, the time's unit, and the order of day and month."
-            )
-        return export, hours, notes
-
-    def _by_sample(self, part: FilePart, batch: str) -> Timed:
-        if not self._sample_logs:
-            raise InputError(f"{part.export.source} needs a sample log: a [[file]] with both 'sample' and 'time'.")
-        drawn: dict[str, float] = {}
-        for log in [*self._sample_logs.get(batch, ()), *self._sample_logs.get(None, ())]:
-            column = _sample_column(log)
-            for row, (label, hour) in enumerate(zip(log.export.labels(column), self.of(log, batch)[1], strict=True)):
-                if label and not np.isnan(hour) and drawn.setdefault(label_key(label), hour) != hour:
-                    raise InputError(f"{log.export.place(column, row)}: {label!r} was logged before, at another time.")
-        export = part.export
-        labels = export.labels(_sample_column(part))
-        hours = np.array([drawn.get(label_key(label), np.nan) for label in labels])
-        unknown = np.isnan(hours) & (labels != "") & ~export.cells.index.isin(blank_rows(export, part.file))
-        notes = unlogged(replace(part, export=export.take(np.flatnonzero(unknown))))
+    def timed(self, part: FilePart, batch: str) -> tuple[Export, np.ndarray, list[Note]]:
+        """Without the samples that no log has."""
+        export, samples = part.export, part.samples
+        if not self._drawn:
+            raise InputError(f"{export.source} needs a sample log: a [[file]] with both 'sample' and 'time'.")
+        hours = np.array([self._drawn.get(label_key(sample), {}).get(batch, np.nan) for sample in samples])
+        unknown = np.isnan(hours) & (samples != "") & ~part.is_blank
+        text = f"{export.source}: no sample log gives a time for {listed(dict.fromkeys(samples[unknown]))}."
+        notes = [Note("unlogged-samples", f"{text} They were left out.", "check")] if unknown.any() else []
         return export.take(np.flatnonzero(~unknown)), hours[~unknown], notes
 
-    def _refuse_mixed(self, part: FilePart, export: Export, hours: np.ndarray, batch: str) -> None:
-        file, used = part.file, set()
-        if file.batch is not None:
-            return
-        for name in named_columns(file):
-            with suppress(NotInFile):
-                used.add(export.column(name) if "{" not in name else name)
-        vessels = find_vessels(export, hours, used)
-        for column in (*vessels.columns, *vessels.rivals):
-            values = sorted(set(export.labels(column)))
+
+def by_clock(part: FilePart, batch: str, plan: ImportMap, runs: Roster) -> tuple[np.ndarray, list[Note]]:
+    """With what the user should know about the file's other clocks."""
+    export, file, notes = part.export, part.file, list[Note]()
+    column, day_first = export.clock(file.time), plan.day_first if file.day_first is None else file.day_first
+    if not any(export.labels(column)):
+        # In a run sheet, a run that was never induced has no time of induction.
+        if all(signal.event == "switch" and not signal.column for signal in part.signals.values()):
+            return np.full(len(export.rows), np.nan), []
+        raise InputError(f"{export.source}, column {column}: it holds no times.")
+    # A count that could be a timestamp is elapsed time if the map gives its unit or its zero.
+    if export.is_timestamps(column) and not ((file.time_unit or file.inoculated_at) and export.is_numeric(column)):
+        hours = _from_timestamps(export, column, day_first, plan.time_zone, runs.inoculated(batch))
+        notes = _check_timestamps(export, column, day_first, plan.time_zone) if file.check_clock else []
+    elif unit := file.time_unit or clocks.stated_unit(export, column):
+        hours = (export.elapsed(column) - runs.number(batch, file.inoculated_at)) * clocks.HOURS_IN[unit]
+        if file.check_clock:
+            _check_elapsed(export, column, file.time_unit, day_first, plan.time_zone)
+    else:
+        raise InputError(f"{export.source}, column {column}: its unit is unknown. Set time_unit to s, min, h or d.")
+    if len(hours) > 1 and not any(signal.event for signal in part.signals.values()):
+        is_far = np.nanmin(np.abs(hours)) > _FURTHEST_START_H or np.nanmax(hours) < 0
+    else:
+        is_far = np.nanmax(hours) < -24
+    if is_far:
+        raise InputError(
+            f"{export.source} runs from {np.nanmin(hours):.1f} h to {np.nanmax(hours):.1f} h after the "
+            "inoculation. Check the inoculation time, the time's unit, and the order of day and month."
+        )
+    return hours, notes
+
+
+def _from_timestamps(
+    export: Export, column: str, day_first: bool | None, zone: str | None, start: pd.Timestamp | None
+) -> np.ndarray:
+    if start is None:
+        raise InputError(f"{export.source} has timestamps, so its batch needs 'inoculated', as in 2024-03-28 14:05:00.")
+    times = _on_one_clock(export, column, day_first, zone)
+    if zone and start.tz is None:
+        start = start.tz_localize(zone, ambiguous=True, nonexistent="shift_forward")
+    if (start.tz is None) == (zone is not None or clocks.is_utc(export, column)):
+        raise InputError(
+            f"{export.source}, column {column}: one of these timestamps and 'inoculated' has a time zone and the "
+            f"other is local. {_ASK_FOR_ZONE}."
+        )
+    return ((times - (start.tz_convert(None) if start.tz else start)) / clocks.HOUR).to_numpy(float)
+
+
+def _on_one_clock(export: Export, column: str, day_first: bool | None, zone: str | None) -> pd.Series:
+    """UTC where the zone is known, so that summer time neither adds nor loses an hour."""
+    times = clocks.timestamps(export, column, day_first)
+    if zone is None or clocks.is_utc(export, column):
+        return times
+    try:
+        return times.dt.tz_localize(zone, ambiguous="infer").dt.tz_convert(None)
+    except ValueError as error:
+        raise InputError(f"{export.source}, column {column}: in {zone}, {error}") from None
+
+
+def _check_timestamps(export: Export, column: str, day_first: bool | None, zone: str | None) -> list[Note]:
+    local, elapsed = clocks.timestamps(export, column, day_first), clocks.elapsed_columns(export)
+    if clocks.is_date_only(local):
+        finer = [repr(other) for other in elapsed if len(set(export.labels(other)) - {""}) > local.nunique()]
+        finer += [str([column, other]) for other in clocks.time_of_day_columns(export)]
+        text = f"{export.source}, column {column}: these dates have no time of day"
+        if finer:
             raise InputError(
-                f"{export.source} mixes rows with {column} = {listed(values)}. Set batch = {column!r} for a batch of "
-                f"each, or take one, as in only = {{ {column!r} = {values[0]!r} }}. "
-                f"If all are of {batch}, set batch = false."
+                f"{text}, but the file has a finer clock. Set time = {finer[0]}, or check_clock = false to put every "
+                "row at midnight."
             )
-        # The vessels of a wide table share their rows.
-        self._unmixed = part.export
+        return [Note("date-only", f"{text}, so each row was put at midnight.", "check")]
+    notes = []
+    for other in elapsed:
+        found = clocks.compare(export, _on_one_clock(export, column, day_first, zone), other)
+        if found.jumps_an_hour:
+            raise InputError(
+                f"{found.problem} That is what a change to or from summer time does. {_ASK_FOR_ZONE}, "
+                "or set check_clock = false to trust the timestamps."
+            )
+        if found.problem:
+            notes.append(Note("clocks-disagree", f"{found.problem} The timestamps in {column} were used.", "caution"))
+    return notes
 
 
-def unlogged(part: FilePart) -> list[Note]:
-    export = part.export
-    samples = export.labels(_sample_column(part))[~export.cells.index.isin(blank_rows(export, part.file))]
-    if not any(samples):
-        return []
-    text = f"{export.source}: no sample log gives a time for {listed(dict.fromkeys(samples))}. They were left out."
-    return [Note("unlogged-samples", text, "check")]
-
-
-def _sample_column(part: FilePart) -> str:
-    return part.export.column(part.file.sample or "")
-
-
-def _sample_codes(part: FilePart) -> np.ndarray:
-    return np.unique(part.export.labels(_sample_column(part)), return_inverse=True)[1].astype(float)
+def _check_elapsed(
+    export: Export, column: str, unit: TimeUnit | None, day_first: bool | None, zone: str | None
+) -> None:
+    """It must agree with some reading of some column of timestamps."""
+    problems = []
+    for stamps in clocks.timestamp_columns(export):
+        for order in (True, False) if day_first is None else (day_first,):
+            with suppress(InputError):
+                if (times := clocks.timestamps(export, stamps, order)).nunique() > 1:
+                    times = times if clocks.is_date_only(times) else _on_one_clock(export, stamps, order, zone)
+                    problems.append(clocks.compare(export, times, column, unit).problem)
+    if problems and all(problems):
+        raise InputError(
+            f"{problems[0]} Correct time_unit, take 'time' from the timestamps, "
+            "or set check_clock = false to trust this column."
+        )
+    if not unit and export.is_h_mm(column) and np.nanmax(hours := export.elapsed(column)) < 24 and hours[0] >= 1:
+        raise InputError(
+            f"{export.source}, column {column}: {export.labels(column)[0]!r} could be a time of day. Name the dates "
+            f"too, as in time = ['Date', {column!r}], or set time_unit = 'h' if it is the time since inoculation."
+        )

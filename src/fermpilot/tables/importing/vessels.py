@@ -1,128 +1,100 @@
 """Which columns tell one vessel's rows from another's, by their names and by what the rows do in time."""
 
-import re
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 
 from fermpilot.errors import InputError
-from fermpilot.tables.columns import name_key
+from fermpilot.tables.importing import names
 from fermpilot.tables.importing.exports import Export
+from fermpilot.tables.importing.patterns import Pattern
 from fermpilot.tables.units import is_unit
 
-_NUMBERED = r"(id|no|nr|number|name|label|#)?$"
-_VESSEL = re.compile(rf"(rea[ck]tor|vessel|ferment[eo]r|batch|unit|tank|channel){_NUMBERED}")
-# These also name what holds a sample, or a run of the analyser.
-_CONTAINER = re.compile(rf"(run|well|flask|culture|plate|experiment|position|tube){_NUMBERED}")
-_WITHIN_A_VESSEL = re.compile(r"^rep(l|\d*$)|dilut|inject|operator|analyst|comment|note|remark|exclu")
+_SMOOTHER = 0.7  # the steps of a vessel's own readings, as a share of those from each row to the next
 
 
-@dataclass(frozen=True)
-class Vessels:
-    """`columns` together name the vessel. Where the evidence is split there are none, and `rivals` might."""
-
-    columns: tuple[str, ...] = ()
-    rivals: tuple[str, ...] = ()
-
-
-def names_a_vessel(column: str) -> bool:
-    return bool(_VESSEL.search(name_key(column)) or _CONTAINER.search(name_key(column)))
-
-
-def sample_columns(export: Export) -> list[str]:
-    """Those that name each row's sample. "Sample (mL)" is its volume."""
-    named = re.compile(rf"(sample|probe|vial|tube){_NUMBERED}")
-    return [column for column in export.cells.columns if named.fullmatch(name_key(column)) and not export.unit(column)]
+def vessel_labels(export: Export, columns: Sequence[str], written_as: str | None = None) -> np.ndarray:
+    """What each row calls its vessel. A notebook has the name only in the first row of each."""
+    labels = export.joined_labels(columns)
+    if written_as:
+        found = Pattern(written_as).among(set(labels))
+        return np.array([found.get(label, "") for label in labels], object)
+    written = labels != ""
+    if len(labels) and written[0] and 2 * written.sum() <= len(labels) and pd.Index(labels[written]).is_unique:
+        return labels[written][written.cumsum() - 1]
+    return labels
 
 
-def find_vessels(export: Export, hours: np.ndarray, ignored: Collection[str] = ()) -> Vessels:
-    """`hours` is each row's time on any clock."""
-    timed = ~np.isnan(hours)
-    codes = {
-        column: pd.factorize(export.labels(column)[timed])[0]
-        for column in export.cells.columns
-        if column not in ignored and _could_label(export, column, timed)
+def vessel_columns(export: Export, hours: np.ndarray, ignored: Collection[str], given: Sequence[str] = ()) -> list[str]:
+    """Those by which the rows fall into series of their own, even among rows that agree in the `given` columns.
+
+    `hours` is each row's time on any clock.
+    """
+    rows = np.flatnonzero(~np.isnan(hours))
+    for column in given:
+        rows = _most_common(vessel_labels(export, [column]), rows)
+    labels = {
+        column: vessel_labels(export, [column])
+        for column in export.columns
+        if column not in ignored and _could_label(export, column, rows)
     }
-    hours, chosen, groups = hours[timed], list[str](), np.zeros(timed.sum(), int)
-    # The finest comes first, so that a strain or a rack adds nothing to its vessels.
-    finest_first = sorted(codes, key=lambda column: (-codes[column].max(), export.is_numeric(column)))
-    for column in filter(names_a_vessel, finest_first):
-        split = _crossed(groups, codes[column])
-        if split.max() > groups.max() and (
-            _are_series(split, hours) or (not chosen and _VESSEL.search(name_key(column)))
-        ):
-            chosen.append(column)
-            groups = split
-    if chosen and _run_on(groups, hours):
-        return Vessels(rivals=tuple(chosen))
-    largest = np.flatnonzero(groups == np.bincount(groups, minlength=1).argmax())
-    rivals: list[str] = []
-    for column in finest_first:
-        is_new = all(_crossed(codes[rival], codes[column]).max() > codes[rival].max() for rival in rivals)
-        if is_new and _side_by_side(
-            export, column, codes[column][largest], hours[largest], np.flatnonzero(timed)[largest]
-        ):
-            rivals.append(column)
-    if not chosen and len(rivals) == 1 and not export.is_numeric(rivals[0]):
-        return Vessels(tuple(rivals))
-    columns = tuple(column for column in export.cells.columns if column in chosen)
-    return Vessels(rivals=(*columns, *rivals)) if rivals else Vessels(columns)
+
+    def likeliest(column: str) -> tuple[bool, int, bool]:
+        """The finest comes first, so that a strain or a rack adds nothing to its vessels."""
+        return not names.vessel(column), -len(set(labels[column])), export.is_numeric(column)
+
+    found: list[str] = []
+    for column in sorted(labels, key=likeliest):
+        own = labels[column][rows]
+        if len(set(own) - {""}) < 2:
+            continue
+        is_series = are_series(own, hours[rows])
+        is_named = (names.vessel(column) and is_series) or (names.reactor(column) and not found)
+        if is_named or (is_series and _side_by_side(export.take(rows), own, hours[rows], export.is_numeric(column))):
+            found.append(column)
+            rows = _most_common(labels[column], rows)
+    return [column for column in export.columns if column in found]
+
+
+def are_series(labels: np.ndarray, hours: np.ndarray) -> bool:
+    """A vessel is read more than once, unlike the tube that holds one sample."""
+    return bool(pd.Series(hours).groupby(labels).nunique().median() >= 2)
+
+
+def _most_common(labels: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    codes = pd.factorize(labels[rows])[0]
+    return rows[codes == np.bincount(codes, minlength=1).argmax()]
 
 
 def _could_label(export: Export, column: str, rows: np.ndarray) -> bool:
-    if export.unit(column) or _WITHIN_A_VESSEL.search(name_key(column)) or export.is_timestamps(column):
+    if export.unit(column) or names.within_a_vessel(column) or export.is_timestamps(column):
         return False
-    labels = export.labels(column)[rows]
-    distinct = set(labels) - {""}
-    if len(distinct) < 2 or all(is_unit(label) and not label[-1].isdigit() for label in distinct):
+    distinct = set(export.labels(column)[rows])
+    if all(is_unit(label) and not label[-1].isdigit() for label in distinct - {""}):
         return False
     is_measured = export.is_numeric(column) and not all(label.isdigit() for label in distinct)
-    return names_a_vessel(column) or not (is_measured or (labels == "").any())
+    return names.vessel(column) or not (is_measured or "" in distinct)
 
 
-def _crossed(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return pd.factorize(first * (second.max() + 1) + second)[0]
+def _side_by_side(export: Export, labels: np.ndarray, hours: np.ndarray, is_numeric: bool) -> bool:
+    """Whether the labels share their times, restart the clock, or take turns."""
+    series = pd.Series(hours).groupby(labels)
+    apart = series.nunique()
+    # Where each label's rows are in order, a row that goes back in time is as good as one that repeats a time.
+    together = len(np.unique(hours if (series.diff() < 0).any() else np.maximum.accumulate(hours)))
+    shared = (apart.sum() - together) / (apart.sum() - apart.max())
+    if is_numeric:  # Whole numbers may be readings, which differ between replicates too, but not in a full grid.
+        return bool(shared > 0.9)
+    return bool(shared > 0.5 or (np.mean(labels[1:] != labels[:-1]) > 0.5 and _zigzags(export, labels)))
 
 
-def _are_series(groups: np.ndarray, hours: np.ndarray) -> bool:
-    """A vessel is read more than once, unlike the tube that holds one sample."""
-    return bool(pd.Series(hours).groupby(groups).nunique().median() >= 2)
-
-
-def _run_on(groups: np.ndarray, hours: np.ndarray) -> bool:
-    """Whether each group takes up where the last left off, as the lots of a feed or the phases of one run do."""
-    spans = pd.Series(hours).groupby(groups).agg(["min", "max"]).sort_values("min").to_numpy()
-    gaps, steps = spans[1:, 0] - spans[:-1, 1], pd.Series(hours).groupby(groups).diff().abs()
-    return bool((gaps > 0).all() and (gaps <= steps.max() * 1.01).all())
-
-
-def _side_by_side(export: Export, column: str, groups: np.ndarray, hours: np.ndarray, rows: np.ndarray) -> bool:
-    """Whether the groups are series of their own: they share times, restart the clock, or take turns."""
-    count = len(np.unique(groups))
-    if count < 2 or not _are_series(groups, hours):
-        return False
-    times, is_numeric = pd.factorize(hours)[0], export.is_numeric(column)
-    # Whole numbers may be readings, which differ between replicates too, but not in a full grid.
-    if _crossed(groups, times).max() + 1 >= (0.9 * count if is_numeric else 1.5) * (times.max() + 1):
-        return True
-    changes = int(np.count_nonzero(np.diff(groups)))
-    restarts = int(np.count_nonzero(np.diff(hours) < 0))
-    if changes == count - 1 and restarts and not (pd.Series(hours).groupby(groups).diff() < 0).any():
-        return 2 * restarts >= changes
-    return not is_numeric and 2 * changes > len(groups) and _smoother_apart(export, groups, hours, rows)
-
-
-def _smoother_apart(export: Export, groups: np.ndarray, hours: np.ndarray, rows: np.ndarray) -> bool:
-    """Vessels that take turns make the readings zigzag."""
+def _zigzags(export: Export, labels: np.ndarray) -> bool:
     ratios = []
-    for column in filter(export.is_numeric, export.cells.columns):
-        try:
-            values = pd.Series(export.numbers(column)[rows])
-        except InputError:
-            continue
-        together = values.diff().abs().mean()
-        if together > 0 and not values.corr(pd.Series(hours)) > 0.9999:
-            ratios.append(values.groupby(groups).diff().abs().mean() / together)
-    return bool(ratios) and bool(np.median(ratios) < 0.7)
+    for column in filter(export.is_numeric, export.columns):
+        with suppress(InputError):
+            values = pd.Series(export.numbers(column))
+            if (together := values.diff().abs().mean()) > 0 and not values.is_monotonic_increasing:
+                ratios.append(values.groupby(labels).diff().abs().mean() / together)
+    return bool(ratios) and bool(np.median(ratios) < _SMOOTHER)

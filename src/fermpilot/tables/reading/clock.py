@@ -1,7 +1,5 @@
 """Timestamps as instruments and people write them. The order of day and month is never guessed."""
 
-from typing import Any
-
 import pandas as pd
 
 from fermpilot.errors import InputError
@@ -23,46 +21,53 @@ def has_time_zone(cells: pd.Series) -> bool:
     return bool(cells.dropna().head(20).astype(str).str.contains(_ZONE).any())
 
 
-def possible_times(table: pd.DataFrame, column: str) -> dict[bool, pd.Series]:
-    """The column's readings that hold for every cell, by whether the day comes first. Times with a zone become UTC."""
+def possible_times(table: pd.DataFrame, column: str) -> dict[bool | None, pd.Series]:
+    """The readings that hold for every cell, by whether the day comes first, or by None if that is of no account.
+
+    Times with a zone become UTC.
+    """
     text = table[column].astype("str").str.strip()
     zoned = text.dropna().str.contains(_ZONE)
     if zoned.any() and (local := ~zoned & _has_date(text.dropna())).any():
-        row = _first(local)
-        raise InputError(f"{where(table, row, column)}: {text[row]!r} has no time zone, though other rows have one.")
-    ordered = text.str.match(_DAY_AND_MONTH).any()
-    readings = {day_first: _read(text, day_first) for day_first in ((True, False) if ordered else (True,))}
+        raise InputError(f"{_first(table, column, local)} has no time zone, though other rows have one.")
+    orders = (True, False) if text.str.match(_DAY_AND_MONTH).any() else (None,)
+    readings = {day_first: _read(text, day_first) for day_first in orders}
     unread = {day_first: times.isna() & text.notna() for day_first, times in readings.items()}
     possible = {day_first: times for day_first, times in readings.items() if not unread[day_first].any()}
     if not possible:
-        row = _first(min(unread.values(), key=lambda wrong: int(wrong.sum())))
-        raise InputError(f"{where(table, row, column)}: {text[row]!r} is not a date and time such as 2024-03-28 14:05.")
-    return possible if ordered else dict.fromkeys((True, False), readings[True])
+        wrong = _first(table, column, min(unread.values(), key=sum))
+        raise InputError(f"{wrong} is not a date and time such as 2024-03-28 14:05.")
+    return {None: possible[True]} if len(possible) > 1 and possible[True].equals(possible[False]) else possible
 
 
 def parse_times(table: pd.DataFrame, column: str, day_first: bool | None = None) -> pd.Series:
     possible = possible_times(table, column)
-    if day_first is not None:
-        if day_first not in possible:
-            order = "day" if day_first else "month"
-            row = _first(_read(table[column].astype("str"), day_first).isna() & table[column].notna())
-            raise InputError(f"{where(table, row, column)}: {table[column][row]!r} can't have the {order} first.")
+    if day_first in possible:
         return possible[day_first]
     first, *others = possible.values()
-    if others and not first.equals(others[0]):
-        row = _first(first.notna() & (first != others[0]))
+    if others:
+        differs = first.notna() & (first != others[0])
+        one, other = (f"{times[differs].iloc[0]:%d %B %Y}" for times in (first, others[0]))
         raise InputError(
-            f"{where(table, row, column)}: {table[column][row]!r} could be day-first ({first[row]:%d %B %Y}) or "
-            f"month-first ({others[0][row]:%d %B %Y}). Say which with day_first, or write dates as 2024-03-28."
+            f"{_first(table, column, differs)} could be day-first ({one}) or month-first ({other}). "
+            "Say which with day_first, or write dates as 2024-03-28."
         )
+    if day_first is not None and None not in possible:
+        wrong = _first(table, column, _read(table[column].astype("str"), day_first).isna() & table[column].notna())
+        raise InputError(f"{wrong} can't have the {'day' if day_first else 'month'} first.")
     return first
+
+
+def _first(table: pd.DataFrame, column: str, is_wrong: pd.Series) -> str:
+    row = is_wrong.idxmax()
+    return f"{where(table, row, column)}: {table[column].get(row)!r}"
 
 
 def _has_date(text: pd.Series) -> pd.Series:
     return text.str.match(_DAY_AND_MONTH) | text.str.match(_YEAR_FIRST) | text.str.contains(_NAMED_MONTH)
 
 
-def _read(text: pd.Series, day_first: bool) -> pd.Series:
+def _read(text: pd.Series, day_first: bool | None) -> pd.Series:
     iso = text.where(_has_date(text)).str.replace(_DAY_AND_MONTH, r"\3-\2-\1" if day_first else r"\3-\1-\2", regex=True)
     iso = iso.mask(text.str.match(_DAY_AND_MONTH), iso.str.replace(r"^(\d\d)-", r"20\1-", regex=True))
     # The parser would take UTC+01:00 as POSIX does, for an hour behind UTC.
@@ -73,7 +78,3 @@ def _read(text: pd.Series, day_first: bool) -> pd.Series:
     if rest.any():
         times[rest] = pd.to_datetime(iso[rest], format="mixed", errors="coerce", utc=True).dt.as_unit("us")
     return times.dt.tz_localize(None)
-
-
-def _first(wrong: pd.Series) -> Any:
-    return wrong.idxmax()

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
-from itertools import zip_longest
+from itertools import accumulate, zip_longest
 from numbers import Real
 
 import numpy as np
@@ -87,12 +87,23 @@ def layout_headers(layout: Layout, cells: list[tuple[Cell, ...]]) -> dict[int, H
             if position in headers and not headers[position][1] and not role_of(headers[position][0]):
                 unit = unit_in_cell(str(cell))
                 headers[position] = (headers[position][0], (str(cell) if unit is None else unit).strip("-–"))
+    if len(set(headers.values())) < len(headers) and layout.header:
+        headers = _under_groups(headers, layout.padded(layout.header - 1, width))
     for position in range(width):
         unnamed = position not in headers and any(cell != "" for cell in cells[position])
         if unnamed and (name := _name_for_unnamed(layout, cells[position], position, headers)):
             headers[position] = (name, "")
     headers = dict(sorted(headers.items()))
     return dict(zip(headers, distinct_headers(list(headers.values()), grid.source), strict=True))
+
+
+def _under_groups(headers: dict[int, Header], above: Sequence[Cell]) -> dict[int, Header]:
+    """Names that repeat may stand under wider headings, as OD and pH do under each of Reactor 1 and Reactor 2."""
+    groups = list(accumulate(above, lambda left, own: own or left))
+    grouped = {
+        position: (f"{cell_text(groups[position])} {name}".strip(), unit) for position, (name, unit) in headers.items()
+    }
+    return grouped if len(set(grouped.values())) == len(grouped) else headers
 
 
 def _name_for_unnamed(layout: Layout, cells: Sequence[Cell], position: int, headers: dict[int, Header]) -> str | None:

@@ -6,32 +6,30 @@ from itertools import takewhile
 from pathlib import PurePosixPath
 
 from fermpilot.tables.importing.patterns import BATCH, marked
-from fermpilot.tables.importing.starter.wide import known_names
+from fermpilot.tables.importing.starter.vessels import known_names
 
 _WORD = r"[^\W_]+"
 
 
 def possible_names(paths: Sequence[str], known: Collection[str]) -> list[list[str]]:
-    """Ways to take a different name from each path, the likeliest first."""
-    stems = [str(PurePosixPath(path).with_suffix("")) for path in _without_common_folder(paths)]
-    folders = [list(names) for names in zip(*(PurePosixPath(stem).parts[:-1] for stem in stems), strict=False)]
-    words = [list(names) for names in zip(*(re.findall(_WORD, stem) for stem in stems), strict=False)]
-    digits = [list(names) for names in zip(*(re.findall(r"\d+", stem) for stem in stems), strict=False)]
-    told = [[["", *known_names(stem, known)][-1] for stem in stems]]
-    if len({len(re.findall(_WORD, stem)) for stem in stems}) > 1:
-        words = [names for names in words if not any(map(str.isalpha, names))]
+    """Ways to take a name from each path, the likeliest first."""
+    stems = [PurePosixPath(path).with_suffix("") for path in _without_common_folder(paths)]
+    told = [["", *known_names(str(stem), known)][-1] for stem in stems]
+    folders = zip(*(stem.parts[:-1] for stem in stems), strict=False)
+    split = [re.findall(_WORD, str(stem)) for stem in stems]
+    words = zip(*split, strict=True) if len(set(map(len, split))) == 1 else []
+    digits = zip(*(re.findall(r"\d+", str(stem)) for stem in stems), strict=False)
+    whole = [stem.name for stem in stems], [" ".join(stem.parts) for stem in stems]
     # A name has a letter in it, unlike a date.
-    words.sort(key=lambda names: all(name.isdigit() for name in names))
-    whole = [[PurePosixPath(stem).name for stem in stems]]
-    ways = [*told, *folders, *words, *whole, *digits]
-    return [names for names in ways if all(names) and len(set(names)) == len(names)]
+    ways = (told, *folders, *sorted(words, key=lambda way: "".join(way).isdigit()), *whole, *digits)
+    return [list(way) for way in ways if all(way) and len(set(way)) > 1]
 
 
-def path_pattern(paths: Sequence[str], names: Sequence[str] = ()) -> str | None:
+def path_pattern(paths: Sequence[str], names: Sequence[str]) -> str | None:
     """{batch} stands where each path has its name, and * where the paths differ otherwise."""
     tails = _without_common_folder(paths)
     head = paths[0].removesuffix(tails[0])
-    if names:
+    if any(names):
         tails = [marked(tail, name, name.isdigit()) for tail, name in zip(tails, names, strict=True)]
     pieces = [re.split(rf"(/|{re.escape(BATCH)})", tail) for tail in tails]
     if len({tuple(parts[1::2]) for parts in pieces}) > 1:

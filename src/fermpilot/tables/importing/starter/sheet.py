@@ -6,18 +6,15 @@ from dataclasses import dataclass
 from itertools import permutations
 
 from fermpilot.tables.columns import name_key, role_of
-from fermpilot.tables.importing import clocks
-from fermpilot.tables.importing.exports import Export, label_key
-from fermpilot.tables.importing.starter.events import INDUCTION, INOCULATION, event_column
+from fermpilot.tables.importing import clocks, names
+from fermpilot.tables.importing.exports import Export, grouped, label_key
+from fermpilot.tables.importing.starter.events import event_column, sample_column
 from fermpilot.tables.importing.starter.text import Entry, Question, one_or_list, slug
-from fermpilot.tables.importing.vessels import names_a_vessel, sample_columns
 from fermpilot.tables.units import is_amount
 
-_OF_A_RUN = re.compile(r"(?i)^(?!.*(since|after|post))(.*(ino[ck]|indu[ck]|start|harvest|calib)|end\b)")
-_CALIBRATION = re.compile(r"(?i)calib|pump.*(factor|cal\b)")
-_STARTING_VOLUME = re.compile(r"(?i)(start|initial|working).*vol|vol.*(start|initial)|^v_?0$|^volume$")
+Calibration = tuple[str, str | Question]  # the sheet's column, and the unit of the feed that it gives
+
 _PER_SETTING = re.compile(r"(?i)\s*(/|\bper\b)\s*(%|rpm)$")
-_MOST_RUNS = 2000
 
 
 @dataclass(frozen=True)
@@ -25,6 +22,7 @@ class Sheet:
     """`labels` has each run's label under every column, or pair of them, that tells the runs apart."""
 
     export: Export
+    place: Entry
     labels: dict[tuple[str, ...], list[str]]
 
     @property
@@ -40,78 +38,70 @@ class Sheet:
         keys = set(map(label_key, labels))
         return max(self.labels, key=lambda columns: len(keys.intersection(map(label_key, self.labels[columns]))))
 
-    def moment(self, kind: re.Pattern[str]) -> tuple[str, ...]:
+    def moment(self, kind: names.Test) -> tuple[str, ...]:
         """The column, or the date and the time of day, at which something was done."""
-        export = self.export
-        stamps = list(filter(kind.search, clocks.timestamp_columns(export)))
-        timed = [column for column in stamps if clocks.has_time_of_day(export, column)]
-        of_day = [column for column in export.cells.columns if clocks.is_time_of_day(export, column)]
-        of_day = list(filter(kind.search, of_day)) or [column for column in of_day if not _OF_A_RUN.search(column)]
-        dates = stamps or [column for column in clocks.timestamp_columns(export) if not _OF_A_RUN.search(column)]
-        return tuple(timed[:1]) or (
-            (dates[0], of_day[0]) if dates and of_day and (stamps or kind.search(of_day[0])) else ()
-        )
+        stamps, of_day = clocks.timestamp_columns(self.export), clocks.time_of_day_columns(self.export)
+        if timed := [column for column in filter(kind, stamps) if clocks.has_time_of_day(self.export, column)]:
+            return (timed[0],)
+        dates, times = ([name for name in each if kind(name) or not names.of_a_run(name)] for each in (stamps, of_day))
+        pairs = [(date, time) for date in dates for time in times if kind(date) or kind(time)]
+        return max(pairs, key=lambda pair: sum(map(kind, pair)), default=())
 
-    def elapsed(self, kind: re.Pattern[str]) -> str | None:
-        named = filter(kind.search, self.export.cells.columns)
-        numbers = [name for name in named if self.export.is_numeric(name) and any(self.export.labels(name))]
-        return next((name for name in numbers if clocks.stated_unit(self.export, name)), None)
+    def elapsed(self, kind: names.Test) -> str | None:
+        export = self.export
+        named = (name for name in filter(kind, export.columns) if export.is_numeric(name) and any(export.labels(name)))
+        return next((name for name in named if clocks.stated_unit(export, name)), None)
 
     @property
     def inoculated(self) -> tuple[str, ...]:
-        return self.moment(INOCULATION) or self.moment(re.compile(r"(?i)^(?!.*(feed|indu)).*start|^date|^time"))
+        return self.moment(names.inoculation) or self.moment(names.start)
 
     @property
     def induced(self) -> tuple[str, ...]:
-        return self.moment(INDUCTION) or tuple(filter(None, [self.elapsed(INDUCTION)]))
+        return self.moment(names.induction) or tuple(filter(None, [self.elapsed(names.induction)]))
 
     @property
-    def calibration(self) -> tuple[str, str | Question] | None:
-        """The column, and the unit of the feed that it gives."""
-        for column in filter(_CALIBRATION.search, self.export.cells.columns):
-            if self.export.is_numeric(column):
-                text = f"A pump setting times {column} gives the feed in what unit?"
-                unit = _PER_SETTING.sub("", self.export.unit(column)).strip("()")
-                return column, unit if "/" in unit else Question("calibrated-unit", text, ("mL/h", "g/h"))
+    def calibration(self) -> Calibration | None:
+        for column in filter(self.export.is_numeric, filter(names.calibration, self.export.columns)):
+            text = f"A pump setting times {column} gives the feed in what unit?"
+            unit = _PER_SETTING.sub("", self.export.unit(column)).strip("()")
+            return column, unit if "/" in unit else Question("calibrated-unit", text, ("mL/h", "g/h"))
         return None
 
-    def entry(self) -> Entry:
+    def entry(self, taken: Collection[str]) -> Entry:
+        """`taken` holds the `name_key` of the files' signals."""
         export, signals = self.export, {}
-        spoken_for = {*self.name, *self.induced, self.elapsed(INOCULATION), *clocks.timestamp_columns(export)}
-        for column in export.cells.columns:
-            is_aid = column in spoken_for or names_a_vessel(column) or role_of(column) or _CALIBRATION.search(column)
+        spoken_for = {*self.name, *self.induced, self.elapsed(names.inoculation), *clocks.timestamp_columns(export)}
+        for column in export.columns:
+            is_aid = column in spoken_for or names.vessel(column) or role_of(column) or names.calibration(column)
             if is_aid or export.is_h_mm(column) or not any(export.labels(column)):
                 continue
-            is_volume = _STARTING_VOLUME.search(column) and (is_amount(export.unit(column)) or not export.unit(column))
-            signals["volume" if is_volume else "strain" if name_key(column) == "strain" else slug(column)] = column
+            is_volume = names.starting_volume(column) and is_amount(export.unit(column) or "L")
+            name = "volume" if is_volume else "strain" if names.strain(column) else slug(column)
+            signals[f"{name}_0" if name_key(name) in taken else name] = column
         inoculated = {"inoculated": one_or_list(self.inoculated)} if self.inoculated else {}
-        return {"name": one_or_list(self.name), **inoculated, "signals": signals}
+        return self.place | {"name": one_or_list(self.name), **inoculated, "signals": signals}
 
 
-def as_sheet(export: Export, file_names: Collection[str]) -> Sheet | None:
+def as_sheet(export: Export, place: Entry, file_names: set[str]) -> Sheet | None:
     """A table with one row for each run, and no clock but the times at which a run's steps were taken."""
-    columns = list(export.cells.columns)
-    if len(export.cells) > _MOST_RUNS or sample_columns(export) or event_column(export):
-        return None
     times = [*clocks.timestamp_columns(export), *clocks.elapsed_columns(export)]
-    is_told = any(_OF_A_RUN.search(column) or name_key(column) == "strain" for column in columns)
-    if not all(_OF_A_RUN.search(column) or (is_told and export.is_timestamps(column)) for column in times):
+    is_told = any(names.of_a_run(column) or names.strain(column) for column in export.columns)
+    has_clock = not all(names.of_a_run(column) or (is_told and export.is_timestamps(column)) for column in times)
+    if has_clock or sample_column(export) or event_column(export):
         return None
     named = [
         column
-        for column in columns
+        for column in export.columns
         if column not in times
         and (
-            names_a_vessel(column)
+            names.vessel(column)
             or name_key(column) in ("name", "id")
-            or set(export.rows_by_label(column)) & {*file_names}
+            or export.rows_by_label(column).keys() & file_names
         )
     ]
     # The run's own name comes before that of the vessel it ran in.
     named.sort(key=lambda column: role_of(column) is None)
-    labels = {}
-    for names in [*permutations(named, 1), *permutations(named, 2)]:
-        found = [label for label, _ in export.split(names) if label]
-        if len(found) == len(export.cells):
-            labels[names] = found
-    return Sheet(export, labels) if labels else None
+    found = {columns: export.joined_labels(columns) for columns in [*permutations(named, 1), *permutations(named, 2)]}
+    labels = {columns: list(each) for columns, each in found.items() if all(each) and len(grouped(each)) == len(each)}
+    return Sheet(export, place, labels) if labels else None

@@ -9,19 +9,12 @@ import pandas as pd
 
 from fermpilot._wording import listed
 from fermpilot.tables.columns import name_key
-from fermpilot.tables.importing import totals
-from fermpilot.tables.importing.exports import Export
+from fermpilot.tables.importing import names, totals
 from fermpilot.tables.importing.patterns import BATCH
-from fermpilot.tables.importing.signals import TOTAL_NAME
-from fermpilot.tables.importing.starter import events
+from fermpilot.tables.importing.starter.sheet import Calibration
 from fermpilot.tables.importing.starter.text import Entry, Question, one_or_list, slug
-from fermpilot.tables.units import is_amount, is_rate
+from fermpilot.tables.units import conversion, is_amount, is_percent, is_rate
 
-BLANK = re.compile(r"(?i)(?<![a-z])(blank|blk|leerwert)")
-DILUTION = re.compile(r"(?i)dilut(?!.*rate)|verdünn|^dil\b|^df$")
-
-_OPTICAL = re.compile(r"(?i)(?<![a-z])(od|abs|absorbance|a\d{3})(?![a-z])")
-_FEED = re.compile(r"(?i)feed|fed\b|bottle")
 _REPLICATE = re.compile(r"(?i)(?P<stem>.*?[^\W_])(?:[ _.#-]*rep(?:licate)?[ _.#-]*\d|[ _.#-]*(?<!\d)\d|[ _.-][a-f])")
 # A photometer reads no higher, so a larger OD has had its dilution applied.
 _HIGHEST_RAW_OD = 4
@@ -30,7 +23,7 @@ _REPLICATES_AGREE_WITHIN = 0.15
 _MOST_TYPED_ROWS = 100
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Numbers:
     """A column as the map writes it, and its values and times in one vessel."""
 
@@ -40,33 +33,52 @@ class Numbers:
     hours: np.ndarray
 
     @property
+    def is_amount(self) -> bool:
+        return is_amount(self.unit) if self.unit else names.total(self.written)
+
+    @property
     def name(self) -> str:
-        return slug(re.sub(r"^(Unit|Bioreactor) \{\w+\}| ?\{\w+\}", "", self.written))
+        """Empty if the header says only whose it is, or that it is a value."""
+        return (
+            "" if names.value(self.written) else slug(re.sub(rf"({names.VESSEL_WORD}| )?\{{\w+\}}", "", self.written))
+        )
 
 
-def propose_signals(export: Export, columns: list[Numbers], blank_rows: Entry | None, unnamed: str) -> Entry:
-    """`unnamed` names a signal whose columns bear only their vessels' names."""
-    blanks = [column for column in columns if BLANK.search(column.written)]
-    dilutions = [column for column in columns if DILUTION.search(column.written) and not is_rate(column.unit)]
-    aids = {column.written for column in (*blanks, *dilutions)}
-    readings = [column for column in columns if column.written not in aids]
-    has_feed_rate = any(_FEED.search(column.written) and is_rate(column.unit) for column in readings)
-    signals, assays = Entry(), {}
+def propose_signals(
+    source: str, columns: list[Numbers], blank_rows: Entry | None, unnamed: str, calibration: Calibration | None
+) -> Entry:
+    """`unnamed` names a signal whose columns don't."""
+    blanks = [column for column in columns if names.blank(column.written)]
+    dilutions = [column for column in columns if names.dilution(column.written) and not is_rate(column.unit)]
+    readings = [column for column in columns if column not in (*blanks, *dilutions)]
+    signals, assays = _calibrated(readings, calibration) if calibration else {}, {}
+    readings = [column for column in readings if column.written != signals.get("feed", {}).get("column")]
+    feeds = [column for column in readings if names.feed(column.written) and column.is_amount]
+    has_rate = bool(signals) or any(names.feed(column.written) and is_rate(column.unit) for column in readings)
     for name, (column, *replicates) in _replicates(readings).items():
         name = name or unnamed
-        if replicates:
-            signals[name] = {"column": _siblings(export, name, [column, *replicates])}
-        elif amount := _as_amount(export, column, has_feed_rate or "feed" in signals):
-            signals[amount[0]] = amount[1]
-            continue
+        if not replicates and (amount := _as_amount(source, column, has_rate)):
+            is_the_feed = isinstance(amount, dict) and "running_total" in amount and len(feeds) == 1
+            is_withdrawal = isinstance(amount, dict) and amount.get("event") == "withdrawal"
+            signals["feed" if is_the_feed else "withdrawn" if is_withdrawal else name] = amount
         else:
-            signals[name] = {"column": column.written}
-        assays[name] = column
-    for name, blank in _takers(export, assays, blanks, blank_rows, "blank be subtracted from").items():
+            name = f"{name}_2" if name in signals else name
+            signals[name], assays[name] = {"column": _columns(source, name, [column, *replicates])}, column
+    for name, blank in _takers(source, assays, blanks, blank_rows, "blank be subtracted from").items():
         signals[name]["blank"] = blank
-    for name, factor in _takers(export, assays, dilutions, None, "dilution multiply").items():
+    for name, factor in _takers(source, assays, dilutions, None, "dilution multiply").items():
         signals[name]["multiplied_by"] = factor
     return signals
+
+
+def _calibrated(readings: list[Numbers], calibration: Calibration) -> Entry:
+    """The feed, from the setting of the pump that the run sheet calibrates."""
+    settings = [column.written for column in readings if is_percent(column.unit) or conversion(column.unit, "rpm")]
+    if not (pumps := list(filter(names.feed, settings)) or list(filter(names.pump, settings))):
+        return {}
+    scale, unit = calibration
+    pump = pumps[0] if len(pumps) == 1 else Question("which-pump", f"Which pump does {scale} calibrate?", tuple(pumps))
+    return {"feed": {"column": pump, "scale": scale, "unit": unit}}
 
 
 def look_like_vessels(columns: list[Numbers]) -> bool:
@@ -82,12 +94,12 @@ def _replicates(readings: list[Numbers]) -> dict[str, list[Numbers]]:
     """Numbered columns of one stem go together if they are called replicates, agree closely, or are all there is."""
     siblings = defaultdict(list)
     for column in readings:
-        is_input = is_amount(column.unit) or re.search(r"(?i)feed|pump|\{", column.written)
+        is_input = is_amount(column.unit) or names.pump(column.written) or "{" in column.written
         match = None if is_input else _REPLICATE.fullmatch(column.written)
         siblings[slug(match["stem"]) if match else column.written].append(column)
     groups = {}
     for stem, columns in siblings.items():
-        is_assay = _OPTICAL.search(stem) or len(columns[0].values) <= _MOST_TYPED_ROWS
+        is_assay = names.optical(stem) or len(columns[0].values) <= _MOST_TYPED_ROWS
         if len(columns) > 1 and (len(siblings) == 1 or (is_assay and _are_replicates(columns))):
             groups[stem] = columns
         else:
@@ -102,39 +114,34 @@ def _are_replicates(columns: list[Numbers]) -> bool:
     return "rep" in columns[0].written.casefold() or bool(spread < _REPLICATES_AGREE_WITHIN)
 
 
-def _siblings(export: Export, stem: str, columns: list[Numbers]) -> list[str] | Question:
-    names = [column.written for column in columns]
-    if len(stem) > 1 and _are_replicates(columns):
-        return names
-    text = f"Is each of {listed(names)} in {export.source} another vessel, or are they replicate readings?"
-    return Question("vessels-or-replicates", text, (BATCH if len(stem) == 1 else names[0][:-1] + BATCH, names))
+def _columns(source: str, stem: str, columns: list[Numbers]) -> str | list[str] | Question:
+    written = [column.written for column in columns]
+    if len(columns) == 1 or (len(stem) > 1 and _are_replicates(columns)):
+        return one_or_list(written)
+    text = f"Is each of {listed(written)} in {source} another vessel, or are they replicate readings?"
+    return Question("vessels-or-replicates", text, (BATCH if len(stem) == 1 else written[0][:-1] + BATCH, written))
 
 
-def _as_amount(export: Export, column: Numbers, has_feed: bool) -> tuple[str, Entry | Question] | None:
-    """An amount is a withdrawal, a bolus or a running total of the feed, by its name and by how it runs."""
-    name, entry = column.written, Entry(column=column.written)
-    if not is_amount(column.unit) and (column.unit or not TOTAL_NAME.search(name)):
+def _as_amount(source: str, column: Numbers, has_rate: bool) -> Entry | Question | None:
+    """An amount is a withdrawal, a bolus or a running total of a feed, by its name and by how it runs."""
+    name, is_log = column.written, len(column.values) > _MOST_TYPED_ROWS
+    if not column.is_amount:
         return None
     trend = totals.direction(column.hours, column.values)
-    is_counted = trend != 0 and (TOTAL_NAME.search(name) or len(column.values) > _MOST_TYPED_ROWS)
-    total = entry | {"running_total": True} | ({"scale": -1} if trend < 0 else {})
-    if is_counted:
-        return ("feed", total) if _FEED.search(name) and not has_feed else None
-    if TOTAL_NAME.search(name) or (len(column.values) > _MOST_TYPED_ROWS and np.all(column.values)):
-        return None
-    if events.WITHDRAWAL.search(name):
-        return "withdrawn", entry | {"event": "withdrawal"}
-    bolus = entry | {"event": "bolus"}
-    if events.BOLUS.search(name) or (_FEED.search(name) and not trend):
-        return column.name, bolus
-    if _FEED.search(name):
-        text = f"Is {name} in {export.source} a running total, or the amount added at each row's time?"
-        return column.name, Question("total-or-bolus", text, (total, bolus))
-    return None
+    total = {"column": name, "running_total": True} | ({"scale": -1} if trend < 0 else {})
+    bolus = {"column": name, "event": "bolus"}
+    if names.total(name) or (is_log and (trend or np.all(column.values))):
+        return total if trend and names.feed(name) and not has_rate else None
+    if names.withdrawal(name):
+        return {"column": name, "event": "withdrawal"}
+    if names.bolus(name) or (names.feed(name) and not trend):
+        return bolus
+    text = f"Is {name} in {source} a running total, or the amount added at each row's time?"
+    return Question("total-or-bolus", text, (total, bolus)) if names.feed(name) else None
 
 
 def _takers(
-    export: Export, assays: dict[str, Numbers], aids: list[Numbers], rows: Entry | None, action: str
+    source: str, assays: dict[str, Numbers], aids: list[Numbers], rows: Entry | None, action: str
 ) -> dict[str, object]:
     """Which assays a blank or a dilution is for: those it names, or else raw ODs. Failing both, it is a question."""
     if not (aids or rows):
@@ -145,12 +152,11 @@ def _takers(
         for name in assays
         if (own := [column.written for column in aids if len(name) > 1 and name_key(name) in name_key(column.written)])
     }
-    optical = [name for name in assays if _OPTICAL.search(name)]
+    optical = [name for name in assays if names.optical(name)]
     raw = [name for name in optical if np.nanmax(assays[name].values, initial=0) < _HIGHEST_RAW_OD]
     wide = [name for name, column in assays.items() if column.written == BATCH]
     if named or raw or wide:
         return named or dict.fromkeys(raw or wide, aid)
     return {
-        name: Question("corrected-already", f"Should the {action} {name} in {export.source}?", (aid, False))
-        for name in assays
+        name: Question("corrected-already", f"Should the {action} {name} in {source}?", (aid, False)) for name in assays
     }

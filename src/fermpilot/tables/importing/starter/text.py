@@ -3,11 +3,11 @@
 import datetime
 import json
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from fermpilot.tables.importing.map import UNANSWERED
+from fermpilot.tables.importing.map import UNANSWERED, leaves
 
 Entry = dict[str, Any]
 
@@ -23,7 +23,7 @@ class Question:
     """It stands in the map where its answer will. Each choice is a value for that place; with none, one is typed."""
 
     code: str
-    text: str = field(compare=False)
+    text: str
     choices: tuple[Any, ...] = ()
 
     def __str__(self) -> str:
@@ -31,19 +31,9 @@ class Question:
         return f"{self.text} {f'Write {choices}.' if choices else ''}".strip()
 
 
-def questions_in(value: Any, place: str = "") -> Iterator[tuple[str, Question]]:
-    """Each with its place, as in "file[2].batch"."""
-    if isinstance(value, Question):
-        yield place, value
-    for _, inner, item in _children(value, place):
-        yield from questions_in(item, inner)
-
-
-def with_answers(value: Any, answers: Mapping[str, Any], place: str = "") -> Any:
-    if isinstance(value, Question):
-        return answers.get(place, value)
-    items = {key: with_answers(item, answers, inner) for key, inner, item in _children(value, place)}
-    return items if isinstance(value, dict) else list(items.values()) if isinstance(value, list) else value
+def questions_in(settings: Entry) -> dict[str, Question]:
+    """By their place, as in "file[2].batch"."""
+    return {place: holder[key] for place, holder, key in leaves(settings) if isinstance(holder[key], Question)}
 
 
 def map_text(settings: Entry) -> str:
@@ -75,16 +65,8 @@ def slug(text: str) -> str:
     return re.sub(r"[\W_]+", "_", text).strip("_")
 
 
-def one_or_list(items: list[Any] | tuple[Any, ...]) -> Any:
+def one_or_list(items: Sequence[Any]) -> Any:
     return items[0] if len(items) == 1 else list(items)
-
-
-def _children(value: Any, place: str) -> list[tuple[Any, str, Any]]:
-    if isinstance(value, dict):
-        return [(key, f"{place}.{key}".lstrip("."), item) for key, item in value.items()]
-    if isinstance(value, list):
-        return [(number, f"{place}[{number}]", item) for number, item in enumerate(value, 1)]
-    return []
 
 
 def _lines(entry: Entry) -> Iterator[str]:
@@ -93,7 +75,7 @@ def _lines(entry: Entry) -> Iterator[str]:
             {f"{key}.{_key(name)}": item for name, item in value.items()} if key in _SPREAD_OVER_LINES else {key: value}
         )
         for name, item in spread.items():
-            for _, question in questions_in(item):
+            for question in questions_in({name: item}).values():
                 yield "# QUESTION: " + re.sub(r"[\x00-\x1f\x7f]", " ", str(question))
             alone = isinstance(item, dict) and list(item) == ["column"]
             yield f"{name} = {toml_value(item['column'] if alone else item)}"
