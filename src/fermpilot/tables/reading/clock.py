@@ -1,20 +1,22 @@
 """Timestamps as instruments and people write them. The order of day and month is never guessed."""
 
+import re
+
 import pandas as pd
 
 from fermpilot.errors import InputError
 from fermpilot.tables.columns import where
 
 _DAY_AND_MONTH = r"^(\d{1,2})[./-](\d{1,2})[./-](\d{4}|\d{2})(?!\d),?"
-_YEAR_FIRST = r"^(\d{4})[./-](\d{1,2})[./-](\d{1,2})"
-_NAMED_MONTH = r"(?i)\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).*\d:\d\d"
+_NAMED_MONTH = r".*\b(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).*\d:\d\d"
+_DATE = rf"{_DAY_AND_MONTH}|\d{{4}}[./-]\d{{1,2}}[./-]\d|{_NAMED_MONTH}"
 _ZONE = r"(?i)\d:\d\d(?:[.,]\d+)?\s?(?:[AP]M)?\s?\(?(?:Z|UTC|GMT|(?:UTC|GMT)?\s?[+-]\d\d?(?::?\d\d)?)\)?$"
 _NAMED_OFFSET = r"(?i)\s?\(?(?:UTC|GMT)\s?([+-])(\d\d?):?(\d\d)?\)?$"
 
 
 def looks_like_times(cells: pd.Series) -> bool:
     text = cells.dropna().head(20).astype(str)
-    return bool(len(text)) and bool(_has_date(text).mean() > 0.5)
+    return bool(len(text)) and bool(text.str.match(_DATE).mean() > 0.5)
 
 
 def has_time_zone(cells: pd.Series) -> bool:
@@ -27,11 +29,14 @@ def possible_times(table: pd.DataFrame, column: str) -> dict[bool | None, pd.Ser
     Times with a zone become UTC.
     """
     text = table[column].astype("str").str.strip()
-    zoned = text.dropna().str.contains(_ZONE)
-    if zoned.any() and (local := ~zoned & _has_date(text.dropna())).any():
-        raise InputError(f"{_first(table, column, local)} has no time zone, though other rows have one.")
-    orders = (True, False) if text.str.match(_DAY_AND_MONTH).any() else (None,)
-    readings = {day_first: _read(text, day_first) for day_first in orders}
+    dated = text.where(text.str.match(_DATE))
+    if (zoned := dated.str.contains(_ZONE)).any():
+        if (local := ~zoned & dated.notna()).any():
+            raise InputError(f"{_first(table, column, local)} has no time zone, though other rows have one.")
+        # The parser would take UTC+01:00 as POSIX does, for an hour behind UTC.
+        dated = dated.str.replace(_NAMED_OFFSET, lambda zone: f" {zone[1]}{zone[2]:0>2}:{zone[3] or '00'}", regex=True)
+    orders = (True, False) if dated.str.match(_DAY_AND_MONTH).any() else (None,)
+    readings = {day_first: _read(dated, day_first) for day_first in orders}
     unread = {day_first: times.isna() & text.notna() for day_first, times in readings.items()}
     possible = {day_first: times for day_first, times in readings.items() if not unread[day_first].any()}
     if not possible:
@@ -63,18 +68,15 @@ def _first(table: pd.DataFrame, column: str, is_wrong: pd.Series) -> str:
     return f"{where(table, row, column)}: {table[column].get(row)!r}"
 
 
-def _has_date(text: pd.Series) -> pd.Series:
-    return text.str.match(_DAY_AND_MONTH) | text.str.match(_YEAR_FIRST) | text.str.contains(_NAMED_MONTH)
-
-
 def _read(text: pd.Series, day_first: bool | None) -> pd.Series:
-    iso = text.where(_has_date(text)).str.replace(_DAY_AND_MONTH, r"\3-\2-\1" if day_first else r"\3-\1-\2", regex=True)
-    iso = iso.mask(text.str.match(_DAY_AND_MONTH), iso.str.replace(r"^(\d\d)-", r"20\1-", regex=True))
-    # The parser would take UTC+01:00 as POSIX does, for an hour behind UTC.
-    iso = iso.str.replace(_NAMED_OFFSET, lambda zone: f" {zone[1]}{zone[2]:0>2}:{zone[3] or '00'}", regex=True)
+    def year_first(date: re.Match[str]) -> str:
+        day, month = (date[1], date[2]) if day_first else (date[2], date[1])
+        return f"{'20' * (len(date[3]) == 2)}{date[3]}-{month}-{day}"
+
+    iso = text if day_first is None else text.str.replace(_DAY_AND_MONTH, year_first, regex=True)
     times = pd.to_datetime(iso, format="ISO8601", errors="coerce", utc=True).dt.as_unit("us")
     # AM, PM and named months take the slow parser, which would swap an impossible month for the day.
-    rest = times.isna() & iso.notna() & ~iso.str.match(r"\d{4}[./-](?:1[3-9]|[2-9]\d)")
-    if rest.any():
-        times[rest] = pd.to_datetime(iso[rest], format="mixed", errors="coerce", utc=True).dt.as_unit("us")
+    rest = iso[times.isna() & iso.notna()]
+    if len(rest := rest[~rest.str.match(r"\d{4}[./-](?:1[3-9]|[2-9]\d)")]):
+        times[rest.index] = pd.to_datetime(rest, format="mixed", errors="coerce", utc=True).dt.as_unit("us")
     return times.dt.tz_localize(None)

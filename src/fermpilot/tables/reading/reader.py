@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
-from itertools import accumulate, zip_longest
+from itertools import zip_longest
 from numbers import Real
 
 import numpy as np
@@ -99,10 +99,8 @@ def layout_headers(layout: Layout, cells: list[tuple[Cell, ...]]) -> dict[int, H
 
 def _under_groups(headers: dict[int, Header], above: Sequence[Cell]) -> dict[int, Header]:
     """Names that repeat may stand under wider headings, as OD and pH do under each of Reactor 1 and Reactor 2."""
-    groups = list(accumulate(above, lambda left, own: own or left))
-    grouped = {
-        position: (f"{cell_text(groups[position])} {name}".strip(), unit) for position, (name, unit) in headers.items()
-    }
+    groups = pd.Series([cell_text(cell) or None for cell in above], dtype=object).ffill().fillna("")
+    grouped = {position: (f"{groups[position]} {name}".strip(), unit) for position, (name, unit) in headers.items()}
     return grouped if len(set(grouped.values())) == len(grouped) else headers
 
 

@@ -11,7 +11,7 @@ from fermpilot.tables.reading.cells import Measurement, ambiguous_mark, decimal_
 from fermpilot.tables.reading.grid import FORMULA_STARTS, Cell
 from fermpilot.tables.units import same_unit
 
-_PLAIN_CHARACTERS = str.maketrans("", "", "0123456789.eE+-")
+_PLAIN_CHARACTERS = str.maketrans("", "", "0123456789.,eE+-")
 
 
 @dataclass(frozen=True)
@@ -32,28 +32,22 @@ class Column:
         self._numbers = np.full(len(distinct), np.nan)
         self._measured: dict[int, Measurement] = {}
         self._words: list[int] = []
+        self._either_way: dict[str, list[int]] = {}  # by their mark: numbers such as 1.234, read as decimals for now
         self.marks: set[str] = set()
         for code, cell in enumerate(self._cells):
             if isinstance(cell, float):
                 self._numbers[code] = cell
-            elif (number := self._plain_number(cell)) is not None:
+            elif (number := _plain_number(cell)) is not None:
                 self._numbers[code] = number
-                if "." in cell:
-                    self.marks.add(".")
+                if mark := ambiguous_mark(cell):
+                    self._either_way.setdefault(mark, []).append(code)
+                elif "." in cell or "," in cell:
+                    self.marks.add("." if "." in cell else ",")
             elif parts := measurement(cell):
                 self._measured[code] = parts
             elif not is_blank(cell):
                 self._words.append(code)
         self.marks |= decimal_marks(self._measured.values())
-
-    def _plain_number(self, text: str) -> float | None:
-        """The quick path, for a cell that can mean only one thing."""
-        if text.translate(_PLAIN_CHARACTERS) or ambiguous_mark(text):
-            return None
-        try:
-            return float(text)
-        except ValueError:
-            return None
 
     @property
     def is_numeric(self) -> bool:
@@ -78,6 +72,9 @@ class Column:
             raise self._error(self._words[0], _why_unreadable(str(self._cells[self._words[0]])))
         mean, sd = self._numbers.copy(), np.full(len(self._cells), np.nan)
         below = np.zeros(len(self._cells), bool)
+        for codes in self._either_way.values():
+            if self._float(codes[0], str(self._cells[codes[0]]), file_marks, delimiter) != mean[codes[0]]:
+                mean[codes] = np.round(1000 * mean[codes])
         for code, cell in self._measured.items():
             # Half the limit is the usual stand-in for a value below detection.
             mean[code] = self._float(code, cell.value, file_marks, delimiter) / (2 if cell.below else 1)
@@ -123,6 +120,14 @@ class Column:
     def _error(self, code: int, problem: str) -> InputError:
         position = int(np.argmax(self._codes == code))
         return InputError(f"{self._place(position)}: {cell_text(self._cells[code])[:60]!r} {problem}")
+
+
+def _plain_number(text: str) -> float | None:
+    """The quick path, for a cell with nothing but a number that has at most one mark."""
+    try:
+        return None if text.translate(_PLAIN_CHARACTERS) else float(text.replace(",", "."))
+    except ValueError:
+        return None
 
 
 def cell_text(cell: Cell) -> str:
