@@ -77,6 +77,22 @@ def test_the_rate_follows_the_assays_where_no_kinetics_would():
     assert result.rates.uptake_rate.isna().all()
 
 
+def test_a_chemostat_grows_at_its_dilution_rate_and_its_total_is_in_millilitres():
+    steady = {"feed (mL/min)": 2.5, "volume (L)": 1.0, "biomass (g/L)": 5 + 0.05 * np.cos(np.arange(21) * 2)}
+    result = fp.analyze(pd.DataFrame({"time_h": np.arange(0, 101, 5), **steady}))
+    assert result.rates.growth_rate.median() == pytest.approx(0.15, rel=0.03)
+    assert (result.summary.total_feed[0], result.units["total_feed"]) == (pytest.approx(15_000), "mL")
+
+
+def test_a_plate_of_many_strains_in_which_an_empty_well_has_no_growth_rate():
+    hours, rng = np.arange(9.0), np.random.default_rng(0)
+    wells = {f"W{n}": 0.05 * np.exp(0.4 * hours) * bool(n) + 0.003 * rng.normal(size=9) for n in range(25)}
+    table = pd.DataFrame(wells).assign(time_h=hours).melt("time_h", var_name="batch", value_name="biomass")
+    rates = fp.analyze(table.assign(strain=table.batch)).summary.max_growth_rate
+    assert np.isnan(rates[0])
+    assert rates[1:].to_numpy() == pytest.approx(0.4, rel=0.15)
+
+
 def test_intervals_hold_the_true_rate_and_a_slip_does_not_move_it(campaign):
     rates = campaign.rates[campaign.rates.batch.str.startswith("G") & (campaign.rates.time_h > 2)]
     assert rates.growth_rate.to_numpy() == pytest.approx(0.08, abs=0.02)

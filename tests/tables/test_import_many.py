@@ -9,7 +9,9 @@ import pytest
 
 import fermpilot as fp
 from fermpilot.tables.importing.join import import_batches
+from fermpilot.tables.importing.roles import roles_of
 from fermpilot.tables.importing.starter.draft import starter_map
+from fermpilot.tables.reading.reader import as_table
 
 RUNS = range(1, 6)
 WELLS = [f"{row}{column:02}" for row in "ABCD" for column in range(1, 9)]
@@ -381,6 +383,13 @@ def test_a_count_stays_elapsed_time_where_the_map_gives_its_zero(lab):
     assert lab.follow(plan, {"log.csv": "Date,pH\n45355.5,7\n45356,6\n"}).batches.time_h.tolist() == [12, 24]
 
 
+def test_the_roles_in_a_table_that_no_import_made():
+    columns = {"CDW (g/L)": [1, 2], "sucrose feed": [0, 3], "sucrose (g/L)": [9, 1], "sample (mL)": [2, 2]}
+    roles = roles_of(as_table(pd.DataFrame({"batch": "A", "time_h": [0, 5], **columns})))
+    named = {role: name for role, name in roles.items() if name}
+    assert named == {"inputs": ["sucrose feed"], "output": "CDW", "substrate": "sucrose", "withdrawn": "sample"}
+
+
 def od_log(*hours, header="Time (h),OD"):
     return lines(header, (f"{hour},{hour + 1}" for hour in hours))
 
@@ -424,7 +433,7 @@ FLASKS = [f"{strain},{medium},{flask}" for strain in ("WT", "KO") for medium in 
         ),
         (
             {"a.csv": "t (h),Glycerol feed total (g),Methanol feed total (g)\n0,0,0\n1,2,1\n2,4,3\n"},
-            *("Methanol_feed_total", {"a": [0, 1]}),
+            *("Methanol_feed", {"a": [0, 1]}),
         ),
     ],
     ids=[

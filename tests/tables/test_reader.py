@@ -198,6 +198,11 @@ def test_rounds_on_separate_sheets_are_not_half_read(read):
     assert len(read(saved(workbook(rows, [*rows, [5, 6]])), sheet="Sheet1")) == 3
 
 
+def test_a_strain_that_is_a_number_stands_among_those_that_are_words():
+    table = as_table(pd.DataFrame({"strain": ["168", "168", "WB800"], "y": [1, 2, 3]}))
+    assert table.strain.tolist() == ["168", "168", "WB800"]
+
+
 def test_limits(read, tmp_path):
     with pytest.raises(fp.InputError, match="2,000 columns"):
         read(",".join(f"c{number}" for number in range(grid.MAX_COLUMNS + 1)))

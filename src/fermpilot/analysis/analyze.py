@@ -100,7 +100,7 @@ def analyze(
         *findings.batch_notes(summary, columns),
         *(findings.departure_notes(departed, columns, good, running_names) if bands else ()),
         *([findings.NO_BAND] if len(everyone) > 1 and not bands else []),
-        *findings.basis_notes(balance, training, concentrations),
+        *findings.basis_notes(balance, training, concentrations, {name: unit_of(table, name) for name in signals}),
         *findings.slip_notes(slips),
         *findings.unassayed_notes(everyone, columns, balance.start_h),
         *reading_notes(table),

@@ -6,7 +6,7 @@ import numpy as np
 
 from fermpilot.analysis.bands import Curve
 from fermpilot.analysis.pseudobatch import Pseudobatch, running_total
-from fermpilot.analysis.records import NO_FEED
+from fermpilot.analysis.records import NO_FEED, total_unit
 from fermpilot.dynamics.batches.batch import Series
 from fermpilot.dynamics.batches.columns import Columns
 from fermpilot.dynamics.batches.timeline import lay_out
@@ -26,11 +26,12 @@ def curves_of(
     times = np.unique(np.append(np.arange(course.times[0], batch.last_h, step_h / 2), batch.last_h))
     for name, means in zip(columns.inputs, batch.mean_inputs(times).T, strict=True):
         if name in columns.feeds and name != NO_FEED:
-            yield f"total_{name}", Curve(*[Series(times, running_total(means * np.diff(times)))] * 2)
+            total = Series(times, running_total(means * np.diff(times)) * total_unit(columns, name)[1])
+            yield f"total_{name}", Curve(total, total)
         elif name in columns.conditions and name not in columns.categories and len(means):
-            yield name, Curve(*[Series(times[:-1], means)] * 2)
+            yield name, Curve(level := Series(times[:-1], means), level)
     if logged:
         times, _, readings = lay_out(batch, logged, course.times[0], batch.last_h, step_h)
         for name, values in zip(logged, readings.T, strict=True):
             if np.sum(is_read := ~np.isnan(values)) > 1:
-                yield name, Curve(*[Series(times[is_read], values[is_read])] * 2)
+                yield name, Curve(log := Series(times[is_read], values[is_read]), log)

@@ -18,6 +18,7 @@ from fermpilot.dynamics.batches.training import Training
 from fermpilot.dynamics.fitting.flows import stated_flows
 from fermpilot.notes import Note
 from fermpilot.tables.display import show_number
+from fermpilot.tables.units import amount_of, is_amount
 
 NO_BAND = Note("no_band", f"A band to compare with takes {FEWEST_UNNAMED} batches, or 2 that are named as good.")
 _LATE = 0.2  # of a batch
@@ -127,25 +128,32 @@ def _shown(value: float, unit: str = "") -> str:
     return f"{show_number(round(value, 9), 3)} {unit}".strip()
 
 
-def basis_notes(balance: Balance, training: Training, concentrations: Mapping[int, Concentration]) -> Iterator[Note]:
+def basis_notes(
+    balance: Balance, training: Training, concentrations: Mapping[int, Concentration], spare: Mapping[str, str]
+) -> Iterator[Note]:
+    """`spare` has the units of the columns that have no part."""
     columns = training.columns
     feeds = [name for name in columns.feeds if training.summary.input_ranges[name][1] > 0]
     is_logged = columns.volume and any(len(batch.readings[columns.volume].times) > 1 for batch in training.batches)
     volume_known = is_logged or {columns.inputs[i] for i in stated_flows(columns)} >= set(feeds)
     if not feeds:
-        yield Note("no_feed", "Nothing was fed, so these are taken as batch cultures. If not, use --feed or --bolus.")
+        text = "Nothing was fed, so these are taken as batch cultures."
+        if flows := [name for name in spare if is_amount(amount_of(spare[name]))]:
+            yield Note("no_feed", f"{text} If {listed(flows, 3)} is a feed, name it as one.", "caution")
+        else:
+            yield Note("no_feed", f"{text} If they were fed, name the column of the feed or the boluses.")
         return
     if not volume_known:
         text = (
-            "The dilution by the feed is a guess, which widens the intervals and may shift every rate and yield. Give "
-            "--volume a column with the volume. Its value at 0 h will do, if it and the feeds have units."
+            "The dilution by the feed is a guess, which widens the intervals and may shift every rate and yield. Name a "
+            "column with the volume. Its value at 0 h will do, if it and the feeds have units."
         )
         yield Note("dilution_guessed", text, "caution")
     unknown = [i for i, name in enumerate(columns.inputs) if name in feeds and i not in concentrations]
     if not columns.substrate:
         basis = "substrate fed" if concentrations else f"unit of {columns.inputs[0]}"
-        yields = f" Yields are per {basis}, from when the feed starts." if columns.volume else " Nor are there yields."
-        yield Note("no_substrate", f"With no assays of the substrate there is no uptake rate.{yields}")
+        yields = f"Yields are per {basis}, once the feed starts." if columns.volume else "Yields need the volume."
+        yield Note("no_substrate", f"With no assays of the substrate there is no uptake rate. {yields}")
     elif unknown:
         p, text = balance.parameters, "The substrate in the feed was estimated from the batches"
         if volume_known:
@@ -154,5 +162,5 @@ def basis_notes(balance: Balance, training: Training, concentrations: Mapping[in
             unit = columns.unit(columns.substrate)
             text += f", at {_shown(low)} to {_shown(high, unit)} for {columns.inputs[unknown[0]]!r}"
         names = listed(columns.inputs[i] for i in unknown)
-        advice = f"Uptake rates and yields rest on it. Give it for {names} with --feed-concentration."
+        advice = f"Uptake rates and yields rest on it. Give the feed concentration of {names} if you know it."
         yield Note("concentration_estimated", f"{text}. {advice}", "caution")

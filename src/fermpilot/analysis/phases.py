@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fermpilot.analysis.pseudobatch import Pseudobatch
+from fermpilot.analysis.records import total_unit
 from fermpilot.dynamics.batches.columns import Columns
 
 _TRICKLE = 0.02  # of a feed's mean rate: a balance's noise, and no feeding
@@ -67,7 +68,7 @@ def figures(course: Pseudobatch, columns: Columns, start_h: float, end_h: float)
     totals = course.batch.mean_inputs(np.array([start_h, end_h]))[0] * (end_h - start_h)
     for name, total in zip(columns.inputs, totals, strict=True):
         if name not in columns.conditions:
-            row[f"total_{name}"] = total
+            row[f"total_{name}"] = total * total_unit(columns, name)[1]
     return row
 
 

@@ -5,10 +5,11 @@ Each concentration is multiplied by the dilution so far, and the substrate that 
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
+from scipy.special import exprel
 
+from fermpilot.analysis.records import total_unit
 from fermpilot.analysis.smoother import Slip, smooth
 from fermpilot.dynamics.balance.structure import Balance
 from fermpilot.dynamics.batches.batch import Batch, Series
@@ -26,6 +27,7 @@ class Pseudobatch:
     dilution: np.ndarray
     fed: np.ndarray  # substrate, or if that is not assayed and its concentration not given, the first feed itself
     slips: list[Slip]
+    has_cells: bool  # at some time, and beyond the noise of an empty vessel's assay
 
     def held(self, name: str) -> np.ndarray:
         return self.levels[name] * self.dilution
@@ -37,21 +39,16 @@ class Pseudobatch:
         """Without the slips, and with the mean of any replicates."""
         times, values = self.batch.readings[name]
         slips = {(slip.time_h, slip.value) for slip in self.slips if slip.signal == name and slip.left_out}
-        kept = np.array([each not in slips for each in zip(times, values, strict=True)] if slips else times >= 0, bool)
+        kept = np.array([each not in slips for each in zip(times, values, strict=True)], bool)
         times, place = np.unique(times[kept], return_inverse=True)
         return Series(times, np.bincount(place, values[kept]) / np.bincount(place))
 
     def span(self, *names: str) -> tuple[float, float]:
         """The time that the assays of all these columns cover. It is empty if it does not end after it starts."""
         times = [self.batch.readings[name].times for name in names]
-        if not (self.batch.assays.values > 0).any():
+        if not self.has_cells:
             return np.inf, -np.inf  # with no cells there is no specific rate
         return max(each.min(initial=np.inf) for each in times), min(each.max(initial=-np.inf) for each in times)
-
-
-class _Vessel(NamedTuple):
-    dilution: np.ndarray
-    per_volume: np.ndarray  # in each step: what a unit added raises an undiluted concentration by
 
 
 def pseudobatch(
@@ -78,23 +75,31 @@ def pseudobatch(
     for i, concentration in concentrations.items():
         supply[:, i] = concentration * p["inflow"][:, i]
     if not (columns.substrate or concentrations) and columns.volume:
-        supply[:, 0] = 1 / scales[volume][:, 0]
+        supply[:, 0] = total_unit(columns, columns.inputs[0])[1] / scales[volume][:, 0]
     fed = running_total(per_volume * added(supply))
     if columns.substrate:
         # Between its assays the substrate rises by what the model fed. A bolus must cancel against that same amount.
         knots = np.union1d(times[[0, -1]], np.clip(batch.readings[columns.substrate].times, *times[[0, -1]]))
         fed = modelled + _interpolated(times, knots, _interpolated(knots, times, fed - modelled))
     levels = {name: states[name] * scale for name, scale in scales.items()}
-    return Pseudobatch(batch, times, inputs, levels, dilution, fed, slips)
+    most = min(levels[columns.output].mean(axis=(1, 2)).max(), batch.assays.values.max(initial=0))
+    has_cells = bool(most > 3 * balance.assay_sd(np.zeros(1), 0)[0])
+    return Pseudobatch(batch, times, inputs, levels, dilution, fed, slips, has_cells)
 
 
-def _vessel(volume: np.ndarray, inflow: np.ndarray, removed: np.ndarray | None) -> _Vessel:
-    """With no record of withdrawals, what the volume falls short of the feeds was taken out."""
+def _vessel(volume: np.ndarray, inflow: np.ndarray, removed: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """The dilution so far, and what a unit added in each step raises an undiluted concentration by."""
     if removed is None:
-        removed = np.maximum(inflow - np.diff(volume.mean(axis=2, keepdims=True), axis=0), 0)
-    left = np.maximum(volume[:-1] - removed, 0.01 * volume[:-1])
-    dilution = np.exp(running_total(np.log(volume[1:] / left)))
-    return _Vessel(dilution, dilution[:-1] / left)
+        # What the volume falls short of the feeds flowed out during the step, as from a chemostat.
+        outflow = np.maximum(inflow - np.diff(volume.mean(axis=2, keepdims=True), axis=0), 0)
+        held = volume[:-1] * exprel(np.diff(np.log(volume), axis=0))  # the logarithmic mean
+        steps = (np.diff(volume, axis=0) + outflow) / held
+        left = held / exprel(steps)
+    else:
+        left = np.maximum(volume[:-1] - removed, 0.01 * volume[:-1])
+        steps = np.log(volume[1:] / left)
+    dilution = np.exp(running_total(steps))
+    return dilution, dilution[:-1] / left
 
 
 def running_total(steps: np.ndarray) -> np.ndarray:

@@ -10,11 +10,12 @@ import pandas as pd
 from fermpilot._numbers import non_negative
 from fermpilot._wording import listed
 from fermpilot.dynamics.batches.batch import NO_READINGS, Batch
-from fermpilot.dynamics.batches.columns import MAX_SIGNALS, Columns
+from fermpilot.dynamics.batches.columns import MAX_CATEGORIES, MAX_SIGNALS, Columns
 from fermpilot.dynamics.batches.roles import assign_columns
 from fermpilot.dynamics.batches.table import read_batches
 from fermpilot.errors import InputError
 from fermpilot.tables.columns import category_name, companion, find_column, require_column, role_of, source_of
+from fermpilot.tables.units import amount_of, conversion
 
 NO_FEED = "no feed"  # the balance needs one, so a plain batch culture gets a column of zeros
 Concentration = float | str
@@ -36,7 +37,8 @@ def analysed_columns(
         if found and found not in columns.names and table[found].dtype.kind in "if" and table[found].notna().any():
             parts[part] = found
     strain = find_column(table, "strain")
-    group = require_column(table, by) if by else strain if strain and table[strain].notna().all() else None
+    is_usable = strain and table[strain].notna().all() and table[strain].nunique() <= MAX_CATEGORIES
+    group = require_column(table, by) if by else strain if is_usable else None
     if by and group in columns.names and group not in columns.conditions:
         raise InputError(f"Batches are grouped by a strain or a condition, and {group!r} has another part.")
     if group and group not in columns.names:
@@ -92,6 +94,15 @@ def concentrations_in(batch: Batch, concentrations: Mapping[int, Concentration])
         for place, each in concentrations.items()
     }
     return {place: float(np.median(each)) for place, each in values.items() if len(each)}
+
+
+def total_unit(columns: Columns, name: str) -> tuple[str, float]:
+    """That of an input's total, and what turns its sum over hours into it: ("mL", 60) for mL/min."""
+    unit = columns.stated_unit(name)
+    if name in columns.amounts:
+        return unit, 1.0
+    factor = conversion(unit, f"{amount_of(unit)}/h")
+    return (amount_of(unit) or "", factor) if factor else ("", 1.0)
 
 
 def labels_of(batch: Batch, columns: Columns) -> dict[str, Any]:

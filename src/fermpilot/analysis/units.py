@@ -1,8 +1,8 @@
 """The units of what an analysis works out, from those of the table's columns."""
 
 from fermpilot.analysis.phases import part_of
+from fermpilot.analysis.records import total_unit
 from fermpilot.dynamics.batches.columns import Columns
-from fermpilot.tables.units import amount_of, conversion
 
 
 def result_units(columns: Columns, on_substrate: bool) -> dict[str, str]:
@@ -11,7 +11,7 @@ def result_units(columns: Columns, on_substrate: bool) -> dict[str, str]:
     def unit(name: str | None) -> str:
         return columns.stated_unit(name) if name else ""
 
-    totals = {name: unit(name) if name in columns.amounts else _over_hours(unit(name)) for name in columns.inputs}
+    totals = {name: total_unit(columns, name)[0] for name in columns.inputs}
     cells, product, volume = unit(columns.output), unit(columns.product), unit(columns.volume)
     fed = totals[columns.inputs[0]]
     used = unit(columns.substrate) if on_substrate else fed and volume and f"{fed}/{volume}"
@@ -29,13 +29,6 @@ def result_units(columns: Columns, on_substrate: bool) -> dict[str, str]:
     units |= {f"{which}_{part_of(name, columns)}": unit(name) for name in columns.assayed for which in ("max", "final")}
     units |= {name + end: text for name, text in units.items() for end in ("_low", "_high", "_sd")}
     return units | {f"total_{name}": text for name, text in totals.items()}
-
-
-def _over_hours(rate: str) -> str:
-    """What a rate adds up to over hours: mL for mL/h, but 60 mL for mL/min."""
-    amount = amount_of(rate) or ""
-    factor = conversion(rate, f"{amount}/h")
-    return "" if not (amount and factor) else amount if factor == 1 else f"{factor:.4g} {amount}"
 
 
 def _per_hour(unit: str) -> str:

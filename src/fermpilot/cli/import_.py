@@ -57,13 +57,13 @@ def _write_starter(files: list[Path], output: Path, as_json: bool) -> None:
 def _follow_map(map_path: Path, output: Path, as_json: bool) -> None:
     from fermpilot.report.imported import import_report
     from fermpilot.tables.importing.join import import_batches
-    from fermpilot.tables.importing.roles import likely_roles
+    from fermpilot.tables.importing.roles import roles_of
     from fermpilot.tables.writer import write_table
 
     imported = import_batches(map_path)
     table = write_table(imported.batches, output / "batches.csv", imported.units)
     report = import_report(imported).write(output / "import.html")
-    roles = likely_roles(imported)
+    roles = roles_of(imported.batches, imported.events)
     commands = _next_commands(table, roles, len(imported.runs))
     if as_json:
         found = {"signals": imported.understood, "roles": roles, "next": commands}
@@ -73,7 +73,8 @@ def _follow_map(map_path: Path, output: Path, as_json: bool) -> None:
     say()
     show_notes(imported.notes)
     say(f"Batches table: {table}\nPlots: {report}")
-    lacking = [f"--{part}" for part in ("substrate", "product", "volume") if part not in roles]
+    lacking = [] if roles["inputs"] or roles["boluses"] else ["--feed"]
+    lacking += [f"--{part}" for part in ("substrate", "product", "volume") if part not in roles]
     say("\nNext, with each column's part as its name suggests:")
     for line in commands.values():
         say(f"  {line}")

@@ -1,5 +1,6 @@
 """What happened in a set of batches: the findings first, then every signal and rate overlaid."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -151,7 +152,7 @@ def _overlay(result: Analysis, signal: str, styles: Mapping[str, Trace]) -> Char
             cross = {"symbol": "x", "size": 11, "line": {"color": "white", "width": 1}}
             where = [left[batch]], [np.interp(left[batch], *readings)]
             traces.append(points(*where, **dots, marker=cross, text=plain(f"{batch} departs"), hoverinfo="x+text"))
-    return _chart(result, traces, signal, signal.replace("total_", "Total "))
+    return _chart(result, traces, signal, re.sub("^total_", "Total ", signal))
 
 
 def _rate_chart(result: Analysis, rate: str, styles: Mapping[str, Trace]) -> Chart:

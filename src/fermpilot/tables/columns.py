@@ -27,6 +27,7 @@ _ROLE_SPELLINGS: dict[Role, tuple[str, ...]] = {
     "note": ("note", "notes", "comment", "comments", "remark", "remarks"),
     "batch": tuple("batch" + ending for ending in ("es", *_NUMBERED)),
 }
+_CATEGORY = re.compile(r".*(strain|clone|cellline|host|plasmid)(id|no|name)?|(medium|lot)(id|no|name)?")
 KEEP_WORDS = {"", "0", "no", "n", "false", "f", "-", "keep", "ok", "include", "nein", "falsch", "non", "faux"}
 _COMPANION_SPELLINGS = {
     "sd": ("sd", "std", "stdev", "stddev", "standarddeviation"),
@@ -45,6 +46,11 @@ def role_of(name: Hashable) -> Role | None:
     """The role of a column that labels its rows and measures nothing."""
     key = name_key(name)
     return next((role for role, spellings in _ROLE_SPELLINGS.items() if key in spellings), None)
+
+
+def names_a_category(name: Hashable, unit: str) -> bool:
+    """Its entries are names, even those that look like numbers, as the strains 168 and WB800 do."""
+    return not unit and bool(_CATEGORY.fullmatch(name_key(name)))
 
 
 def find_column(table: pd.DataFrame, *names: str) -> str | None:

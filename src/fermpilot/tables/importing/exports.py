@@ -13,7 +13,7 @@ import pandas as pd
 
 from fermpilot._wording import listed
 from fermpilot.errors import InputError
-from fermpilot.tables.columns import find_column, source_of, unit_of, where
+from fermpilot.tables.columns import find_column, names_a_category, source_of, unit_of, where
 from fermpilot.tables.importing import names
 from fermpilot.tables.importing.patterns import Pattern
 from fermpilot.tables.reading.cells import elapsed_hours, is_blank
@@ -161,7 +161,8 @@ class Export:
         return any(is_number(cell) for cells in self.cells.values() for cell in cells[:100])
 
     def is_numeric(self, column: str) -> bool:
-        return not self.whole._is_dated(column) and self._parsed(column).is_numeric
+        is_text = names_a_category(column, self.unit(column)) or self.whole._is_dated(column)
+        return not is_text and self._parsed(column).is_numeric
 
     def numbers(self, column: str) -> np.ndarray:
         parsed = self._parsed(column)

@@ -12,7 +12,15 @@ import numpy as np
 import pandas as pd
 
 from fermpilot.errors import InputError
-from fermpilot.tables.columns import companion, name_key, pack_row_numbers, role_of, row_numbers, where
+from fermpilot.tables.columns import (
+    companion,
+    name_key,
+    names_a_category,
+    pack_row_numbers,
+    role_of,
+    row_numbers,
+    where,
+)
 from fermpilot.tables.files import PathLike
 from fermpilot.tables.reading.cells import elapsed_hours
 from fermpilot.tables.reading.grid import Cell
@@ -183,6 +191,7 @@ def _fill(
         if isinstance(column, Column)
         and column.is_numeric
         and not (role_of(header[0]) or name_key(header[0]) in text_keys)
+        and not (column.has_words and names_a_category(*header))
     }
     file_marks = set().union(*(column.marks for column in numeric.values()))
     taken = pd.DataFrame(columns=[name for name, _ in cells])

@@ -57,6 +57,10 @@ class Column:
         faults = sum(counts[code] for code in self._words if _is_formula_fault(str(self._cells[code])))
         return bool(3 * (numeric + faults) >= numeric + counts[self._words].sum())
 
+    @property
+    def has_words(self) -> bool:
+        return bool(self._words)
+
     def text(self) -> pd.Series:
         return pd.Series(np.array([cell_text(cell) or None for cell in self._cells], object)[self._codes], dtype="str")
 

@@ -60,6 +60,7 @@ def propose_signals(
         if not replicates and (amount := _as_amount(source, column, has_rate)):
             is_the_feed = isinstance(amount, dict) and "running_total" in amount and len(feeds) == 1
             is_withdrawal = isinstance(amount, dict) and amount.get("event") == "withdrawal"
+            name = slug(re.sub("(?i)_total", "", name))  # it becomes a rate
             signals["feed" if is_the_feed else "withdrawn" if is_withdrawal else name] = amount
         else:
             name = f"{name}_2" if name in signals else name
