@@ -145,8 +145,8 @@ def basis_notes(
         return
     if not volume_known:
         text = (
-            "The dilution by the feed is a guess, which widens the intervals and may shift every rate and yield. Name a "
-            "column with the volume. Its value at 0 h will do, if it and the feeds have units."
+            "The dilution by the feed is a guess, which widens the intervals and may shift every rate and yield. Name "
+            "a column with the volume. Its value at 0 h will do, if it and the feeds have units."
         )
         yield Note("dilution_guessed", text, "caution")
     unknown = [i for i, name in enumerate(columns.inputs) if name in feeds and i not in concentrations]
