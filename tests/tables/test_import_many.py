@@ -453,6 +453,21 @@ def test_a_scale_applies_after_the_runs_are_brought_to_one_unit(lab):
     assert result.batches.x.tolist() == [10, 15]
 
 
+def test_a_last_event_with_no_amount_is_no_footnote(lab):
+    diary = lines("Time,Event,Amount (mL)", [f"{at(1, 0)},Bolus,5", f"{at(1, 2)},Bolus,6", f"{at(1, 3)},Induction,"])
+    assert readings(lab.imported({"a.csv": diary}), "a", "induced") == [(0, 0), (3, 1)]
+
+
+def test_assays_are_not_imported_without_a_dilution_that_is_mistyped(lab):
+    with pytest.raises(fp.InputError, match="row 3, column Dilution"):
+        lab.starter({"a.csv": "t (h),OD,Dilution\n0,0.3,1\n5,0.4,1O\n9,0.5,50\n"})
+
+
+def test_too_many_runs_are_refused(lab):
+    with pytest.raises(fp.InputError, match="limit of 5,000 runs"):
+        lab.starter({"a.csv": lines("Batch,t (h),OD", (f"B{n},0,{n}" for n in range(5001)))})
+
+
 def test_runs_below_each_other_with_no_name_are_pointed_out(lab):
     assert [note.code for note in lab.imported({"a.csv": od_log(0, 4, 8, 0, 4, 8)}).notes] == ["clock-restarts"]
 

@@ -90,7 +90,10 @@ def extended_bytes(
 
 def _rows(table: pd.DataFrame, units: Mapping[str, str] | None) -> Rows:
     header = [join_unit(str(name), (units or {}).get(name)) for name in table.columns]
-    return [header, *([_cell(value) for value in row] for row in table.itertuples(index=False))]
+    columns = (
+        column.astype(object).fillna("") if column.dtype == float else map(_cell, column) for _, column in table.items()
+    )
+    return [header, *zip(*columns, strict=True)]
 
 
 def _cell(value: object) -> Cell:

@@ -25,6 +25,7 @@ from fermpilot.tables.reading.values import Column, cell_text
 Wanted = Mapping[str, Sequence[Cell]]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+MOST_RUNS = 5000
 SPREADSHEET_DAY_ZERO = pd.Timestamp("1899-12-30")
 # Timestamps of this century that are saved as counts: their form, their unit and their zero.
 _COUNTS = (
@@ -154,6 +155,8 @@ class Export:
 
     def split(self, labels: np.ndarray) -> dict[str, "Export"]:
         """`labels` has one for each row."""
+        if len(set(labels)) > MOST_RUNS:
+            raise InputError(f"{self.source} names more than the limit of {MOST_RUNS:,} runs.")
         return {labels[rows[0]]: self.take(rows) for rows in grouped(labels).values()}
 
     @cached_property

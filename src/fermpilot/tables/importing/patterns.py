@@ -3,9 +3,13 @@
 import glob
 import re
 from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 
+from fermpilot.errors import InputError
+
 BATCH = "{batch}"
+MOST_FILES = 5000
 
 _WILDCARD = re.compile(r"(\{batch\}|\{n\}|\*)")
 
@@ -33,9 +37,9 @@ class Pattern:
         parts = ["*" if _WILDCARD.fullmatch(part) else glob.escape(part) for part in (start, *self._parts[1:])]
         # Resolved first, since a map's folder may not exist yet, and ".." then leads nowhere.
         root = (folder / (head + slash)).resolve()
-        paths = filter(is_users_file, root.glob(re.sub(r"\*+", "*", "".join(parts))))
+        paths = users_files(root.glob(re.sub(r"\*+", "*", "".join(parts))), root)
         names = [head + slash + path.relative_to(root).as_posix() for path in paths]
-        return self.among(sorted(names, key=natural_order))
+        return self.among(names)
 
 
 def marked(text: str, name: str, count: int = 1) -> str:
@@ -44,9 +48,12 @@ def marked(text: str, name: str, count: int = 1) -> str:
     return re.sub(rf"(?<!{edge}){re.escape(name)}(?!{edge})", BATCH, text, count=count)
 
 
-def is_users_file(path: Path) -> bool:
-    """Not a hidden file, nor the lock that Excel puts beside an open workbook."""
-    return path.is_file() and not path.name.startswith((".", "~$"))
+def users_files(paths: Iterable[Path], folder: Path) -> list[Path]:
+    """In order, and without hidden files and the lock that Excel puts beside an open workbook."""
+    files = (path for path in paths if path.is_file() and not path.name.startswith((".", "~$")))
+    if len(found := list(islice(files, MOST_FILES + 1))) > MOST_FILES:
+        raise InputError(f"{folder} holds more than the limit of {MOST_FILES:,} files. Name a folder within it.")
+    return sorted(found, key=natural_order)
 
 
 def natural_order(name: object) -> str:

@@ -14,6 +14,7 @@ from fermpilot.tables.units import unit_in_cell
 
 _SEARCHED_ROWS = 100
 _TIME_OR_DIGITS = re.compile(r"^.*\d:\d\d.*|\d+")
+_TIME_OR_DATE = re.compile(r"\d+[-./:]\d")
 _SUMMARY_LABELS = frozenset(
     {"mean", "average", "avg", "median", "sum", "total", "totals", "grandtotal", "sd", "stdev", "min", "max", "count"}
     | {"summe", "gesamt", "mittelwert", "moyenne"}
@@ -135,7 +136,12 @@ def _is_comment(row: Sequence[Cell]) -> bool:
 def _is_footer(row: Sequence[Cell], rows_above: list[Sequence[Cell]]) -> bool:
     """A total or a footnote. A label that also stands above, such as the level "max", is neither."""
     column, label = next((column, cell) for column, cell in enumerate(row) if cell != "")
-    if not is_word(label) or any(above[column : column + 1] == (label,) for above in rows_above):
+    is_dated = _TIME_OR_DATE.match(str(label))  # as an event with no amount is
+    if (
+        not is_word(label)
+        or (is_dated and len(row) > column + 1)
+        or any(above[column : column + 1] == (label,) for above in rows_above)
+    ):
         return False
     is_prose = len(row) == column + 1 or str(label).count(" ") > 1 or ":" in str(label)
     # The rows above may be footnotes too, or planned runs that are still short.

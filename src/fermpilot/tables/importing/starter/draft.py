@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from itertools import chain, count, islice
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -20,14 +20,12 @@ from fermpilot.tables.importing import clocks, names
 from fermpilot.tables.importing.exports import Export, label_key
 from fermpilot.tables.importing.layouts import read_exports
 from fermpilot.tables.importing.map import EVERY_BATCH, leaves
-from fermpilot.tables.importing.patterns import Pattern, is_users_file, natural_order
+from fermpilot.tables.importing.patterns import Pattern, natural_order, users_files
 from fermpilot.tables.importing.starter.entries import Group, gather
 from fermpilot.tables.importing.starter.sheet import Sheet, as_sheet
 from fermpilot.tables.importing.starter.survey import Survey, survey_table
 from fermpilot.tables.importing.starter.text import Entry, Question, map_text, one_or_list, questions_in
 from fermpilot.tables.outputs import EARLIER
-
-MOST_FILES = 5000
 
 _SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx", ".xls")
 # A file up to this size may be typed by hand and hold the run sheet, and is cheap to keep in memory.
@@ -98,10 +96,8 @@ def starter_map(paths: Sequence[Path], folder: Path) -> Starter:
 def _files(paths: Sequence[Path]) -> list[Path]:
     files = []
     for path in paths:
-        inside = (file for file in path.rglob("*") if _is_export(file, path)) if path.is_dir() else [path]
-        files += sorted(islice(inside, MOST_FILES + 1), key=natural_order)
-        if len(files) > MOST_FILES:
-            raise InputError(f"{path} holds more than the limit of {MOST_FILES:,} files. Name a folder within it.")
+        inside = (file for file in path.rglob("*") if _is_export(file, path))
+        files += users_files(inside, path) if path.is_dir() else [path]
     if not files:
         raise InputError(f"{listed(paths)} holds no file that ends in {series(_SUFFIXES, before_last=' or ')}.")
     return list(dict.fromkeys(files))
@@ -112,7 +108,7 @@ def _is_export(file: Path, within: Path) -> bool:
     folder = file.parent.parent if file.parent.name == EARLIER else file.parent
     is_result = file.stem.startswith("batches") and (folder / "import.html").exists()
     is_hidden = any(part.startswith((".", "__MACOSX", "fermpilot-results")) for part in file.relative_to(within).parts)
-    return file.suffix.casefold() in _SUFFIXES and is_users_file(file) and not (is_hidden or is_result)
+    return file.suffix.casefold() in _SUFFIXES and not (is_hidden or is_result)
 
 
 def _surveys(paths: Sequence[Path], folder: Path) -> tuple[list[Survey], Sheet | None, set[str], list[Note]]:

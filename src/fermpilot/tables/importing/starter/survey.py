@@ -114,6 +114,8 @@ def _described(survey: Survey, export: Export, roles: dict[str, str]) -> dict[st
             try:
                 numbers[column] = factors(export, column) if names.dilution(column) else export.numbers(column)
             except InputError as error:
+                if names.dilution(column) or names.blank(column):  # The assays would be wrong without it.
+                    raise
                 survey.notes.append(Note("unreadable-column", f"Left out of the map: {error}", "check"))
                 holds = "numbers, some unreadable"
             else:

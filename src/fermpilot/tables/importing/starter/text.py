@@ -3,6 +3,7 @@
 import datetime
 import json
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -62,7 +63,7 @@ def toml_value(value: Any) -> str:
 
 def slug(text: str) -> str:
     """A name for a signal, which needs no quotes on a command line."""
-    return re.sub(r"[\W_]+", "_", text).strip("_")
+    return re.sub(r"[\W_]+", "_", unicodedata.normalize("NFC", text)).strip("_")
 
 
 def one_or_list(items: Sequence[Any]) -> Any:
