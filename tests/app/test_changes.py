@@ -6,7 +6,8 @@ import pytest
 
 from fermpilot import InputError
 from fermpilot.app import cells, changes, jobs
-from fermpilot.app.workspace import Workspace, content, version
+from fermpilot.app.saved import content, version
+from fermpilot.app.workspace import Workspace
 from fermpilot.tables.outputs import save
 
 

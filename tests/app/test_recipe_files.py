@@ -13,7 +13,7 @@ from fermpilot.app.recipe.folder import StudyFolder
 from fermpilot.app.recipe.form import load_entries, note_renaming, rules_following, save_entries, study_of
 from fermpilot.app.recipe.planning import first_plan, next_plan
 from fermpilot.app.recipe.roles import set_role
-from fermpilot.app.workspace import update_json
+from fermpilot.app.saved import update_json
 from fermpilot.recipe.files.upkeep import check_sheet, lost_results, new_run
 from fermpilot.recipe.runs.table import read_recipes
 from fermpilot.tables.editing import typed_cells

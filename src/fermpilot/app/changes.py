@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from fermpilot.app.workspace import content
+from fermpilot.app.saved import content
 from fermpilot.errors import InputError
 from fermpilot.tables.outputs import EARLIER, retire, save
 
@@ -75,5 +75,5 @@ def _files(folder: Path) -> dict[Path, bytes | None]:
 
 
 def _is_work(path: Path) -> bool:
-    """Reports and archives can be made again."""
-    return path.is_file() and not path.name.startswith(".") and path.suffix not in (".html", ".zip")
+    """The first release saved its reports here, and they can be made again."""
+    return path.is_file() and not path.name.startswith(".") and path.suffix != ".html"

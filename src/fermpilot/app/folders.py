@@ -11,7 +11,8 @@ from fermpilot.app.changes import earlier_versions, last_change, restore, undo
 from fermpilot.app.frame import frame, link_to, tabs
 from fermpilot.app.jobs import MADE_FROM, jobs
 from fermpilot.app.notices import tell
-from fermpilot.app.widgets import Status, ask, button, folded, line, panel
+from fermpilot.app.status import Status
+from fermpilot.app.widgets import ask, button, every, folded, line, panel
 from fermpilot.app.workspace import Workspace
 
 
@@ -53,7 +54,7 @@ def _undo_bar(folder: Path) -> None:
     with line().classes("undo"):
         back = button("Undo", go_back, "undo").props("flat")
         button("Earlier versions", show_versions, "history").props("flat")
-        ui.timer(0.5, look)
+        every(0.5, look)
     status = Status()
 
 

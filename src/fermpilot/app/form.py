@@ -7,8 +7,9 @@ from typing import Any
 from nicegui import ui
 
 from fermpilot.app.changes import change
-from fermpilot.app.widgets import field, watch
-from fermpilot.app.workspace import read_json, update_json
+from fermpilot.app.saved import read_json, update_json
+from fermpilot.app.watching import watch
+from fermpilot.app.widgets import field
 from fermpilot.tables.editing import typed_number
 
 
@@ -32,9 +33,9 @@ class Form:
     def box(self, key: str, label: str, empty: str = "as usual", width: str = "medium") -> Any:
         return self.bind(key, field(ui.input(label, placeholder=empty), width))
 
-    def boxes(self, labels: Mapping[str, str], empty: str = "as usual") -> None:
+    def boxes(self, labels: Mapping[str, str], empty: str = "as usual", width: str = "medium") -> None:
         for key, label in labels.items():
-            self.box(key, label, empty)
+            self.box(key, label, empty, width)
 
     def select(self, key: str, label: str, options: Any, default: Any = None, width: str = "medium", **how: Any) -> Any:
         return self.bind(key, field(ui.select(options, label=label, value=default, **how), width))

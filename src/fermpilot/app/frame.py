@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 from nicegui import ui
 
 from fermpilot.app.notices import show_notices
+from fermpilot.app.widgets import heading
 
 AREAS = {
     "recipe": ("Recipe", "science", "Plan a few flasks, enter their results, and find the best recipe."),
@@ -43,11 +44,6 @@ def frame(area: str, title: str, subtitle: str = "") -> Iterator[None]:
             ui.label(subtitle).classes("subtitle")
         yield
     show_notices()
-
-
-def heading(tag: str, text: str) -> None:
-    with ui.element(tag):
-        ui.label(text)
 
 
 def tabs(area: str, name: str, titles: Mapping[str, str], current: str) -> None:

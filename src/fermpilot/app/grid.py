@@ -5,12 +5,15 @@ from contextlib import suppress
 from pathlib import Path
 
 import nicegui.elements.aggrid  # noqa: F401  (it serves the library that grid.js imports)
+import pandas as pd
 from nicegui import events, ui
 
 from fermpilot._wording import counted
 from fermpilot.app.cells import Kind, NewRow, delete_rows, fault, put_block, usual_kind, with_row, write_cells
 from fermpilot.app.changes import change, undo
-from fermpilot.app.widgets import Status, button, line, watch
+from fermpilot.app.status import Status
+from fermpilot.app.watching import watch
+from fermpilot.app.widgets import button, line
 from fermpilot.errors import InputError
 from fermpilot.tables.columns import role_of
 from fermpilot.tables.editing import typed_cells
@@ -49,13 +52,13 @@ class FileGrid:
                     button(f"Add a {noun}", lambda: self._add(new_row), "add")
                 delete = button(f"Delete the ticked {noun}s", lambda: None, "delete_outline")
                 delete.on("click", js_handler=f"() => getElement({self._sheet.id}).deleteTicked()")
-        self._accept = watch([path], self.reload)
+        self.reload = watch([path], self._show)
         self.reload()
 
-    def reload(self) -> None:
-        self._accept()
+    def _show(self) -> None:
         with self._faults.catching():
-            cells, kinds = typed_cells(self._path), self._column_kinds()
+            cells = typed_cells(self._path)
+            kinds = self._column_kinds(cells)
             key = next((name for name in cells.columns if role_of(name) == "run"), cells.columns[0])
             rows = cells.to_numpy().tolist()
             faults = [list(map(fault, row, kinds)) for row in rows]
@@ -70,11 +73,10 @@ class FileGrid:
                         raise InputError(f"{self._path.name}, row {row + 2}, column {name}: {text}")
             self._check()
 
-    def _column_kinds(self) -> list[Kind]:
+    def _column_kinds(self, cells: pd.DataFrame) -> list[Kind]:
         given: Mapping[str, Kind] = {}
         with suppress(InputError):  # `check` tells of it
             given = self._kinds()
-        cells = typed_cells(self._path)
         return [given.get(split_unit(name)[0], usual_kind(name, cells[name])) for name in cells.columns]
 
     def _apply(self, what: str, edit: Callable[[], object]) -> None:
@@ -84,10 +86,12 @@ class FileGrid:
         self.reload()
 
     def _edited(self, event: events.GenericEventArguments) -> None:
+        def put() -> None:
+            put_block(self._path, edit, self._column_kinds(typed_cells(self._path)), self._new_row)
+
         edit = event.args
         self._sheet.props["answered"] = edit["number"]
-        what = f"edit row {edit['row'] + 2} of {self._path.name}"
-        self._apply(what, lambda: put_block(self._path, edit, self._column_kinds(), self._new_row))
+        self._apply(f"edit row {edit['row'] + 2} of {self._path.name}", put)
 
     def _add(self, new_row: NewRow) -> None:
         def add() -> None:

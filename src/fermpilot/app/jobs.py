@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fermpilot.app.notices import telling_of_kept_files
-from fermpilot.app.workspace import digest, read_json, update_json, version
+from fermpilot.app.saved import digest, read_json, update_json, version
 from fermpilot.errors import InputError
 from fermpilot.parallel import Progress
 

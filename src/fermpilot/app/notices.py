@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from nicegui import ui
 
+from fermpilot.app.widgets import every
 from fermpilot.tables.outputs import kept_files, kept_text
 
 _SHOWN_SECONDS = 12
@@ -32,4 +33,4 @@ def show_notices() -> None:
         notice.set_text("\n".join(text for when, text in list(_recent) if time.monotonic() - when < _SHOWN_SECONDS))
 
     notice = ui.label().classes("notices").props("role=status")
-    ui.timer(1, refresh)
+    every(1, refresh)

@@ -1,5 +1,6 @@
 """A result on a page: its progress while it is worked out, and a mark once its inputs have changed."""
 
+import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -8,10 +9,10 @@ from nicegui import ui
 
 from fermpilot._wording import series
 from fermpilot.app.jobs import Inputs, Job, changed, jobs, recorded, stamp
-from fermpilot.app.widgets import Status, button
+from fermpilot.app.status import Status
+from fermpilot.app.widgets import button, every
+from fermpilot.errors import InputError
 from fermpilot.parallel import Progress
-
-_LOOK_EVERY_SECONDS = 0.2
 
 
 class OldMark(ui.element):
@@ -35,7 +36,7 @@ class OldMark(ui.element):
 def mark_if_old(what: str, output: Path, inputs: Callable[[], Inputs], again: Callable[[], Any] | None = None) -> None:
     """For a saved file, whose inputs were stored with `jobs.record`."""
     mark = OldMark(what, again)
-    ui.timer(0.5, lambda: mark.show(changed(recorded(output), inputs())))
+    every(0.5, lambda: mark.show(changed(recorded(output), inputs())))
 
 
 class Result:
@@ -51,6 +52,7 @@ class Result:
         inputs: Callable[[], Inputs],
         work: Callable[[Progress], Any],
         draw: Callable[[Any], object] = lambda _: None,
+        *,
         automatic: bool = False,
     ) -> None:
         self._key, self._inputs, self._work, self._draw, self._automatic = key, inputs, work, draw, automatic
@@ -64,31 +66,36 @@ class Result:
             self._progress.visible = False
             self._status, self._mark = Status(), OldMark("This result", None if automatic else self.start)
             self._body = ui.element("div").classes("answer")
-            ui.timer(_LOOK_EVERY_SECONDS, self._look)
+            every(0.2, self._look)
 
     def start(self) -> None:
         jobs[self._key] = Job(self._work, stamp(self._inputs()), jobs.get(self._key))
 
+    def require_current(self) -> None:
+        """Before what is on show is acted on."""
+        if self._drawn and (old := changed(self._drawn.made_from, self._inputs())):
+            raise InputError(f"Nothing was done, because {series(old)} changed since this was made.")
+
     def _look(self) -> None:
-        inputs = self._inputs()
-        job = jobs.get(self._key)
+        inputs, job = self._inputs(), jobs.get(self._key)
+        is_due = self._automatic and (job is None or bool(changed(job.made_from, inputs)))
         # Work that tells of no progress can't be stopped, and must not pile up while someone types.
-        if self._automatic and (not job or (changed(job.made_from, inputs) and (job.share or not job.running))):
+        if is_due and (job is None or job.share or not job.running):
             self.start()
-        job = jobs.get(self._key)
-        is_busy = job is not None and (job.running or (self._automatic and bool(changed(job.made_from, inputs))))
-        self._element.props["aria-busy"] = str(is_busy).lower()
+            job = jobs[self._key]
+        is_running = job is not None and job.running  # asked first, since the job may end at any moment
+        self._element.props(f"aria-busy={json.dumps(is_due or is_running)}")
+        self._progress.visible = is_running
         if job is None:
             return
-        self._progress.visible = job.running
-        self._bar.props["indeterminate"], self._bar.value = not job.share, round(job.share, 2)
+        self._bar.props(f":indeterminate={json.dumps(not job.share)}").set_value(round(job.share, 2))
         if (problem := "" if changed(job.made_from, inputs) else job.problem) != self._problem:
             self._problem = problem
             self._status.show(problem)
         if job.done and job.done is not self._drawn:
             self._drawn = job.done
             with self._status.catching(), self._body.clear():
-                self._draw(job.done.value)
+                self._draw(self._drawn.value)
         old = changed(self._drawn.made_from, inputs) if self._drawn and self._body.default_slot.children else []
-        self._mark.show([] if job.running else old)
-        self._body.classes(**{"add" if old else "remove": "faded"})
+        self._mark.show([] if is_running else old)
+        self._body.classes("faded" if old else "", remove="faded")

@@ -1,32 +1,22 @@
 """The first tab: the past batches, and ways to add to them and take from them."""
 
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 from nicegui import ui
 
 from fermpilot._wording import series
+from fermpilot.app.blocks import show_blocks
 from fermpilot.app.changes import change
 from fermpilot.app.fermenter.folder import FermenterFolder
-from fermpilot.app.fermenter.mapping import mapping_panel
-from fermpilot.app.frame import link_to
 from fermpilot.app.grid import FileGrid
 from fermpilot.app.result import Result
-from fermpilot.app.widgets import (
-    Status,
-    ask,
-    button,
-    download,
-    draw_when_unfolded,
-    field,
-    files_zone,
-    line,
-    panel,
-    show_blocks,
-)
-from fermpilot.app.workspace import Workspace, read_json
+from fermpilot.app.status import Status
+from fermpilot.app.uploads import files_zone
+from fermpilot.app.widgets import ask, button, draw_when_unfolded, field, line, panel
+from fermpilot.app.workspace import Workspace
 from fermpilot.errors import InputError
-from fermpilot.parallel import Progress
 from fermpilot.reactor.history import read_history
 from fermpilot.report.page import Table
 from fermpilot.tables.batches import batch_names, overview, without_batches
@@ -50,7 +40,7 @@ def batches_tab(folder: FermenterFolder, workspace: Workspace) -> None:
                 folder.add(more)
             ui.navigate.reload()
 
-    def from_journal(_: Progress) -> pd.DataFrame:
+    def from_journal() -> pd.DataFrame:
         if run.value is None:
             raise InputError("Choose the run's journal.")
         history = read_history(journals[run.value])
@@ -65,19 +55,9 @@ def batches_tab(folder: FermenterFolder, workspace: Workspace) -> None:
             with status.catching():
                 await add(table)
 
-    if exports := read_json(folder.mapping).get("exports"):
-        mapping_panel(folder, folder.path / exports, may_add)
-        return
     if folder.batches.exists():
-        inputs = {"the batches": folder.batches}
-        Result(
-            folder.path / "batches",
-            "Reading",
-            lambda: inputs,
-            lambda _: folder.read_batches(),
-            lambda table: _past(folder, table),
-            True,
-        )
+        read, draw = lambda _: folder.read_batches(), partial(_past, folder)
+        Result(folder.path / "batches", "Reading", lambda: {"the batches": folder.batches}, read, draw, automatic=True)
         draw_when_unfolded("Every row", "to correct a value, or to delete rows", lambda: _rows(folder))
     with panel("Add batches", "Instruments' exports with their assay sheets, or a table with time_h. The rest stay."):
         files_zone(DROP_HERE, folder.receive, add)
@@ -103,15 +83,21 @@ def _past(folder: FermenterFolder, table: pd.DataFrame) -> None:
             if await ask(f"Delete {series(chosen.value)}, with all the readings? This can be undone.", "Delete"):
                 with change(folder.path, f"delete {series(chosen.value, 2)}"):
                     rest = without_batches(folder.read_batches(), chosen.value)
-                    save_for_editing(rest, folder.batches) if len(rest) else retire(folder.batches)
+                    if len(rest):
+                        save_for_editing(rest, folder.batches)
+                    else:
+                        retire(folder.batches)
                 ui.navigate.reload()
+
+    def download() -> None:
+        ui.download.content(folder.batches.read_bytes(), f"{folder.name}-batches.csv")
 
     names = batch_names(table)
     with panel(f"Past batches: {len(names)}", "How many values each column has in each batch."):
         show_blocks([Table(overview(table))])
         with line():
-            button("Compare them", lambda: ui.navigate.to(link_to("fermenter", folder.name, "compare")), main=True)
-            button("Download the table", lambda: download(folder.batches, f"{folder.name}-batches.csv"), "download")
+            button("Compare them", lambda: ui.navigate.to(folder.link("compare")), main=True)
+            button("Download the table", download, "download")
             chosen = field(ui.select(names, label="Batches to delete", multiple=True), "broad")
             button("Delete", delete, "delete_outline")
         status = Status()

@@ -1,15 +1,15 @@
 """One fermenter's files, as `fermpilot import`, `analyze`, `identify`, `plan`, `simulate` and `advise` take them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from fermpilot.app.frame import link_to
 from fermpilot.app.notices import tell
-from fermpilot.app.workspace import keep_exports, keep_upload, read_json, update_json, version
+from fermpilot.app.saved import cached, read_json, update_json
+from fermpilot.app.workspace import keep_exports, keep_upload
 from fermpilot.dynamics.model import Model, load_model
 from fermpilot.tables.batches import is_batches_table, with_batches, with_names
 from fermpilot.tables.columns import reading_notes
@@ -17,43 +17,16 @@ from fermpilot.tables.editing import save_for_editing
 from fermpilot.tables.reading.reader import read_table
 
 
-@dataclass(frozen=True)
 class FermenterFolder:
-    path: Path
+    def __init__(self, path: Path) -> None:
+        self.path, self.name = path, path.name
+        self.batches, self.running = path / "batches.csv", path / "running.csv"
+        self.model, self.plan, self.schedule = path / "model.json", path / "plan.csv", path / "schedule.csv"
+        self.form = path / "form.json"  # the boxes that are options on the command line
+        self.mapping = path / "mapping.json"  # the choices for the exports' columns, and the folder that awaits import
 
-    @property
-    def name(self) -> str:
-        return self.path.name
-
-    @property
-    def batches(self) -> Path:
-        return self.path / "batches.csv"
-
-    @property
-    def model(self) -> Path:
-        return self.path / "model.json"
-
-    @property
-    def plan(self) -> Path:
-        return self.path / "plan.csv"
-
-    @property
-    def schedule(self) -> Path:
-        return self.path / "schedule.csv"
-
-    @property
-    def running(self) -> Path:
-        return self.path / "running.csv"
-
-    @property
-    def form(self) -> Path:
-        """What was typed into the pages' boxes, which on the command line are options."""
-        return self.path / "form.json"
-
-    @property
-    def mapping(self) -> Path:
-        """What was chosen for the exports' columns. Under "exports", the folder that is waiting to be imported."""
-        return self.path / "mapping.json"
+    def link(self, tab: str) -> str:
+        return link_to("fermenter", self.name, tab)
 
     def typed(self, *starts: str) -> dict[str, Any]:
         """The boxes that are filled in, and whose keys start so."""
@@ -63,10 +36,10 @@ class FermenterFolder:
         update_json(self.form, values)
 
     def read_model(self) -> Model:
-        return _model(self.model, version(self.model))
+        return cached(load_model, self.model)
 
     def read_batches(self) -> pd.DataFrame:
-        return _batches(self.batches, version(self.batches))
+        return cached(_named_batches, self.batches)
 
     def receive(self, files: Mapping[str, bytes]) -> pd.DataFrame | Path:
         """A batches table as it reads, or else the folder in which the files are kept as exports."""
@@ -85,11 +58,5 @@ class FermenterFolder:
             save_for_editing(with_batches(self.read_batches(), more) if self.batches.exists() else more, self.batches)
 
 
-@lru_cache(maxsize=4)
-def _model(path: Path, _version: object) -> Model:
-    return load_model(path)
-
-
-@lru_cache(maxsize=2)
-def _batches(path: Path, _version: object) -> pd.DataFrame:
+def _named_batches(path: Path) -> pd.DataFrame:
     return with_names(read_table(path), "1")

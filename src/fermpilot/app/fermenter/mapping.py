@@ -1,23 +1,23 @@
 """From dropped exports to batches: the starter map's questions and columns, answered by clicking."""
 
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from nicegui import ui
 
 from fermpilot._wording import series
+from fermpilot.app.blocks import show_blocks, show_sections
 from fermpilot.app.changes import change
+from fermpilot.app.fermenter.batches import may_add
 from fermpilot.app.fermenter.folder import FermenterFolder
 from fermpilot.app.fermenter.parts import suggest_parts
 from fermpilot.app.form import Form
-from fermpilot.app.frame import heading
-from fermpilot.app.jobs import Inputs, changed, stamp
 from fermpilot.app.result import Result
-from fermpilot.app.widgets import Status, button, folded, line, panel, show_blocks, show_sections
-from fermpilot.app.workspace import read_json, update_json
+from fermpilot.app.saved import read_json, update_json
+from fermpilot.app.status import Status
+from fermpilot.app.widgets import button, field, folded, heading, line, panel
 from fermpilot.errors import InputError
 from fermpilot.parallel import Progress
 from fermpilot.report.imported import import_report
@@ -42,27 +42,22 @@ _KINDS: dict[str, Entry] = {
 }
 
 
-def mapping_panel(
-    folder: FermenterFolder, exports: Path, may_add: Callable[[FermenterFolder, pd.DataFrame], Awaitable[bool]]
-) -> None:
-    def inputs() -> Inputs:
-        return {"the choices above": folder.mapping}
-
+def mapping_panel(folder: FermenterFolder, exports: Path) -> None:
     def draw(starter: Starter) -> None:
-        def read(_: Progress) -> tuple[Any, ...]:
-            made_from, settings = stamp(inputs()), chosen_map(starter, read_json(folder.mapping), exports.name)
-            return made_from, settings, follow_map(validated(ImportMap, settings, "The mapping"), folder.path)
+        def read(_: Progress) -> tuple[Entry, Imported]:
+            settings = chosen_map(starter, read_json(folder.mapping), exports.name)
+            return settings, follow_map(validated(ImportMap, settings, "The mapping"), folder.path)
 
         _choices(Form(folder.mapping), starter, exports.name)
         with line().classes("between"):
             button("Read the files", lambda: preview.start(), main=True)
-        preview = Result(folder.path / f"{exports.name} read", "Reading", inputs, read, lambda found: offer(*found))
+        key, inputs = folder.path / f"{exports.name} read", {"the choices above": folder.mapping}
+        preview: Result = Result(key, "Reading", lambda: inputs, read, lambda found: offer(preview, *found))
 
-    def offer(made_from: dict[str, str], settings: Entry, imported: Imported) -> None:
+    def offer(preview: Result, settings: Entry, imported: Imported) -> None:
         async def add() -> None:
             with status.catching():
-                if changed(made_from, inputs()):
-                    raise InputError("The choices have changed. Read the files again first.")
+                preview.require_current()
                 if await may_add(folder, imported.batches):
                     with change(folder.path, "add the imported batches"):
                         folder.add(imported.batches)
@@ -77,19 +72,15 @@ def mapping_panel(
             status = Status()
         show_sections(report.sections)
 
+    def look_through(_: Progress) -> Starter:
+        return starter_map([exports], folder.path)
+
     def close() -> None:
         with change(folder.path, "put the exports aside"):
             update_json(folder.mapping, {"exports": ""})
         ui.navigate.reload()
 
-    Result(
-        folder.path / exports.name,
-        "Looking through the files",
-        dict,
-        lambda _: starter_map([exports], folder.path),
-        draw,
-        True,
-    )
+    Result(folder.path / exports.name, "Looking through the files", dict, look_through, draw, automatic=True)
     with line().classes("between"):
         button("Don't import these", close).props("flat")
 
@@ -116,9 +107,7 @@ def _choices(form: Form, starter: Starter, drop: str) -> None:
     if times := dict(_batch_facts(starter.settings)):
         with panel("Names and inoculation times", "Hours count from the inoculation, as in 2024-03-28 14:05."), line():
             for label, (holder, key) in times.items():
-                form.bind(
-                    f"{drop} {label}", ui.input(label, value=str(holder[key])).props("outlined dense").classes("broad")
-                )
+                form.bind(f"{drop} {label}", field(ui.input(label, value=str(holder[key])), "broad"))
     with folded("Every column", "and what it was taken for"):
         show_blocks([Table(starter.columns.assign(file=starter.columns.file.str.removeprefix(f"uploads/{drop}/")))])
 

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from fermpilot.app.blocks import show_report
 from fermpilot.app.changes import change
 from fermpilot.app.fermenter.folder import FermenterFolder
 from fermpilot.app.fermenter.parts import batches_and_parts, column_arguments, part_boxes
@@ -9,7 +10,7 @@ from fermpilot.app.fermenter.setpoint import follow_model
 from fermpilot.app.form import Form
 from fermpilot.app.jobs import Inputs, record, recorded, stamp
 from fermpilot.app.result import Result, mark_if_old
-from fermpilot.app.widgets import button, line, panel, show_report
+from fermpilot.app.widgets import button, line, panel
 from fermpilot.dynamics.identification import identify
 from fermpilot.errors import InputError
 from fermpilot.parallel import Progress
@@ -17,7 +18,7 @@ from fermpilot.report.dynamics import model_report
 from fermpilot.report.page import Report
 
 
-def learn(folder: FermenterFolder, progress: Progress) -> None:
+def learn(folder: FermenterFolder, progress: Progress | None) -> None:
     made_from, columns = stamp(batches_and_parts(folder)), column_arguments(folder)
     if not (columns["inputs"] or columns["boluses"]):
         raise InputError("Choose the column with the feed rate, or those with the boluses.")
@@ -50,7 +51,7 @@ def model_tab(folder: FermenterFolder) -> None:
 
     def draw(report: Report | None) -> None:
         if report:
-            show_report(report, folder.path / "model.html")
+            show_report(report, f"{folder.name}-model")
 
     with panel("What each column is", "The biomass and a feed are needed. To plan for a product, name that too."):
         part_boxes(folder, Form(folder.form))
@@ -59,4 +60,4 @@ def model_tab(folder: FermenterFolder) -> None:
     inputs = partial(batches_and_parts, folder)
     learning = Result(folder.path / "learning", "Learning from the batches", inputs, partial(learn, folder))
     mark_old_model(folder)
-    Result(folder.path / "forecasts", "Drawing the forecasts", lambda: {"the model": folder.model}, report, draw, True)
+    Result(folder.path / "forecasts", "Drawing", lambda: {"the model": folder.model}, report, draw, automatic=True)

@@ -6,8 +6,8 @@ from typing import Any
 from fermpilot.app.fermenter.folder import FermenterFolder
 from fermpilot.app.form import Form
 from fermpilot.app.jobs import Inputs
+from fermpilot.app.saved import read_json
 from fermpilot.app.widgets import line
-from fermpilot.app.workspace import read_json
 from fermpilot.errors import InputError
 from fermpilot.tables.columns import find_column, role_of, unit_of
 from fermpilot.tables.units import join_unit

@@ -6,25 +6,25 @@ from typing import Any
 import pandas as pd
 from nicegui import ui
 
+from fermpilot.app.blocks import download_table, show_report
 from fermpilot.app.changes import change
 from fermpilot.app.fermenter import settings
 from fermpilot.app.fermenter.folder import FermenterFolder
 from fermpilot.app.fermenter.model import mark_old_model
 from fermpilot.app.fermenter.setpoint import PLAN
 from fermpilot.app.form import Form, typed_numbers
-from fermpilot.app.frame import link_to
-from fermpilot.app.jobs import Inputs, Stamp, changed, record, stamp
+from fermpilot.app.jobs import Inputs, record, stamp
 from fermpilot.app.result import Result
-from fermpilot.app.widgets import Status, button, line, panel, show_report
+from fermpilot.app.status import Status
+from fermpilot.app.widgets import button, line, panel
 from fermpilot.dynamics.batches.columns import Columns
-from fermpilot.errors import InputError
 from fermpilot.parallel import Progress
 from fermpilot.planning.plan import Plan, optimize_feed
 from fermpilot.planning.task import AIMS
 from fermpilot.report.page import Report
 from fermpilot.report.plan import plan_report
 from fermpilot.tables.units import join_unit
-from fermpilot.tables.writer import table_bytes, write_table
+from fermpilot.tables.writer import write_table
 
 _HARVEST = {"plan from_h": "Harvest from (h)", "plan to_h": "Harvest by (h)"}
 _OPTIONS = {"plan interval_h": "A step every (h)", "plan max_volume": "Largest volume"}
@@ -38,22 +38,18 @@ def plan_tab(folder: FermenterFolder) -> None:
             "the running batch": folder.running if folder.typed("plan rest") else None,
         }
 
-    def work(_: Progress) -> tuple[Stamp, Plan, Report]:
-        made_from, plan = stamp(inputs()), optimize_feed(folder.read_model(), **_arguments(folder))
-        return made_from, plan, plan_report(plan)
+    def work(_: Progress) -> tuple[Plan, Report]:
+        plan = optimize_feed(folder.read_model(), **_arguments(folder))
+        return plan, plan_report(plan)
 
-    def draw(made_from: Stamp, plan: Plan, report: Report) -> None:
+    def draw(plan: Plan, report: Report) -> None:
         def use(table: pd.DataFrame) -> None:
             with status.catching(), change(folder.path, "use the plan"):
-                if changed(made_from, inputs()):
-                    raise InputError("This plan is old. Bring it up to date first.")
+                result.require_current()
                 write_table(table, folder.plan, units)
                 record(folder.plan, stamp({"the model": folder.model}))
                 folder.remember(target=PLAN)
-                ui.navigate.to(link_to("fermenter", folder.name, "rehearse"))
-
-        def download(name: str, table: pd.DataFrame) -> None:
-            ui.download.content(table_bytes(table, ".csv", units), f"{folder.name}-{name.replace(' ', '-')}.csv")
+                ui.navigate.to(folder.link("rehearse"))
 
         units, schedules = plan.task.model.columns.units, {"the plan": plan.best()}
         if not plan.proposal.choices.is_running:
@@ -62,9 +58,10 @@ def plan_tab(folder: FermenterFolder) -> None:
             with line():
                 for name, table in schedules.items():
                     button(f"Use {name}", partial(use, table), main=plan.supported == (name == "the plan"))
-                    button("CSV", partial(download, name, table), "download").props("flat")
+                    file_name = f"{folder.name}-{name.replace(' ', '-')}.csv"
+                    button("CSV", partial(download_table, table, file_name, units), "download").props("flat")
             status = Status()
-        show_report(report, folder.path / "plan.html")
+        show_report(report, f"{folder.name}-plan")
 
     mark_old_model(folder)
     form, columns = Form(folder.form), folder.read_model().columns

@@ -1,7 +1,9 @@
 """The fifth tab: rehearse a set point or a plan on fermenters drawn from the model."""
 
+from functools import partial
 from typing import Any
 
+from fermpilot.app.blocks import show_report
 from fermpilot.app.fermenter import setpoint
 from fermpilot.app.fermenter.folder import FermenterFolder
 from fermpilot.app.fermenter.model import mark_old_model
@@ -9,7 +11,7 @@ from fermpilot.app.fermenter.settings import control_arguments, control_inputs, 
 from fermpilot.app.form import Form, typed_numbers
 from fermpilot.app.jobs import Inputs
 from fermpilot.app.result import Result
-from fermpilot.app.widgets import button, line, panel, show_report
+from fermpilot.app.widgets import button, line, panel
 from fermpilot.parallel import Progress
 from fermpilot.report.control import simulation_report
 from fermpilot.report.page import Report
@@ -52,10 +54,5 @@ def rehearse_tab(folder: FermenterFolder) -> None:
         form.boxes(_SAMPLING | _TOLERANCE)
         form.box("batches", "Batches", str(_USUAL_BATCHES), "narrow")
         button("Rehearse", lambda: result.start(), main=True)
-    result = Result(
-        folder.path / "rehearsal",
-        "Rehearsing",
-        inputs,
-        work,
-        lambda report: show_report(report, folder.path / "rehearsal.html"),
-    )
+    draw = partial(show_report, name=f"{folder.name}-rehearsal")
+    result = Result(folder.path / "rehearsal", "Rehearsing", inputs, work, draw)

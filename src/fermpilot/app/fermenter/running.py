@@ -6,6 +6,7 @@ import pandas as pd
 from nicegui import ui
 
 from fermpilot._wording import series
+from fermpilot.app.blocks import show_sections
 from fermpilot.app.cells import fault
 from fermpilot.app.changes import change
 from fermpilot.app.fermenter import entries, setpoint
@@ -14,12 +15,13 @@ from fermpilot.app.fermenter.folder import FermenterFolder
 from fermpilot.app.fermenter.model import mark_old_model
 from fermpilot.app.fermenter.settings import control_arguments, control_inputs, settings_panel
 from fermpilot.app.form import Form, typed_numbers
-from fermpilot.app.frame import link_to
 from fermpilot.app.grid import FileGrid
 from fermpilot.app.jobs import Inputs
 from fermpilot.app.notices import tell
 from fermpilot.app.result import Result
-from fermpilot.app.widgets import Status, ask, button, drop_zone, field, line, on_enter, panel, show_sections
+from fermpilot.app.status import Status
+from fermpilot.app.uploads import drop_zone
+from fermpilot.app.widgets import ask, button, field, line, on_enter, panel
 from fermpilot.app.workspace import keep_upload
 from fermpilot.control.advice import advise
 from fermpilot.errors import InputError
@@ -115,12 +117,15 @@ def _advice(folder: FermenterFolder) -> None:
                     button("Check it again", partial(trust, (hour, texts), False))
         show_sections(report.sections if report else ())
 
-    Result(folder.path / "advice", "Working out the feed", inputs, work, lambda found: draw(*found), True)
+    Result(folder.path / "advice", "Advising", inputs, work, lambda found: draw(*found), automatic=True)
 
 
 def _so_far(folder: FermenterFolder) -> None:
     def start(table: pd.DataFrame | None = None) -> None:
-        setpoint.start_batch(folder) if table is None else save_for_editing(table, folder.running)
+        if table is None:
+            setpoint.start_batch(folder)
+        else:
+            save_for_editing(table, folder.running)
         setpoint.follow_model(folder)
         folder.remember(trusted=[], now_h="", next_assay_h="")
 
@@ -130,7 +135,7 @@ def _so_far(folder: FermenterFolder) -> None:
             with grid.status.catching(), change(folder.path, "start a new batch"):
                 start(table)
 
-    def read(name: str, content: bytes, _: Progress) -> pd.DataFrame:
+    def read(name: str, content: bytes) -> pd.DataFrame:
         table = read_table(keep_upload(folder.path, name, content))
         tell(reading_notes(table))
         table.insert(0, "time_h", table.pop(require_column(table, "time_h")))
@@ -147,7 +152,7 @@ def _so_far(folder: FermenterFolder) -> None:
                 with change(folder.path, "add the finished batch"):
                     folder.add(table)
                     start()
-                ui.navigate.to(link_to("fermenter", folder.name, "model"))
+                ui.navigate.to(folder.link("model"))
 
     with panel("The batch so far", "Type over a cell to correct it. A feed holds until the next one."):
         kinds = dict.fromkeys(folder.read_model().columns.categories, str)

@@ -5,6 +5,7 @@ from typing import Any
 
 from nicegui import ui
 
+from fermpilot.app.blocks import InPlace
 from fermpilot.app.cells import with_row, write_cells
 from fermpilot.app.changes import change
 from fermpilot.app.fermenter import setpoint
@@ -13,7 +14,10 @@ from fermpilot.app.form import Form, typed_numbers
 from fermpilot.app.grid import FileGrid
 from fermpilot.app.jobs import Inputs
 from fermpilot.app.result import mark_if_old
-from fermpilot.app.widgets import InPlace, Status, button, drop_zone, field, line, on_enter, panel, watch
+from fermpilot.app.status import Status
+from fermpilot.app.uploads import drop_zone
+from fermpilot.app.watching import watch
+from fermpilot.app.widgets import button, field, line, on_enter, panel
 from fermpilot.app.workspace import keep_upload
 from fermpilot.errors import InputError
 from fermpilot.report.schedule import schedule_charts
@@ -120,6 +124,6 @@ def _schedule_grid(folder: FermenterFolder) -> None:
         on_enter([hour], button("Add a point", add_point, "add"))
     drop_zone(
         "Or drop a schedule",
-        lambda name, content, _: setpoint.read_target(folder, keep_upload(folder.path, name, content)),
+        lambda name, content: setpoint.read_target(folder, keep_upload(folder.path, name, content)),
         take,
     )

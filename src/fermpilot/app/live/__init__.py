@@ -5,9 +5,9 @@ from nicegui import run, ui
 from fermpilot.app.frame import frame, link_to
 from fermpilot.app.live.follower import LOOK_EVERY_SECONDS, Follower, Verdict
 from fermpilot.app.live.view import view_of
-from fermpilot.app.widgets import choice, line, panel, start_button
+from fermpilot.app.status import start_button
+from fermpilot.app.widgets import choice, every, line, panel
 from fermpilot.app.workspace import Workspace
-from fermpilot.parallel import Progress
 from fermpilot.reactor.example import write_example_journal
 
 
@@ -20,7 +20,7 @@ def page(workspace: Workspace, name: str, tab: str) -> None:
 
 
 def _start(workspace: Workspace) -> None:
-    def example(_: Progress) -> str:
+    def example() -> str:
         journal = write_example_journal(workspace.folder / "live")
         return link_to("live", journal.relative_to(workspace.folder).as_posix())
 
@@ -50,4 +50,4 @@ def _journals(workspace: Workspace) -> None:
                 verdicts[name].show(*view.verdict)
 
     listing, verdicts = ui.element("div"), dict[str, Verdict]()
-    ui.timer(LOOK_EVERY_SECONDS, look)
+    every(LOOK_EVERY_SECONDS, look)

@@ -6,7 +6,8 @@ from typing import Any
 
 from nicegui import ui
 
-from fermpilot.app.widgets import Status, button, field, line, on_enter, panel
+from fermpilot.app.status import Status
+from fermpilot.app.widgets import button, field, line, on_enter, panel
 from fermpilot.reactor.config.run import LiveRun
 from fermpilot.reactor.entries import enter_assay, retract_assay
 from fermpilot.tables.editing import typed_number
@@ -51,18 +52,18 @@ class AssayForm:
                 "dilution": typed_number(self._dilution.value, "The dilution"),
                 "others": {name: typed_number(box.value, name) for name, box in self._others.items() if box.value},
             }
-            drawn = self._drawn.value
-            await self._store(
-                sample, **{"hour": typed_number(drawn, "The hour")} if self._by_hour.value else {"at": drawn}
-            )
+            if self._by_hour.value:
+                await self._store(sample, hour=typed_number(self._drawn.value, "The hour"))
+            else:
+                await self._store(sample, at=self._drawn.value)
 
     async def _store(self, sample: dict[str, Any], **how: Any) -> None:
-        assay = await self._status.work("Checking the assay", lambda _: enter_assay(self._journal, **sample, **how))
+        assay = await self._status.work("Checking the assay", lambda: enter_assay(self._journal, **sample, **how))
         if assay is None:
             return
         if assay.number is None:
             self._query.show(f"{assay.echo}\n{assay.query}\nIt was not stored.")
-            with self._query, line().style("margin-top: 10px"):
+            with self._query, line().classes("between"):
                 button("It is right: store it", partial(self._store, sample, hour=assay.time_h, confirm=True))
             return
         self._status.show(f"Stored as assay {assay.number}: {assay.echo}", "done")
@@ -73,5 +74,5 @@ class AssayForm:
     async def _retract(self) -> None:
         if (number := self._stored.value) is None:
             self._status.show("Choose the assay to retract.")
-        elif sentence := await self._status.work("Retracting", lambda _: retract_assay(self._journal, number)):
+        elif sentence := await self._status.work("Retracting", lambda: retract_assay(self._journal, number)):
             self._status.show(sentence, "done")

@@ -4,9 +4,11 @@ from pathlib import Path
 
 from nicegui import run, ui
 
+from fermpilot.app.blocks import InPlace, download_report
 from fermpilot.app.live.assays import AssayForm
 from fermpilot.app.live.view import View, view_of
-from fermpilot.app.widgets import InPlace, Status, ask, button, line, panel
+from fermpilot.app.status import Status
+from fermpilot.app.widgets import ask, button, every, line, panel
 from fermpilot.app.workspace import Workspace
 from fermpilot.reactor.entries import acknowledge
 from fermpilot.reactor.safety.alarms import OVERRIDE
@@ -57,7 +59,7 @@ class Follower:
             button("Download the whole report", self._download, "download")
         self._form: AssayForm | None = None
         self._sections: dict[str, InPlace] = {}
-        ui.timer(LOOK_EVERY_SECONDS, self._look)
+        every(LOOK_EVERY_SECONDS, self._look)
 
     def _read(self) -> View:
         self._journal = self._journal or self._workspace.find("*.journal").get(self._name)
@@ -91,7 +93,7 @@ class Follower:
 
     def _download(self) -> None:
         if report := self._shown.report:
-            ui.download.content(report.html().encode(), f"{Path(self._name).stem}-batch.html")
+            download_report(report, f"{Path(self._name).stem}-batch")
 
     async def _acknowledged(self) -> None:
         await self._send(self._shown.to_acknowledge)  # not one that has come up since the page last looked
@@ -102,4 +104,4 @@ class Follower:
 
     async def _send(self, names: list[str]) -> None:
         if (journal := self._journal) and names:
-            await self._status.work("Acknowledging", lambda _: acknowledge(journal, names))
+            await self._status.work("Acknowledging", lambda: acknowledge(journal, names))

@@ -12,10 +12,11 @@ from fermpilot.app.recipe.profiler import profiler_tab
 from fermpilot.app.recipe.results import results_tab
 from fermpilot.app.recipe.runs import runs_tab
 from fermpilot.app.recipe.study import study_tab
-from fermpilot.app.widgets import choice, drop_zone, field, start_button
+from fermpilot.app.status import start_button
+from fermpilot.app.uploads import drop_zone
+from fermpilot.app.widgets import choice, field
 from fermpilot.app.workspace import Workspace
 from fermpilot.data import ITURIN
-from fermpilot.parallel import Progress
 
 _TABS = {
     "study": ("1. Factors", study_tab),
@@ -42,11 +43,11 @@ def _start(workspace: Workspace) -> None:
         created = workspace.create("recipe", name, lambda path: StudyFolder(path).start_from(file_name, content))
         return link_to("recipe", created, tab)
 
-    def example(_: Progress) -> str:
+    def example() -> str:
         content = (ITURIN / "design_runs_as_typed.csv").read_bytes()
         return from_file("iturin.csv", content, "iturin-example", "results")
 
-    def blank(_: Progress) -> str:
+    def blank() -> str:
         return link_to("recipe", workspace.create("recipe", new_name.value or "study", lambda path: None))
 
     with frame("recipe", "Find the best recipe", "Start a study in one of three ways."):
@@ -56,7 +57,7 @@ def _start(workspace: Workspace) -> None:
             with choice("table_view", "I have results", "CSV or xlsx: a row for each run, with the result last."):
                 drop_zone(
                     "Drop a spreadsheet, or click",
-                    lambda name, content, _: from_file(name, content, Path(name).stem, "study"),
+                    lambda name, content: from_file(name, content, Path(name).stem, "study"),
                     ui.navigate.to,
                 )
             with choice("edit_note", "I'm just starting", "Enter the factors, and get a sheet of first runs."):

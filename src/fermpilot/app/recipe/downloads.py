@@ -1,4 +1,4 @@
-"""What the user takes away from a study. Each file is named after it."""
+"""Folders of files, as archives to download."""
 
 import shutil
 from pathlib import Path
@@ -10,11 +10,6 @@ from nicegui import ui
 from fermpilot.app.recipe.folder import StudyFolder
 from fermpilot.recipe.files.schedules import write_schedules_of
 from fermpilot.recipe.spec import StudySpec
-from fermpilot.tables.writer import table_bytes
-
-
-def download_table(table: pd.DataFrame, name: str) -> None:
-    ui.download.content(table_bytes(table, Path(name).suffix), name)
 
 
 def download_schedules(folder: StudyFolder, study: StudySpec, rows: pd.DataFrame) -> None:

@@ -3,16 +3,18 @@
 import threading
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
 import pandas as pd
 
 from fermpilot.app.cells import write_cells
+from fermpilot.app.frame import link_to
 from fermpilot.app.jobs import Inputs, record, stamp
 from fermpilot.app.notices import tell
-from fermpilot.app.workspace import keep_upload, read_json, version
+from fermpilot.app.saved import cached, read_json, version
+from fermpilot.app.workspace import keep_upload
 from fermpilot.errors import InputError
 from fermpilot.recipe.files.pipetting import sheet_units
 from fermpilot.recipe.files.sheets import EARLIER_RUNS
@@ -32,47 +34,24 @@ from fermpilot.tables.writer import extended_bytes, table_bytes
 _fitting: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
 
 
-@dataclass(frozen=True)
 class StudyFolder:
-    path: Path
+    def __init__(self, path: Path) -> None:
+        self.path, self.name = path, path.name
+        self.study, self.runs = path / "study.toml", path / "runs.csv"
+        self.options = path / "form.json"  # the boxes that are options on the command line
+        self.draft = path / "unfinished-study.json"  # the factors' form, while it doesn't make a valid study
+        self.doubts = path / "unclear-roles.txt"  # until the user has checked the columns' roles
+        self.files = [self.study, self.draft, self.doubts, self.runs]
 
-    @property
-    def name(self) -> str:
-        return self.path.name
-
-    @property
-    def study(self) -> Path:
-        return self.path / "study.toml"
-
-    @property
-    def runs(self) -> Path:
-        return self.path / "runs.csv"
-
-    @property
-    def options(self) -> Path:
-        """The boxes that are options on the command line."""
-        return self.path / "form.json"
-
-    @property
-    def draft(self) -> Path:
-        """The factors' form, for as long as it doesn't yet make a valid study."""
-        return self.path / "unfinished-study.json"
-
-    @property
-    def doubts(self) -> Path:
-        """What was unclear about the columns' roles, until the user has checked them."""
-        return self.path / "unclear-roles.txt"
-
-    @property
-    def files(self) -> list[Path]:
-        return [self.study, self.draft, self.doubts, self.runs]
+    def link(self, tab: str) -> str:
+        return link_to("recipe", self.name, tab)
 
     def read_study(self) -> Study:
         if self.draft.exists() or not self.study.exists():
             raise InputError("The factors are not complete yet. Finish them under “1. Factors”.")
         if self.doubts.exists():
             raise InputError("The role of a column is unclear. Check the roles under “1. Factors”.")
-        return _study(self.study, version(self.study))
+        return cached(read_study, self.study)
 
     def inputs(self, *options: str) -> Inputs:
         """What a fit rests on, and these options besides."""
@@ -106,7 +85,7 @@ class StudyFolder:
         """One fit serves all tabs and jobs."""
         chosen = read_json(self.options)
         with _fitting[self.path]:
-            return _fit(self, version(*self.files), chosen.get("model", "auto"), chosen.get("reduce", False))
+            return _fit(self.path, version(*self.files), chosen.get("model", "auto"), chosen.get("reduce", False))
 
     def start_from(self, file_name: str, content: bytes) -> None:
         upload = keep_upload(self.path, file_name, content)
@@ -159,15 +138,11 @@ class StudyFolder:
 
 
 @lru_cache(maxsize=8)
-def _study(path: Path, _version: object) -> Study:
-    return read_study(path)
-
-
-@lru_cache(maxsize=8)
-def _fit(folder: StudyFolder, _version: object, model: str, reduce: bool) -> Fit:
+def _fit(path: Path, _version: object, model: str, reduce: bool) -> Fit:
+    folder = StudyFolder(path)
     study = folder.read_study()
     if reduce:
         study = replace(study, responses=[replace(each, terms=each.terms or "auto") for each in study.responses])
     fit = study.fit(folder.runs, model)
-    fit.best()
+    fit.best()  # here, under the lock, so that it is searched for once
     return fit

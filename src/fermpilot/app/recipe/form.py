@@ -11,7 +11,7 @@ from fermpilot.app.jobs import record, recorded, stamp
 from fermpilot.app.notices import tell
 from fermpilot.app.recipe.cells import shown
 from fermpilot.app.recipe.folder import StudyFolder
-from fermpilot.app.workspace import read_json
+from fermpilot.app.saved import read_json
 from fermpilot.errors import InputError
 from fermpilot.recipe.files.upkeep import in_step, read_sheet, relabelled_units, renamed
 from fermpilot.recipe.study import Study

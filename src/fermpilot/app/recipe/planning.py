@@ -1,5 +1,6 @@
 """Planning a round. The plan on show is always that of the boxes above it, and it is the one that is added."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -8,16 +9,14 @@ import pandas as pd
 from nicegui import ui
 
 from fermpilot._numbers import whole
+from fermpilot.app.blocks import show_blocks
 from fermpilot.app.changes import change
 from fermpilot.app.form import Form, typed_numbers
-from fermpilot.app.frame import link_to
-from fermpilot.app.jobs import Inputs, Stamp, changed, stamp
 from fermpilot.app.recipe.folder import StudyFolder
 from fermpilot.app.result import Result
-from fermpilot.app.widgets import Status, button, line, show_blocks
-from fermpilot.app.workspace import read_json, update_json
-from fermpilot.errors import InputError
-from fermpilot.parallel import Progress
+from fermpilot.app.saved import read_json, update_json
+from fermpilot.app.status import Status
+from fermpilot.app.widgets import button, line
 from fermpilot.recipe.answer import ranges, readable
 from fermpilot.recipe.designs.basis import TERMS
 from fermpilot.recipe.designs.first_round import KINDS, OPTIMAL
@@ -69,21 +68,19 @@ def first_round_form(folder: StudyFolder) -> None:
     form, kinds = Form(folder.options), {kind: kind.replace("-", " ").capitalize() for kind in KINDS} | _PURPOSES
     with line():
         kind = form.select("kind", "Design", kinds, "uniform", "wide")
-        form.select("terms", "Terms", list(TERMS), "quadratic").bind_visibility_from(
-            kind, "value", OPTIMAL.__contains__
-        )
+        terms = form.select("terms", "Terms", list(TERMS), "quadratic")
+        terms.bind_visibility_from(kind, "value", OPTIMAL.__contains__)
     with line():
         for key, empty in {"runs": "as usual", "levels": "as usual", "blocks": "1", "noise": "unknown"}.items():
             _number_box(form, key, empty)
-    _preview(folder, "first", "Make the run sheet")
+    _preview(folder, first_plan, "Make the run sheet")
 
 
 def next_round_form(folder: StudyFolder) -> None:
     form = Form(folder.options)
     with line():
-        kind = form.bind(
-            "next", ui.toggle(_NEXT, value="new").props("no-caps unelevated").classes("kinds"), "Next round"
-        )
+        toggle = ui.toggle(_NEXT, value="new").props("no-caps unelevated").classes("kinds")
+        kind = form.bind("next", toggle, "Next round")
         for box, kinds in (
             (_number_box(form, "recipes", "4"), ("new", "focus")),
             (_number_box(form, "added", "as usual"), ("design",)),
@@ -91,7 +88,7 @@ def next_round_form(folder: StudyFolder) -> None:
             (_number_box(form, "flasks", "3"), ("confirm",)),
         ):
             box.bind_visibility_from(kind, "value", kinds.__contains__)
-    _preview(folder, "next", "Add these to the run sheet")
+    _preview(folder, next_plan, "Add these to the run sheet")
 
 
 def _number_box(form: Form, key: str, empty: str) -> Any:
@@ -143,26 +140,18 @@ def _design(study: StudySpec, rows: pd.DataFrame, notes: list[Any]) -> _Plan:
     return _Plan(rows, [Notes([*notes, *pipetting_notes(study, rows)]), Table(readable(study, shown), caption)])
 
 
-def _preview(folder: StudyFolder, which: str, label: str) -> None:
-    def inputs() -> Inputs:
-        return folder.inputs(*_OPTIONS)
-
-    def work(_: Progress) -> tuple[Stamp, _Plan]:
-        return stamp(inputs()), (first_plan if which == "first" else next_plan)(folder)
-
-    def draw(made: tuple[Stamp, _Plan]) -> None:
+def _preview(folder: StudyFolder, make_plan: Callable[[StudyFolder], _Plan], label: str) -> None:
+    def draw(plan: _Plan) -> None:
         def accept(with_runs: bool) -> None:
             with status.catching(), change(folder.path, "add a round" if with_runs else "narrow the study"):
-                if changed(made_from, inputs()):
-                    raise InputError("This plan is old, so nothing was added. Wait for the new one.")
+                result.require_current()
                 if plan.next_study is not None:
                     write_study(plan.next_study, folder.study)
                 if with_runs:
                     folder.add_round(plan.rows)
                 update_json(folder.options, {"next": "new"})
-                ui.navigate.to(link_to("recipe", folder.name, "runs" if with_runs else "study"))
+                ui.navigate.to(folder.link("runs" if with_runs else "study"))
 
-        made_from, plan = made
         with ui.element("div").classes("plan stack"):
             show_blocks(plan.blocks)
             with line():
@@ -171,4 +160,5 @@ def _preview(folder: StudyFolder, which: str, label: str) -> None:
                     button("Edit these ranges first", partial(accept, False))
             status = Status()
 
-    Result(folder.path / f"{which} round", "Planning", inputs, work, draw, automatic=True)
+    inputs = partial(folder.inputs, *_OPTIONS)
+    result = Result(folder.path / label, "Planning", inputs, lambda _: make_plan(folder), draw, automatic=True)

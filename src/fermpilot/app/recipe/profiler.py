@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 from nicegui import run, ui
 
+from fermpilot.app.blocks import plot
 from fermpilot.app.recipe.folder import StudyFolder
 from fermpilot.app.recipe.results import fitted_tab
-from fermpilot.app.widgets import Status, button, field, line, panel, plot
+from fermpilot.app.status import Status
+from fermpilot.app.widgets import button, every, field, line, panel
 from fermpilot.errors import InputError
 from fermpilot.recipe.answer import answer
 from fermpilot.recipe.fit import Fit
@@ -48,7 +50,7 @@ class _Profiler:
             with line():
                 button("Back to the best recipe", lambda: self._go_to(self._best), "star")
         self._go_to(self._best)
-        ui.timer(_CURVES_AFTER_SECONDS, self._redraw)
+        every(_CURVES_AFTER_SECONDS, self._redraw)
 
     def _along(self, column: int, values: Any) -> Any:
         """Where values lie on the factor's axis."""

@@ -11,24 +11,15 @@ from typing import Any
 from nicegui import ui
 
 from fermpilot._wording import counted
+from fermpilot.app.blocks import download_report, download_table, show_sections
 from fermpilot.app.form import Form
-from fermpilot.app.frame import link_to
-from fermpilot.app.recipe.downloads import download_table, zipped
+from fermpilot.app.recipe.downloads import zipped
 from fermpilot.app.recipe.folder import StudyFolder
 from fermpilot.app.recipe.planning import next_round_form
 from fermpilot.app.result import Result
-from fermpilot.app.widgets import (
-    Status,
-    button,
-    download,
-    draw_when_unfolded,
-    empty_state,
-    line,
-    panel,
-    show_sections,
-    watch,
-)
-from fermpilot.app.workspace import read_json
+from fermpilot.app.saved import read_json
+from fermpilot.app.watching import watch
+from fermpilot.app.widgets import button, draw_when_unfolded, empty_state, line, panel
 from fermpilot.errors import InputError
 from fermpilot.parallel import Progress
 from fermpilot.recipe.answer import answer
@@ -38,7 +29,6 @@ from fermpilot.recipe.fit import Fit
 from fermpilot.recipe.outcome import analyse
 from fermpilot.report.page import Report
 from fermpilot.report.recipe.page import outcome_report
-from fermpilot.tables.units import join_unit
 
 _MODELS = {
     "auto": "Default: an average of many",
@@ -54,7 +44,7 @@ def fitted_tab(
 ) -> None:
     """The choice of model and a result that follows the runs, or else the way to the first results."""
     if missing := first_steps(folder):
-        empty_state(*missing, link_to("recipe", folder.name, "runs"))
+        empty_state(*missing, folder.link("runs"))
         watch([folder.runs], ui.navigate.reload)
         return
     form = Form(folder.options)
@@ -103,18 +93,11 @@ def _draw(folder: StudyFolder, made: tuple[Fit, Report]) -> None:
 
 
 def _take_away(folder: StudyFolder, fit: Fit, report: Report) -> None:
-    def save_report() -> None:
-        with status.catching():
-            download(report.write(folder.path / "report.html"), f"{folder.name}-report.html")
-
     def export(progress: Progress) -> bytes:
         from fermpilot.report.export import export_report
 
         with TemporaryDirectory() as scratch:
             return zipped(export_report(_report(folder, progress)[1], Path(scratch, "paper")))
-
-    def with_unit(name: str) -> str:
-        return join_unit(name, {each.name: each.unit for each in fit.study.profiles}.get(name))
 
     def offer(archive: bytes) -> None:
         name = f"{folder.name}-paper.zip"
@@ -122,10 +105,10 @@ def _take_away(folder: StudyFolder, fit: Fit, report: Report) -> None:
 
     with panel("Take it away", "For a paper: the tables as a workbook, the figures as SVG, captions and methods."):
         with line():
-            button("Download the report", save_report, "download")
+            button("Download the report", partial(download_report, report, f"{folder.name}-report"), "download")
             button("Make the tables and figures", lambda: paper.start(), "auto_graph")
             if fit.study.profiles:
-                best = schedule_table(fit.study, answer(fit).recipe.iloc[0]).rename(columns=with_unit)
-                button("Best schedule", partial(download_table, best, f"{folder.name}-best.csv"), "download")
-        status = Status()
+                best = schedule_table(fit.study, answer(fit).recipe.iloc[0])
+                units = {each.name: each.unit for each in fit.study.profiles}
+                button("Best schedule", partial(download_table, best, f"{folder.name}-best.csv", units), "download")
         paper = Result(folder.path / "paper", "Drawing the figures", partial(folder.inputs, "compare"), export, offer)

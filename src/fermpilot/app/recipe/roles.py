@@ -9,7 +9,9 @@ from nicegui import events, ui
 from fermpilot.app.changes import change
 from fermpilot.app.recipe.folder import StudyFolder
 from fermpilot.app.recipe.form import load_entries, rules_following, save_entries
-from fermpilot.app.widgets import Status, button, field, folded, follow, line
+from fermpilot.app.status import Status
+from fermpilot.app.watching import follow
+from fermpilot.app.widgets import button, field, folded, line
 from fermpilot.errors import InputError
 from fermpilot.recipe.files.upkeep import read_sheet, with_label
 from fermpilot.recipe.runs.roles import CHOICES, column_roles, guess_study

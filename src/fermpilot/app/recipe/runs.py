@@ -7,16 +7,18 @@ import pandas as pd
 from nicegui import ui
 
 from fermpilot._wording import counted
+from fermpilot.app.blocks import download_table, show_blocks
 from fermpilot.app.cells import Kind
 from fermpilot.app.changes import change, last_change
-from fermpilot.app.frame import link_to
 from fermpilot.app.grid import FileGrid
 from fermpilot.app.jobs import changed, recorded
-from fermpilot.app.recipe.downloads import download_schedules, download_table
+from fermpilot.app.recipe.downloads import download_schedules
 from fermpilot.app.recipe.folder import StudyFolder
 from fermpilot.app.recipe.planning import first_round_form
 from fermpilot.app.result import OldMark
-from fermpilot.app.widgets import ask, button, drop_zone, empty_state, follow, line, panel, show_blocks, watch
+from fermpilot.app.uploads import drop_zone
+from fermpilot.app.watching import follow, watch
+from fermpilot.app.widgets import ask, button, empty_state, line, panel
 from fermpilot.errors import InputError
 from fermpilot.recipe.files.plate_map import plate_map
 from fermpilot.recipe.files.upkeep import check_sheet, lost_results, new_run, open_round, read_sheet, waiting_rows
@@ -43,7 +45,7 @@ def _first_round(folder: StudyFolder) -> None:
     try:
         folder.read_study()
     except InputError as error:
-        empty_state(str(error), "Go to the factors", link_to("recipe", folder.name, "study"))
+        empty_state(str(error), "Go to the factors", folder.link("study"))
         return
     with panel("Plan the first round"):
         first_round_form(folder)
@@ -62,7 +64,7 @@ class _Sheet:
             ui.space()
             button("Excel sheet", partial(self._download, ".xlsx"), "download")
             button("CSV", partial(self._download, ".csv"), "download")
-            button("See the best recipe", lambda: ui.navigate.to(link_to("recipe", folder.name, "results")), main=True)
+            button("See the best recipe", lambda: ui.navigate.to(folder.link("results")), main=True)
         follow(folder.files, self._bench)
         watch([folder.study, folder.draft], self._follow_study)
         with panel(
@@ -111,7 +113,7 @@ class _Sheet:
             if await ask(f"Take the last round's {runs} off the sheet, and plan it anew?", "Plan it anew"):
                 with change(folder.path, "take off the planned round"):
                     folder.discard_open_round()
-                ui.navigate.to(link_to("recipe", folder.name, "results" if folder.runs.exists() else "runs"))
+                ui.navigate.to(folder.link("results" if folder.runs.exists() else "runs"))
 
     def _bench(self) -> None:
         with suppress(InputError):  # the grid tells of it
@@ -155,4 +157,4 @@ def _drop_zone(folder: StudyFolder, label: str) -> None:
                 folder.save_runs(table)
                 folder.keep_in_step()
 
-    drop_zone(label, lambda name, content, _: folder.read_upload(name, content), take)
+    drop_zone(label, folder.read_upload, take)

@@ -7,15 +7,17 @@ from typing import Any
 
 from nicegui import ui
 
+from fermpilot.app.blocks import plot
 from fermpilot.app.changes import change
-from fermpilot.app.frame import link_to
 from fermpilot.app.recipe import cells
 from fermpilot.app.recipe.folder import StudyFolder
 from fermpilot.app.recipe.form import Row, columns, load_entries, note_renaming, rules_following, save_entries, study_of
 from fermpilot.app.recipe.results import first_steps
 from fermpilot.app.recipe.roles import roles_panel
-from fermpilot.app.widgets import Status, button, field, folded, follow, line, panel, plot
-from fermpilot.app.workspace import version
+from fermpilot.app.saved import version
+from fermpilot.app.status import Status
+from fermpilot.app.watching import follow
+from fermpilot.app.widgets import button, every, field, folded, line, panel
 from fermpilot.recipe.plate import SHAPES
 from fermpilot.recipe.study_file import read_study
 from fermpilot.report.charts import axis_title, band, figure, points
@@ -45,11 +47,6 @@ def study_tab(folder: StudyFolder) -> None:
     _Editor(folder)
 
 
-def _onward(folder: StudyFolder) -> tuple[str, str]:
-    missing = first_steps(folder)
-    return (missing[1], "runs") if missing else ("See the best recipe", "results")
-
-
 class _Editor:
     """A box is saved when it is left, so that half a name never reaches the run sheet."""
 
@@ -73,10 +70,11 @@ class _Editor:
         with self._optional("Flasks or plates", hint, "plate", "flask_volume_mL", "replicates"):
             self._part("vessel", self._vessel)
         with line().classes("onward"):
-            label, tab = _onward(folder)
-            button(label, lambda: ui.navigate.to(link_to("recipe", folder.name, tab)), main=True)
+            missing = first_steps(folder)
+            label, tab = (missing[1], "runs") if missing else ("See the best recipe", "results")
+            button(label, lambda: ui.navigate.to(folder.link(tab)), main=True)
             self._status = Status()
-        ui.timer(0.5, self._follow)
+        every(0.5, self._follow)
         self._reload()
 
     @contextmanager
