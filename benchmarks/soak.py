@@ -22,7 +22,8 @@ import numpy as np
 
 from fermpilot.errors import InputError
 from fermpilot.reactor.clock import RunClock
-from fermpilot.reactor.config.run import LiveRun, read_run
+from fermpilot.reactor.config.reading import read_run
+from fermpilot.reactor.config.run import LiveRun
 from fermpilot.reactor.devices.base import DeviceError, Reading
 from fermpilot.reactor.example import plant_model, write_run_files
 from fermpilot.reactor.exclusive import pump_lock

@@ -29,7 +29,7 @@ def test_a_folder_of_the_first_release_keeps_all_that_it_held(folder):
     setpoint.follow_model(folder)
     entries.migrate_trust(folder)
     given = control_arguments(folder)
-    assert (given["feed_limits"], given["max_move"], given["setpoint"](72)) == ((10, 55), 5.5, 35.7)
+    assert (given["feed_limits"], given["max_move"], setpoint.read_target(folder).biomass(72)) == ((10, 55), 5.5, 35.7)
     assert entries.trusted(folder) == [(12, ["13.02"])]
     assert typed_cells(folder.running).equals(typed_cells(RELEASED / "running.csv"))
 
@@ -65,15 +65,16 @@ def test_each_quantity_keeps_its_own_set_point(folder):
     folder.remember(target="growth_rate")
     setpoint.follow_model(folder)
     typed_cells(folder.schedule).assign(growth_rate="0.03").to_csv(folder.schedule, index=False)
-    assert control_arguments(folder)["setpoint"](72) == 0.03
+    assert setpoint.read_target(folder).biomass(72) == 0.03
     folder.remember(target="biomass")
-    assert control_arguments(folder)["setpoint"](72) == 35.7
+    assert setpoint.read_target(folder).biomass(72) == 35.7
 
 
-def test_a_plan_is_followed_beyond_the_past_batches_feeds(folder):
-    folder.plan.write_text("time_h,feed,biomass,biomass_low,biomass_high\n0,1,3,2,4\n6,50,5,4,6\n12,2,9,8,10\n")
+def test_a_dropped_plan_is_followed_beyond_the_past_batches_feeds(folder):
+    plan = b"time_h,feed,biomass,biomass_low,biomass_high\n0,1,3,2,4\n6,50,5,4,6\n12,2,9,8,10\n"
+    setpoint.use_schedule(folder, folder.read_upload("plan.csv", plan))
     folder.running.write_text("time_h,feed,biomass\n0,1,3\n")
-    folder.remember(target="plan", lowest="", highest="", max_move="", interval_h="")
+    folder.remember(lowest="", highest="", max_move="", interval_h="")
     advice = advise(folder.read_model(), folder.running, next_assay_h=12, **control_arguments(folder))
     assert advice.plan.feed.tolist() == pytest.approx([1, 50, 2])
 

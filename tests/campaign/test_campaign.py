@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import fermpilot as fp
 from fermpilot.control.schedules import read_schedules
-from fermpilot.reactor.config.run import read_run
+from fermpilot.reactor.config.reading import read_run
 from fermpilot.recipe.files.schedules import write_schedules_of
 from fermpilot.recipe.outcome import analyse
 from fermpilot.recipe.study_file import read_study

@@ -7,7 +7,7 @@ import pytest
 
 import fermpilot as fp
 from fermpilot.control.schedules import read_schedules
-from fermpilot.reactor.config.run import read_run
+from fermpilot.reactor.config.reading import read_run
 from fermpilot.simulation.harvests import run_batch, usual_schedule
 
 RUN_FILE = """

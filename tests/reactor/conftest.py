@@ -8,7 +8,7 @@ import pytest
 
 from fermpilot.dynamics.identification import identify
 from fermpilot.reactor.clock import RunClock
-from fermpilot.reactor.config.run import read_run
+from fermpilot.reactor.config.reading import read_run
 from fermpilot.reactor.devices.base import DeviceError
 from fermpilot.reactor.example import write_run_files
 from fermpilot.reactor.history import read_history

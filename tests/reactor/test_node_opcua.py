@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from fermpilot.reactor.check import check_before_start
-from fermpilot.reactor.config.run import read_run
+from fermpilot.reactor.config.reading import read_run
 from fermpilot.reactor.devices.certificates import make_certificate
 from fermpilot.reactor.devices.opcua import OpcUaDevice
 from fermpilot.reactor.journal.records import Poll

@@ -18,7 +18,7 @@ from cryptography import x509
 from fermpilot.errors import InputError
 from fermpilot.reactor import session
 from fermpilot.reactor.check import check_before_start
-from fermpilot.reactor.config.run import read_run
+from fermpilot.reactor.config.reading import read_run
 from fermpilot.reactor.config.run_file import Server
 from fermpilot.reactor.devices.base import DeviceError
 from fermpilot.reactor.devices.certificates import application_uri, make_certificate

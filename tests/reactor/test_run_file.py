@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from fermpilot.errors import InputError
-from fermpilot.reactor.config.run import read_run
+from fermpilot.reactor.config.reading import read_run
 from fermpilot.tables.schedule import write_schedules
 
 # An address reserved for documentation. It is only ever read from a run file.
@@ -99,6 +99,19 @@ def test_schedules_stand_inline_or_in_a_file(rig):
     write_schedules(rig.folder / "plan.csv", feed={0: 11}, units={"feed": "L/h"})
     with pytest.raises(InputError, match="L/h"):
         read_run(rig.path)
+
+
+@pytest.mark.parametrize(
+    ("changes", "start_h"),
+    [
+        ({}, 12),
+        ({"batch.control_start_h": 0}, 0),
+        ({"batch.feed_start_h": 20}, 20),
+        ({"control.setpoint": {"72": 35}}, 0),
+    ],
+)
+def test_control_starts_with_the_set_point_as_in_a_rehearsal(rig, changes, start_h):
+    assert read_run(rig.edit({"batch.control_start_h": None} | changes).path).control.control_start_h == start_h
 
 
 def test_the_documented_run_file_is_valid(rig):

@@ -12,7 +12,7 @@ import pytest
 
 import fermpilot as fp
 from benchmarks import soak
-from fermpilot.reactor.config.run import read_run
+from fermpilot.reactor.config.reading import read_run
 from fermpilot.reactor.devices.base import DeviceError, Reading
 from fermpilot.reactor.entries import acknowledge
 from fermpilot.reactor.journal.records import Notification

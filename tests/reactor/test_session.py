@@ -19,7 +19,7 @@ import pytest
 
 import fermpilot as fp
 from fermpilot.reactor import session, stopping
-from fermpilot.reactor.config.run import read_run
+from fermpilot.reactor.config.reading import read_run
 from fermpilot.reactor.journal.narration import narrate
 from fermpilot.reactor.journal.records import Record, Start, Stop
 from fermpilot.reactor.journal.store import Journal, refuse_share
@@ -263,6 +263,6 @@ def test_the_process_killed(rig, twin):
         finally:
             process.kill()
             process.wait()
-        assert hour == 45 or (rig.history.status == "interrupted" and rig.history.last_id >= len(kept))
+        assert hour == 45 or (rig.history.status == "interrupted" and rig.history.last.id >= len(kept))
     assert min(feeds) > 25 and np.abs(np.diff(feeds)).max() <= 10.001
     assert "Resumed from the journal" in log.read_text(encoding="utf-8")

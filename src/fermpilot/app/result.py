@@ -42,7 +42,8 @@ def mark_if_old(what: str, output: Path, inputs: Callable[[], Inputs], again: Ca
 class Result:
     """Every tab shows the same job for one `key`, so a reload loses neither its progress nor its answer.
 
-    `work` runs off the page's thread, and `draw` gets what it returns. An `automatic` one starts whenever it is old.
+    `work` runs off the page's thread, and `draw` gets what it returns, unless that is None.
+    An `automatic` result starts whenever it is old.
     """
 
     def __init__(
@@ -95,7 +96,8 @@ class Result:
         if job.done and job.done is not self._drawn:
             self._drawn = job.done
             with self._status.catching(), self._body.clear():
-                self._draw(self._drawn.value)
+                if self._drawn.value is not None:
+                    self._draw(self._drawn.value)
         old = changed(self._drawn.made_from, inputs) if self._drawn and self._body.default_slot.children else []
         self._mark.show([] if is_running else old)
         self._body.classes("faded" if old else "", remove="faded")

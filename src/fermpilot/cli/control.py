@@ -39,7 +39,7 @@ def run(run_file: RunFile, new_model: NewModel = False) -> None:
     """Check, then start or resume the run. This is the default."""
     import asyncio
 
-    from fermpilot.reactor.config.run import read_run
+    from fermpilot.reactor.config.reading import read_run
     from fermpilot.reactor.journal.narration import narrate
     from fermpilot.reactor.journal.records import Record
     from fermpilot.reactor.session import control
@@ -62,7 +62,7 @@ def check(run_file: RunFile, new_model: NewModel = False, json: Json = False) ->
     import asyncio
 
     from fermpilot.reactor import session
-    from fermpilot.reactor.config.run import read_run
+    from fermpilot.reactor.config.reading import read_run
 
     result = asyncio.run(session.check(read_run(run_file), new_model))
     if json:
@@ -126,7 +126,6 @@ def acknowledge(
 @command.command()
 def status(run_file: RunOrJournal, json: Json = False) -> None:
     """Show the biomass, the feed, the alarms and the last assays."""
-
     from fermpilot.reactor.history import read_history
     from fermpilot.report.journal import alerts, assay_table, headline, remarks, verdict
 

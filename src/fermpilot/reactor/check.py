@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from fermpilot._wording import series
 from fermpilot.errors import InputError
 from fermpilot.reactor.clock import RunClock
 from fermpilot.reactor.config.run import LiveRun
@@ -18,6 +19,7 @@ from fermpilot.reactor.safety.adapter import ControllerAdapter
 from fermpilot.reactor.safety.state import BatchState
 from fermpilot.reactor.safety.supervisor import Supervisor
 from fermpilot.reactor.safety.validation import SignalValidator
+from fermpilot.tables.schedule import Schedule
 
 _WRITTEN = ("pump.setpoint", "tags.heartbeat", "tags.alarm")
 _BYTES_PER_TAG = 60
@@ -78,6 +80,10 @@ def _plan(run: LiveRun) -> Iterator[str]:
         yield f"At the end, or if it is stopped, it leaves the feed at {run.feed_text(feed.at_exit or 0)}."
         if not settings.tags.heartbeat:
             yield "There is no heartbeat tag, so the vessel can't tell if this computer fails."
+    if run.by_hand:
+        yield f"It never sets {series(run.by_hand, len(run.by_hand))}. Keep to their schedules by hand."
+    if not settings.control.setpoint and (bent_h := _first_bend_h(run)) is not None:
+        yield f"The feed limits or max_move don't allow the schedule, first at {bent_h:.4g} h."
     if run.fallback and feed.max_total:
         hours = np.linspace(batch.feed_start_h, batch.end_h, 1000)
         total = np.trapezoid(np.clip(run.fallback(hours), *feed.limits), hours)
@@ -88,6 +94,16 @@ def _plan(run: LiveRun) -> Iterator[str]:
         yield "The model's feed effect is unproven, so the controller only trims the reference feed."
     if short := ControllerAdapter(BatchState(run)).controller.reach():
         yield short
+
+
+def _first_bend_h(run: LiveRun) -> float | None:
+    control, batch = run.control, run.settings.batch
+    hours = np.arange(batch.feed_start_h, batch.end_h, control.interval_h)
+    feeds = Schedule(control.reference)(hours)
+    for hour, before, feed in zip(hours, [feeds[0], *feeds], feeds, strict=False):
+        if not np.isclose(control.allowed(feed, before), feed):
+            return float(hour)
+    return None
 
 
 def _disk_problems(run: LiveRun) -> Iterator[str]:

@@ -82,8 +82,7 @@ def retract_assay(journal: PathLike, number: int) -> str:
     if assay not in history.state.assays:
         raise InputError(f"Assay {number} is retracted already.")
     _add(history, Retraction(assay=assay.id))
-    value = history.run.biomass_text(assay.biomass)
-    return f"Assay {number} ({value}, drawn at {assay.drawn_h:.2f} h) is retracted."
+    return f"{history.assay_names()[assay.id]} is retracted."
 
 
 def acknowledge(journal: PathLike, names: Sequence[str] = ()) -> list[str]:

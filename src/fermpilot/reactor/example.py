@@ -10,7 +10,7 @@ import numpy as np
 
 from fermpilot.dynamics.identification import identify
 from fermpilot.dynamics.model import Model
-from fermpilot.reactor.config.run import read_run
+from fermpilot.reactor.config.reading import read_run
 from fermpilot.reactor.journal.store import Journal
 from fermpilot.reactor.loop import LiveLoop
 from fermpilot.reactor.twin import vessel as tags

@@ -8,7 +8,8 @@ import pandas as pd
 
 from fermpilot.dynamics.batches.table import read_batches
 from fermpilot.errors import InputError
-from fermpilot.reactor.config.run import LiveRun, journal_of
+from fermpilot.reactor.config.reading import journal_of
+from fermpilot.reactor.config.run import LiveRun
 from fermpilot.reactor.journal.records import Assay, Decision, Poll, Record, Retraction, Start, Stop
 from fermpilot.reactor.journal.store import Journal, Kind, has_controller
 from fermpilot.reactor.safety.adapter import ControllerAdapter
@@ -50,10 +51,6 @@ class History:
 
     def of_kind(self, *kinds: type[Kind]) -> list[Kind]:
         return [record for record in self.records if isinstance(record, kinds)]
-
-    @property
-    def last_id(self) -> int:
-        return self.last.id
 
     @property
     def poll_age_s(self) -> float:
@@ -105,6 +102,13 @@ class History:
         near = [assay.drawn_h for assay in self.state.assays if abs(assay.drawn_h - hour) < _SAME_SAMPLE_H]
         return min(near, key=lambda drawn_h: abs(drawn_h - hour), default=hour)
 
+    def assay_names(self) -> dict[int, str]:
+        """By the id of its record."""
+        return {
+            assay.id: f"Assay {number} ({self.run.biomass_text(assay.biomass)}, drawn at {assay.drawn_h:.2f} h)"
+            for number, assay in enumerate(self.of_kind(Assay), 1)
+        }
+
     def assays(self) -> pd.DataFrame:
         """`number` is the one to retract it by. `status` is used, queried, replaced or retracted."""
         newest = {assay.drawn_h: assay.id for assay in self.state.assays}
@@ -121,13 +125,26 @@ class History:
             rows.append((number, hour, assay.biomass, assay.source, status))
         return pd.DataFrame(rows, columns=["number", "time_h", "biomass", "source", "status"])
 
+    def unread_inputs(self) -> dict[str, dict[float, Any]]:
+        """What the run file says of each input that has no tag, up to the last poll."""
+        settings, now_h = self.run.settings, self.last_poll.time_h
+        given = settings.control.others | {name: {0.0: value} for name, value in settings.batch.conditions.items()}
+        return {
+            name: {hour: value for hour, value in points.items() if hour <= now_h}
+            for name, points in given.items()
+            if name not in settings.signals
+        }
+
     def batches(self) -> pd.DataFrame:
-        """The batch as identify takes it: the actual feed, the assays that were used, and the usable signals."""
+        """The batch as identify takes it: the actual feed, the other inputs, and the readings that were used."""
         state, columns = self.state, self.run.model.columns
         feed, rows = columns.inputs[0], dict[float, dict[str, Any]]()
         at_last_poll = [(state.pump.time_h, rate) for _, rate in state.trend.feeds[-1:]]
         for hour, rate in [*state.trend.feeds, *at_last_poll]:
             rows.setdefault(hour or 0.0, {})[feed] = rate
+        for name, points in self.unread_inputs().items():
+            for hour, value in points.items():
+                rows.setdefault(hour, {})[name] = value
         for hour, signals in state.trend.samples:
             if signals:
                 rows.setdefault(hour, {}).update(signals)
@@ -163,7 +180,7 @@ def read_history(path: PathLike, earlier: History | None = None) -> History:
             if (run := recorded_run(journal)) is None:
                 raise InputError(f"{path} holds no run yet.")
             history = History(path, run)
-        for record in journal.records(Record, after=history.last_id):
+        for record in journal.records(Record, after=history.last.id):
             history.absorb(record)
     history.running = has_controller(path)
     return history
@@ -171,5 +188,5 @@ def read_history(path: PathLike, earlier: History | None = None) -> History:
 
 def _continues(journal: Journal, history: History) -> bool:
     """It is not a new journal under the old name, and the run has not been started again."""
-    last = next(journal.records(Record, after=history.last_id - 1), None)
-    return last == history.last and not any(journal.records(Start, after=history.last_id))
+    last = next(journal.records(Record, after=history.last.id - 1), None)
+    return last == history.last and not any(journal.records(Start, after=history.last.id))

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from fermpilot._wording import counted
+from fermpilot._wording import counted, series
 from fermpilot.notes import Note
 from fermpilot.reactor.history import History
 from fermpilot.reactor.journal.narration import feed_sentence, narrate
@@ -39,6 +39,7 @@ def journal_report(history: History) -> Report:
     charts = [
         Chart(biomass_figure(history), "The estimate is the one made at each decision, with its 95% band.", wide=True),
         Chart(feed_figure(history), "Red lines mark alarms.", wide=True),
+        *(Chart(_by_hand_figure(history, name)) for name in run.by_hand if name not in run.model.columns.categories),
         *(Chart(_signal_figure(history, name), wide=len(run.settings.signals) == 1) for name in run.settings.signals),
     ]
     assays = assay_table(history).iloc[::-1]
@@ -65,16 +66,8 @@ def assay_table(history: History) -> pd.DataFrame:
     return table.rename(columns=lambda name: join_unit(name, run.model.columns.unit(name)))
 
 
-def assay_names(history: History) -> dict[int, str]:
-    """By the id of its record."""
-    return {
-        assay.id: f"Assay {number} ({history.run.biomass_text(assay.biomass)}, drawn at {assay.drawn_h:.2f} h)"
-        for number, assay in enumerate(history.of_kind(Assay), 1)
-    }
-
-
 def _events(history: History) -> pd.DataFrame:
-    names, log = assay_names(history), []
+    names, log = history.assay_names(), []
     for record in history.records:
         if isinstance(record, Retraction):
             log.append((round(record.time_h, 2), f"{names[record.assay]} is retracted."))
@@ -112,7 +105,7 @@ def headline(history: History) -> list[tuple[str, str, str]]:
         if (setpoint := _biomass_setpoint(history)) and time_h >= run.settings.batch.control_start_h:
             detail += f"; set point {setpoint(time_h):.4g}"
         facts.append(("Biomass", run.biomass_text(estimate["biomass"]), detail))
-    return [*facts, *_feed_facts(history)]
+    return [*facts, *_feed_facts(history), *_facts_by_hand(history)]
 
 
 def _biomass_setpoint(history: History) -> Schedule | None:
@@ -134,6 +127,18 @@ def _feed_facts(history: History) -> Iterator[tuple[str, str, str]]:
     if (decision := state.decision) is not None:
         feed = run.feed_text(decision.feed).partition(" = ")[0]
         yield "Commanded feed" if decision.acting else "Advised feed", feed, f"decided at {decision.time_h:.1f} h"
+
+
+def _facts_by_hand(history: History) -> Iterator[tuple[str, str, str]]:
+    """What each further input should be at, and what comes next. For a bolus, the last that was due."""
+    run, now_h = history.run, history.now_h
+    for name, actions in run.by_hand.items():
+        texts = {hour: run.input_text(name, value) for hour, value in actions.items()}
+        past, ahead = [hour for hour in texts if hour <= now_h], [hour for hour in texts if hour > now_h]
+        word = "at" if name in run.model.columns.amounts else "since"
+        when = [f"{word} {hour:.4g} h" for hour in past[-1:]]
+        when += [f"next {texts[hour]} at {hour:.4g} h" for hour in ahead[:1]]
+        yield f"{name}, by hand", texts[past[-1]] if past else "Not yet", "; ".join(when)
 
 
 def _duration(seconds: float) -> str:
@@ -160,6 +165,8 @@ def remarks(history: History) -> list[str]:
     if (decision := history.state.decision) is not None:
         why = f"{feed_sentence(history.run, decision)} {decision.reason}"
         sentences.append(f"Last decision, at {decision.time_h:.1f} h: {why}")
+    if unread := [name for name in history.unread_inputs() if name in history.run.settings.control.others]:
+        sentences.append(f"The model and the export take {series(unread, len(unread))} as scheduled, not as measured.")
     if history.state.trend.assumed_until_h:
         sentences.append(
             f"The feed before {history.state.trend.assumed_until_h:.1f} h was assumed, not read from the pump."
@@ -222,6 +229,17 @@ def _signal_figure(history: History, name: str) -> Figure:
     guards = [guard for guard in run.settings.guards if guard.signal == name]
     shapes = [_rule("y", guard.threshold, COLOURS[1]) for guard in guards]
     return _over_time(history, [trace], axis_title(name, run.model.columns.unit(name)), shapes)
+
+
+def _by_hand_figure(history: History, name: str) -> Figure:
+    run, columns = history.run, history.run.model.columns
+    hours, values = list(run.by_hand[name]), list(run.by_hand[name].values())
+    if name in columns.amounts:
+        trace = points(hours, values, "Scheduled", GREY)
+    else:
+        trace = line([*hours, run.settings.batch.end_h], [*values, values[-1]], "Scheduled", GREY, line=_STEPS)
+    now = _rule("x", history.last_poll.time_h, COLOURS[0])
+    return _over_time(history, [trace], axis_title(name, columns.unit(name)), [now])
 
 
 def _schedule(schedule: Schedule, from_h: float, history: History, name: str) -> Trace:

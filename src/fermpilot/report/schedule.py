@@ -1,9 +1,9 @@
 """A set point and a feed schedule, drawn against what the model's batches did."""
 
+from fermpilot.control.schedules import Schedules
 from fermpilot.dynamics.model import Model
 from fermpilot.report.charts import COLOURS, GREY, axis_title, figure, line
 from fermpilot.report.page import Chart
-from fermpilot.tables.schedule import Schedules
 
 
 def schedule_charts(model: Model, schedules: Schedules, quantity: str) -> list[Chart]:

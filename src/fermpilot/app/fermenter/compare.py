@@ -18,7 +18,7 @@ from fermpilot.report.analysis import analysis_report
 from fermpilot.report.page import Report
 from fermpilot.tables.batches import batch_names
 
-_CONCENTRATION = {"feed_concentration": "Substrate in the feed"}
+_CONCENTRATION = {"feed_concentration": "Substrate in the feed to control"}
 
 
 def compare_tab(folder: FermenterFolder) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from fermpilot.app.cells import Kind
 from fermpilot.app.frame import link_to
 from fermpilot.app.notices import tell
 from fermpilot.app.saved import cached, read_json, update_json
@@ -41,14 +42,21 @@ class FermenterFolder:
     def read_batches(self) -> pd.DataFrame:
         return cached(_named_batches, self.batches)
 
+    def kinds(self) -> dict[str, Kind]:
+        """For a grid: the columns that hold no numbers."""
+        return dict.fromkeys(self.read_model().columns.categories, str)
+
+    def read_upload(self, name: str, content: bytes) -> pd.DataFrame:
+        table = read_table(keep_upload(self.path, name, content))
+        tell(reading_notes(table))
+        return table
+
     def receive(self, files: Mapping[str, bytes]) -> pd.DataFrame | Path:
         """A batches table as it reads, or else the folder in which the files are kept as exports."""
         name, content = next(iter(files.items()))
-        if len(files) > 1 or not is_batches_table(upload := keep_upload(self.path, name, content)):
+        if len(files) > 1 or not is_batches_table(keep_upload(self.path, name, content)):
             return keep_exports(self.path, files)
-        table = read_table(upload)
-        tell(reading_notes(table))
-        return with_names(table, Path(name).stem)
+        return with_names(self.read_upload(name, content), Path(name).stem)
 
     def add(self, more: pd.DataFrame | Path) -> None:
         """What `receive` gave. A batch replaces its namesake."""

@@ -49,10 +49,6 @@ def model_tab(folder: FermenterFolder) -> None:
     def report(_: Progress) -> Report | None:
         return model_report(folder.read_model()) if folder.model.exists() else None
 
-    def draw(report: Report | None) -> None:
-        if report:
-            show_report(report, f"{folder.name}-model")
-
     with panel("What each column is", "The biomass and a feed are needed. To plan for a product, name that too."):
         part_boxes(folder, Form(folder.form))
         with line():
@@ -60,4 +56,5 @@ def model_tab(folder: FermenterFolder) -> None:
     inputs = partial(batches_and_parts, folder)
     learning = Result(folder.path / "learning", "Learning from the batches", inputs, partial(learn, folder))
     mark_old_model(folder)
+    draw = partial(show_report, name=f"{folder.name}-model")
     Result(folder.path / "forecasts", "Drawing", lambda: {"the model": folder.model}, report, draw, automatic=True)

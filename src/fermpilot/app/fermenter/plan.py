@@ -11,9 +11,9 @@ from fermpilot.app.changes import change
 from fermpilot.app.fermenter import settings
 from fermpilot.app.fermenter.folder import FermenterFolder
 from fermpilot.app.fermenter.model import mark_old_model
-from fermpilot.app.fermenter.setpoint import PLAN
+from fermpilot.app.fermenter.setpoint import use_plan
 from fermpilot.app.form import Form, typed_numbers
-from fermpilot.app.jobs import Inputs, record, stamp
+from fermpilot.app.jobs import Inputs
 from fermpilot.app.result import Result
 from fermpilot.app.status import Status
 from fermpilot.app.widgets import button, line, panel
@@ -24,10 +24,13 @@ from fermpilot.planning.task import AIMS
 from fermpilot.report.page import Report
 from fermpilot.report.plan import plan_report
 from fermpilot.tables.units import join_unit
-from fermpilot.tables.writer import write_table
 
 _HARVEST = {"plan from_h": "Harvest from (h)", "plan to_h": "Harvest by (h)"}
 _OPTIONS = {"plan interval_h": "A step every (h)", "plan max_volume": "Largest volume"}
+_HINT = (
+    "The plan chooses each input that has a range, and the others run as usual. If no feed has one, it chooses the "
+    "first, within the past batches' feeds and volume. One value fixes the harvest or a condition."
+)
 
 
 def plan_tab(folder: FermenterFolder) -> None:
@@ -46,9 +49,7 @@ def plan_tab(folder: FermenterFolder) -> None:
         def use(table: pd.DataFrame) -> None:
             with status.catching(), change(folder.path, "use the plan"):
                 result.require_current()
-                write_table(table, folder.plan, units)
-                record(folder.plan, stamp({"the model": folder.model}))
-                folder.remember(target=PLAN)
+                use_plan(folder, table)
                 ui.navigate.to(folder.link("rehearse"))
 
         units, schedules = plan.task.model.columns.units, {"the plan": plan.best()}
@@ -65,7 +66,7 @@ def plan_tab(folder: FermenterFolder) -> None:
 
     mark_old_model(folder)
     form, columns = Form(folder.form), folder.read_model().columns
-    with panel("What to make, and within which limits", "Empty boxes follow the past batches. One value fixes it."):
+    with panel("What to make, and within which limits", _HINT):
         with line():
             form.select("plan maximize", "The most", list(AIMS), "amount")
             form.select("plan product", "Of", list(columns.assayed), columns.product or columns.output)
@@ -77,6 +78,8 @@ def plan_tab(folder: FermenterFolder) -> None:
                     form.select(f"plan among {name}", "Choose among", list(columns.categories[name]), multiple=True)
                 else:
                     form.boxes(labels)
+                if name in columns.feeds:
+                    form.box(f"plan total {name}", "In all at most", "no limit")
         with line():
             form.boxes(settings.ceiling_labels(folder), "no limit")
             form.bind("plan rest", ui.checkbox("Only the rest of the running batch"), "Only the rest")
@@ -101,12 +104,14 @@ def _arguments(folder: FermenterFolder) -> dict[str, Any]:
     columns, typed = folder.read_model().columns, folder.typed("plan ")
     ranges, product = _ranges(columns), typed.get("plan product")
     feeds = {name: ends for name in columns.feeds if (ends := settings.typed_range(folder, ranges[name]))}
+    bottles = typed_numbers(folder.form, {f"plan total {name}": f"The total of {name}" for name in columns.feeds})
     levels = {name: typed.get(f"plan among {name}") or value_or_range(ranges[name]) for name in columns.conditions}
     return {key.removeprefix("plan "): value for key, value in typed_numbers(folder.form, _OPTIONS).items()} | {
         "hours": value_or_range(_HARVEST),
         "maximize": typed.get("plan maximize", "amount"),
         "product": product if product in columns.assayed else columns.product or columns.output,
         "feed_limits": feeds or None,
+        "max_total": {key.removeprefix("plan total "): total for key, total in bottles.items()} or None,
         "conditions": {name: level for name, level in levels.items() if level is not None},
         "limits": settings.ceilings(folder),
         "batch": folder.running if typed.get("plan rest") else None,

@@ -35,8 +35,6 @@ def rehearse_tab(folder: FermenterFolder) -> None:
 
     def work(progress: Progress) -> Report:
         given = control_arguments(folder) | typed_numbers(folder.form, _SAMPLING)
-        if setpoint.target(folder) == setpoint.PLAN:
-            given["hours"] = given["reference"].hours[-1]
         setup = prepare(folder.read_model(), **given)
         options: dict[str, Any] = {"batches": _USUAL_BATCHES} | typed_numbers(folder.form, _TOLERANCE | _BATCHES)
         if options["batches"] == 1:
@@ -47,9 +45,7 @@ def rehearse_tab(folder: FermenterFolder) -> None:
     mark_old_model(folder)
     form = Form(folder.form)
     settings_panel(folder, form)
-    hint = (
-        "The real controller runs against fermenters that your model finds plausible. Ask for 20 or more, or to see 1."
-    )
+    hint = "The controller runs on fermenters that your model finds plausible: 20 or more, or 1 to see it in full."
     with panel("Rehearse", hint), line():
         form.boxes(_SAMPLING | _TOLERANCE)
         form.box("batches", "Batches", str(_USUAL_BATCHES), "narrow")

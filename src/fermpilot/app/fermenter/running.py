@@ -1,6 +1,7 @@
 """The last tab: type in an assay of the running batch, get the next feed, and add the finished batch to the past."""
 
 from functools import partial
+from typing import NamedTuple
 
 import pandas as pd
 from nicegui import ui
@@ -17,25 +18,29 @@ from fermpilot.app.fermenter.settings import control_arguments, control_inputs, 
 from fermpilot.app.form import Form, typed_numbers
 from fermpilot.app.grid import FileGrid
 from fermpilot.app.jobs import Inputs
-from fermpilot.app.notices import tell
 from fermpilot.app.result import Result
 from fermpilot.app.status import Status
 from fermpilot.app.uploads import drop_zone
 from fermpilot.app.widgets import ask, button, field, line, on_enter, panel
-from fermpilot.app.workspace import keep_upload
 from fermpilot.control.advice import advise
 from fermpilot.errors import InputError
 from fermpilot.parallel import Progress
 from fermpilot.report.control import advice_report
 from fermpilot.report.page import Report
 from fermpilot.tables.batches import with_names
-from fermpilot.tables.columns import reading_notes, require_column
+from fermpilot.tables.columns import require_column
 from fermpilot.tables.editing import save_for_editing, typed_cells, typed_number, with_decimal_point
 from fermpilot.tables.files import read_text
 from fermpilot.tables.reading.reader import read_table
 from fermpilot.tables.units import join_unit
 
 _CORRECTION, _REPLICATE = "A correction", "A replicate"
+
+
+class _Advice(NamedTuple):
+    report: Report
+    queried: list[entries.Assay]
+    trusted: list[entries.Assay]
 
 
 def running_tab(folder: FermenterFolder) -> None:
@@ -75,7 +80,7 @@ def _new_entry(folder: FermenterFolder, form: Form) -> None:
 
     columns = folder.read_model().columns
     names = (*columns.measured, *columns.inputs)
-    hint = "Fill in what is new: an assay with the hour at which it was drawn, or a feed with the hour it was set."
+    hint = "Start with hour 0 and the feed then. Later, enter each assay at the hour it was drawn, and each new feed."
     with panel("New entry", hint):
         with line():
             labels = {"time_h": "Hour"} | {name: join_unit(name, columns.unit(name)) for name in names}
@@ -92,32 +97,30 @@ def _advice(folder: FermenterFolder) -> None:
         typed = folder.typed("trusted", *entries.TIMES)
         return {**control_inputs(folder), "the entries": folder.running, "the options": typed}
 
-    def work(_: Progress) -> tuple[Report | None, list[entries.Assay], list[entries.Assay]]:
+    def work(_: Progress) -> _Advice | None:
         if typed_cells(folder.running).empty:
-            return None, [], []
+            return None
         given, trusted = control_arguments(folder) | typed_numbers(folder.form, entries.TIMES), entries.trusted(folder)
         advice = advise(folder.read_model(), folder.running, trust=[hour for hour, _ in trusted], **given)
-        return advice_report(advice), [entries.assay_at(folder, hour) for hour in advice.set_aside], trusted
+        return _Advice(advice_report(advice), [entries.assay_at(folder, hour) for hour in advice.set_aside], trusted)
 
     def trust(assay: entries.Assay, trusting: bool) -> None:
         with change(folder.path, f"{'trust' if trusting else 'doubt'} the assay at {assay[0]:g} h"):
             entries.set_trust(folder, assay, trusting)
 
-    def draw(report: Report | None, queried: list[entries.Assay], trusted: list[entries.Assay]) -> None:
+    def draw(advice: _Advice) -> None:
         with ui.element("div").classes("stack between"):
-            if report is None:
-                ui.label("No entries yet. Start with hour 0 and the feed then, which may be 0.").classes("hint")
-            for hour, texts in queried:
+            for hour, texts in advice.queried:
                 with line().classes("problem"):
                     ui.label(f"The assay at {hour:g} h, {series(texts)}, is queried and not used.")
                     button("It is right: use it", partial(trust, (hour, texts), True))
-            for hour, texts in trusted:
+            for hour, texts in advice.trusted:
                 with line().classes("done"):
                     ui.label(f"The assay at {hour:g} h, {series(texts)}, is used on your word.")
                     button("Check it again", partial(trust, (hour, texts), False))
-        show_sections(report.sections if report else ())
+        show_sections(advice.report.sections)
 
-    Result(folder.path / "advice", "Advising", inputs, work, lambda found: draw(*found), automatic=True)
+    Result(folder.path / "advice", "Advising", inputs, work, draw, automatic=True)
 
 
 def _so_far(folder: FermenterFolder) -> None:
@@ -136,8 +139,7 @@ def _so_far(folder: FermenterFolder) -> None:
                 start(table)
 
     def read(name: str, content: bytes) -> pd.DataFrame:
-        table = read_table(keep_upload(folder.path, name, content))
-        tell(reading_notes(table))
+        table = folder.read_upload(name, content)
         table.insert(0, "time_h", table.pop(require_column(table, "time_h")))
         return table
 
@@ -155,8 +157,7 @@ def _so_far(folder: FermenterFolder) -> None:
                 ui.navigate.to(folder.link("model"))
 
     with panel("The batch so far", "Type over a cell to correct it. A feed holds until the next one."):
-        kinds = dict.fromkeys(folder.read_model().columns.categories, str)
-        grid = FileGrid(folder.running, lambda: read_table(folder.running), lambda: kinds)
+        grid = FileGrid(folder.running, lambda: read_table(folder.running), folder.kinds)
         with grid.buttons:
             button("Start a new batch", replace, "restart_alt")
         drop_zone("Or drop this batch's table", read, replace)

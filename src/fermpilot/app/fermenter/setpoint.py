@@ -1,7 +1,9 @@
 """What the controller is to follow, and keeping that and the running batch's table in step with the model."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -9,11 +11,13 @@ from fermpilot.app.cells import add_columns, header_of
 from fermpilot.app.fermenter.folder import FermenterFolder
 from fermpilot.app.jobs import Inputs, changed, record, recorded, stamp
 from fermpilot.app.notices import tell
+from fermpilot.control.schedules import Schedules, read_schedules
 from fermpilot.dynamics.model import Model
 from fermpilot.errors import InputError
 from fermpilot.simulation.model_plant import model_plant
+from fermpilot.tables.columns import require_column
 from fermpilot.tables.editing import typed_cells
-from fermpilot.tables.schedule import Schedule, Schedules, read_schedules
+from fermpilot.tables.schedule import Schedule
 from fermpilot.tables.units import join_unit
 from fermpilot.tables.writer import write_table
 
@@ -26,7 +30,7 @@ def targets(folder: FermenterFolder) -> dict[str, str]:
     return (
         {"biomass": "A biomass set point", GROWTH_RATE: "A growth rate (1/h)"}
         | ({"substrate": f"A set point for {substrate}"} if substrate else {})
-        | ({PLAN: "The plan's feed"} if folder.plan.exists() else {})
+        | ({PLAN: "The plan"} if folder.plan.exists() else {})
     )
 
 
@@ -50,19 +54,41 @@ def is_for_other_columns(folder: FermenterFolder) -> bool:
     return bool(changed(recorded(folder.schedule), _meaning(folder)))
 
 
-def read_target(folder: FermenterFolder, path: Path | None = None) -> Schedules:
-    if path is None and target(folder) != PLAN and is_for_other_columns(folder):
+def target_file(folder: FermenterFolder) -> Path:
+    if target(folder) == PLAN:
+        return folder.plan
+    if is_for_other_columns(folder):
         raise InputError("The set point's table was made for another biomass or feed than this model's.")
-    columns, path = folder.read_model().columns, path or (folder.plan if target(folder) == PLAN else folder.schedule)
-    return read_schedules(path, columns.output, columns.inputs[0], columns.units, quantity(folder))
+    return folder.schedule
 
 
-def write_target(folder: FermenterFolder, name: str, schedules: Schedules) -> None:
-    """The set point is for `name`."""
+def read_target(folder: FermenterFolder) -> Schedules:
+    return read_schedules(target_file(folder), folder.read_model().columns, quantity(folder))
+
+
+def use_plan(folder: FermenterFolder, table: pd.DataFrame) -> None:
+    write_table(table, folder.plan, folder.read_model().columns.units)
+    record(folder.plan, stamp({"the model": folder.model}))
+    folder.remember(target=PLAN)
+
+
+def use_schedule(folder: FermenterFolder, table: pd.DataFrame) -> None:
+    """A dropped schedule is saved under the model's own names, unless it is a plan."""
     columns = folder.read_model().columns
-    given = {name: schedules.biomass, columns.inputs[0]: schedules.feed}
-    table = pd.DataFrame({name: pd.Series(each and each.points, dtype=float) for name, each in given.items()})
-    write_table(table.sort_index().rename_axis("time_h").reset_index(), folder.schedule, columns.units)
+    schedules = read_schedules(table, columns, quantity(folder))
+    if schedules.end_h is not None:
+        use_plan(folder, table)
+        return
+    by_hour = table.set_index(require_column(table, "time_h"))
+    others = {name: by_hour[require_column(table, name)].dropna() for name in schedules.others}
+    given = {quantity(folder): schedules.biomass, columns.inputs[0]: schedules.feed}
+    _write_schedule(folder, {name: schedule.points for name, schedule in given.items() if schedule} | others)
+    follow_model(folder)
+
+
+def _write_schedule(folder: FermenterFolder, courses: Mapping[str, Any]) -> None:
+    table = pd.DataFrame({name: pd.Series(course) for name, course in courses.items()}).sort_index()
+    write_table(table.rename_axis("time_h").reset_index(), folder.schedule, folder.read_model().columns.units)
     record(folder.schedule, stamp(_meaning(folder)))
 
 
@@ -74,11 +100,12 @@ def follow_model(folder: FermenterFolder, renew: bool = False) -> None:
     """Add the columns that the tables lack. With `renew`, a set point for other columns gives way to the usual one."""
     model = folder.read_model()
     columns = model.columns
-    if (outdated := renew and is_for_other_columns(folder)) or not folder.schedule.exists():
-        points = Schedule(model_plant(model).control.setpoint).points
-        usual = Schedule({round(hour, 1): float(f"{value:.3g}") for hour, value in points.items()})
-        write_target(folder, columns.output, Schedules(usual))
-        tell([f"The set point was for other columns. It is now the usual course of {columns.output}."] * outdated)
+    is_outdated = renew and is_for_other_columns(folder)
+    if is_outdated:
+        tell([f"The set point was for other columns. It is now the usual course of {columns.output}."])
+    if is_outdated or not folder.schedule.exists():
+        usual = Schedule(model_plant(model).control.setpoint).points
+        _write_schedule(folder, {columns.output: {round(h, 1): float(f"{value:.3g}") for h, value in usual.items()}})
     if not recorded(folder.schedule):
         record(folder.schedule, stamp(_meaning(folder)))
     if not folder.running.exists():

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
+import pandas as pd
 from nicegui import ui
 
 from fermpilot.app.blocks import InPlace
@@ -18,12 +19,9 @@ from fermpilot.app.status import Status
 from fermpilot.app.uploads import drop_zone
 from fermpilot.app.watching import watch
 from fermpilot.app.widgets import button, field, line, on_enter, panel
-from fermpilot.app.workspace import keep_upload
 from fermpilot.errors import InputError
 from fermpilot.report.schedule import schedule_charts
 from fermpilot.tables.editing import number_or_text, typed_cells, typed_number
-from fermpilot.tables.reading.reader import read_table
-from fermpilot.tables.schedule import Schedules
 from fermpilot.tables.units import join_unit
 
 FEED_LIMITS = {"lowest": "Lowest feed", "highest": "Highest feed"}
@@ -58,18 +56,13 @@ def control_inputs(folder: FermenterFolder) -> Inputs:
 
 def control_arguments(folder: FermenterFolder) -> dict[str, Any]:
     """For `prepare` and `advise`."""
-    schedules, target = setpoint.read_target(folder), setpoint.target(folder)
-    given = typed_numbers(folder.form, _MOVES) | {
+    target = setpoint.target(folder)
+    return typed_numbers(folder.form, _MOVES) | {
+        "schedule": setpoint.target_file(folder),
         "feed_limits": typed_range(folder, FEED_LIMITS),
         "controlled": None if target in ("biomass", setpoint.PLAN) else target,
         "limits": ceilings(folder) or None,
     }
-    if target == setpoint.PLAN and schedules.feed:
-        # The past batches' limits and pace would bend the plan.
-        most, hours = schedules.feed.values.max(), read_table(folder.plan)["time_h"]
-        given = {"max_move": most, "interval_h": hours[1] - hours[0]} | given
-        given["feed_limits"] = given["feed_limits"] or (0, most)
-    return given | {"setpoint": schedules.biomass, "reference": schedules.feed}
 
 
 def settings_panel(folder: FermenterFolder, form: Form) -> None:
@@ -85,15 +78,12 @@ def settings_panel(folder: FermenterFolder, form: Form) -> None:
 
     with panel("What to follow, and the limits", "Empty boxes follow the past batches, or the plan."):
         with line():
-            form.select("target", "Follow", setpoint.targets(folder), "biomass", "broad").on_value_change(
-                lambda: follow(False)
-            )
+            target = form.select("target", "Follow", setpoint.targets(folder), "biomass", "broad")
+            target.on_value_change(lambda: follow(renew=False))
             form.boxes(FEED_LIMITS | _MOVES | ceiling_labels(folder))
-            again = button("Start the table afresh", lambda: follow(True))
+            again = button("Start the table afresh", lambda: follow(renew=True))
         status = Status()
         with ui.element("div") as old_plan:
-            if len(folder.read_model().columns.inputs) > 1:
-                ui.label("Only the first feed follows the plan. Other inputs take their usual course.").classes("hint")
             mark_if_old("The plan", folder.plan, lambda: {"the model": folder.model})
         with ui.element("div").classes("half stack") as table:
             _schedule_grid(folder)
@@ -113,17 +103,14 @@ def _schedule_grid(folder: FermenterFolder) -> None:
             hour.value = ""
         grid.reload()
 
-    def take(schedules: Schedules) -> None:
+    def take(table: pd.DataFrame) -> None:
         with change(folder.path, "drop a schedule"):
-            setpoint.write_target(folder, setpoint.quantity(folder), schedules)
+            setpoint.use_schedule(folder, table)
+        ui.navigate.reload()
 
     ui.label("Lines join the points. A feed is optional: the controller starts from it.").classes("hint")
-    grid = FileGrid(folder.schedule, lambda: setpoint.read_target(folder))
+    grid = FileGrid(folder.schedule, lambda: setpoint.read_target(folder), folder.kinds)
     with grid.buttons:
         hour = field(ui.input("At hour"), "narrow")
         on_enter([hour], button("Add a point", add_point, "add"))
-    drop_zone(
-        "Or drop a schedule",
-        lambda name, content: setpoint.read_target(folder, keep_upload(folder.path, name, content)),
-        take,
-    )
+    drop_zone("Or drop a schedule or a plan", folder.read_upload, take)

@@ -10,7 +10,7 @@ from fermpilot.notes import Note
 from fermpilot.reactor.config.run import LiveRun
 from fermpilot.reactor.history import History, read_history
 from fermpilot.reactor.safety.alarms import OVERRIDE
-from fermpilot.report.journal import Level, assay_names, journal_report, now_section, verdict
+from fermpilot.report.journal import Level, journal_report, now_section, verdict
 from fermpilot.report.page import Block, Notes, Report
 
 
@@ -46,7 +46,7 @@ class _Reader:
             self._drawn[1],
             [name for name in new if not (overridden and name == OVERRIDE)],
             overridden,
-            {number: name for number, (key, name) in enumerate(assay_names(history).items(), 1) if key in standing},
+            {number: name for number, (key, name) in enumerate(history.assay_names().items(), 1) if key in standing},
         )
 
 

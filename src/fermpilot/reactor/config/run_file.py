@@ -22,6 +22,7 @@ def _hours(points: Any) -> Any:
 
 
 Points = Annotated[dict[float, Amount], Field(min_length=1), BeforeValidator(_hours)]
+Course = Annotated[dict[float, Number | Text], Field(min_length=1), BeforeValidator(_hours)]
 
 
 class BatchSection(Settings):
@@ -65,6 +66,7 @@ class ControlSection(Settings):
     move_weight: Positive | None = None
     controlled: Text = "biomass"
     limits: dict[str, Positive] = Field(default_factory=dict)
+    others: dict[str, Course] = Field(default_factory=dict)  # the further inputs, which are set by hand
 
 
 class FeedSection(Settings):
@@ -169,7 +171,7 @@ class TwinSection(Settings):
 
 
 class RunFile(Settings):
-    """As written, but with schedule files read and paths made absolute: see `run.read_run`."""
+    """As written, but with schedule files read and paths made absolute: see `reading.read_run`."""
 
     model: Path
     journal: Path

@@ -1,1 +1,1 @@
-"""Links to a fermenter, and which of their readings can be used."""
+"""Links to a fermenter."""

@@ -1,5 +1,6 @@
 """A journal's records as sentences, for the terminal and the report."""
 
+from fermpilot._wording import series
 from fermpilot.control.reasons import spoken
 from fermpilot.reactor.config.run import LiveRun
 from fermpilot.reactor.journal import records
@@ -13,7 +14,7 @@ def narrate(run: LiveRun, record: records.Record) -> str:
         case records.Start():
             return "Started." if record.run else "Resumed from the journal."
         case records.Decision():
-            return _decision(run, record)
+            return _decision(run, record) + _due_by_hand(run, record)
         case records.Assay():
             return f"Assay: {run.biomass_text(record.biomass)}, drawn at {record.drawn_h:.2f} h."
         case records.Retraction():
@@ -33,6 +34,18 @@ def narrate(run: LiveRun, record: records.Record) -> str:
 
 def feed_sentence(run: LiveRun, decision: records.Decision) -> str:
     return f"{'Feed' if decision.acting else 'Advice: feed'} {run.feed_text(decision.feed)}."
+
+
+def _due_by_hand(run: LiveRun, decision: records.Decision) -> str:
+    """Each action is named at the regular decision that is nearest to it."""
+    half_h = 0 if decision.cut or decision.phase == "exit" else run.settings.control.interval_h / 2
+    due = [
+        f"{name} {run.input_text(name, value)} at {hour:.4g} h"
+        for name, actions in run.by_hand.items()
+        for hour, value in actions.items()
+        if -half_h < hour - decision.time_h <= half_h
+    ]
+    return f" By hand: {series(due, len(due))}." if due else ""
 
 
 def _decision(run: LiveRun, decision: records.Decision) -> str:
