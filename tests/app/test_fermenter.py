@@ -11,6 +11,7 @@ from fermpilot.app.fermenter import entries, setpoint
 from fermpilot.app.fermenter.folder import FermenterFolder
 from fermpilot.app.fermenter.mapping import chosen_map
 from fermpilot.app.fermenter.model import learn, migrate, model_inputs
+from fermpilot.app.fermenter.parts import column_arguments
 from fermpilot.app.fermenter.settings import control_arguments
 from fermpilot.control.advice import advise
 from fermpilot.tables.editing import typed_cells
@@ -59,6 +60,16 @@ def test_the_tables_follow_a_model_of_other_columns_and_come_back_with_undo(fold
     assert {"OD", "glucose", "biomass"} < set(typed_cells(folder.running).columns)
     changes.undo(folder.path)
     assert setpoint.read_target(folder).biomass(72) == 35.7
+
+
+def test_a_plain_tables_columns_get_their_likely_parts_but_never_two(tmp_path):
+    folder = FermenterFolder(tmp_path)
+    rows = "".join(f"{name},{hour},{1 + hour},{hour},{2 * hour},{9 - hour}\n" for name in "AB" for hour in range(3))
+    folder.batches.write_text(f"batch,time_h,CDW (g/L),sucrose feed (mL/h),inducer (mL/h),sucrose (g/L)\n{rows}")
+    parts = column_arguments(folder)
+    assert (parts["output"], parts["substrate"], parts["inputs"]) == ("CDW", "sucrose", ["sucrose feed", "inducer"])
+    folder.remember(feed="inducer")
+    assert column_arguments(folder)["inputs"] == ["inducer"]
 
 
 def test_each_quantity_keeps_its_own_set_point(folder):

@@ -25,7 +25,7 @@ from fermpilot.report.page import Notes, Table
 from fermpilot.tables.editing import number_or_text, typed_number
 from fermpilot.tables.importing.join import Imported, follow_map
 from fermpilot.tables.importing.map import ImportMap
-from fermpilot.tables.importing.roles import likely_roles
+from fermpilot.tables.importing.roles import roles_of
 from fermpilot.tables.importing.starter.draft import Starter, starter_map
 from fermpilot.tables.importing.starter.text import Entry, Question, map_text, toml_value
 from fermpilot.tables.outputs import save
@@ -62,7 +62,7 @@ def mapping_panel(folder: FermenterFolder, exports: Path) -> None:
                     with change(folder.path, "add the imported batches"):
                         folder.add(imported.batches)
                         save(folder.path / "import.toml", map_text(settings))
-                        suggest_parts(folder, likely_roles(imported))
+                        suggest_parts(folder, roles_of(imported.batches, imported.events))
                         close()
 
         report = import_report(imported)

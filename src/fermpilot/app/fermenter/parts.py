@@ -9,7 +9,8 @@ from fermpilot.app.jobs import Inputs
 from fermpilot.app.saved import read_json
 from fermpilot.app.widgets import line
 from fermpilot.errors import InputError
-from fermpilot.tables.columns import find_column, role_of, unit_of
+from fermpilot.tables.columns import role_of, unit_of
+from fermpilot.tables.importing.roles import roles_of
 from fermpilot.tables.units import join_unit
 
 _MEASURED = {
@@ -29,13 +30,6 @@ _ACTING = {
 }
 _PARTS = _MEASURED | _ACTING
 _SEVERAL = ("byproducts", "signals", "others", "boluses", "conditions")
-_USUAL_NAMES = {
-    "output": ("biomass",),
-    "feed": ("feed",),
-    "substrate": ("substrate", "glucose"),
-    "product": ("product", "titer"),
-    "volume": ("volume",),
-}
 
 
 def batches_and_parts(folder: FermenterFolder) -> Inputs:
@@ -47,17 +41,26 @@ def batches_and_parts(folder: FermenterFolder) -> Inputs:
 
 
 def _chosen(folder: FermenterFolder) -> dict[str, Any]:
-    """A column goes to the part of its own name, unless it was given another."""
+    """A part that was not chosen gets its likely columns, unless they were given another."""
     table, typed = folder.read_batches(), read_json(folder.form)
-    given = {
-        part: [typed[part]] if isinstance(typed[part], str) else typed[part] or [] for part in _PARTS if part in typed
-    }
-    taken, chosen = {name for names in given.values() for name in names}, {}
+    given = {part: _names(typed[part]) for part in _PARTS if part in typed}
+    taken, likely = {name for names in given.values() for name in names}, _as_parts(roles_of(table))
+    chosen = {}
     for part in _PARTS:
-        usual = {find_column(table, *_USUAL_NAMES.get(part, ()))} - taken
-        names = [name for name in given.get(part, usual) if name in table]
+        spare = [name for name in _names(likely.get(part)) if name not in taken]
+        names = [name for name in given.get(part, spare) if name in table]
         chosen[part] = names if part in _SEVERAL else next(iter(names), None)
     return chosen
+
+
+def _names(choice: str | list[str] | None) -> list[str]:
+    return [choice] if isinstance(choice, str) else choice or []
+
+
+def _as_parts(roles: Mapping[str, Any]) -> dict[str, Any]:
+    feed, *others = roles["inputs"] or [None]
+    parts = {**roles, "feed": feed, "others": others}
+    return {part: parts[part] for part in _PARTS if parts.get(part)}
 
 
 def column_arguments(folder: FermenterFolder) -> dict[str, Any]:
@@ -69,11 +72,9 @@ def column_arguments(folder: FermenterFolder) -> dict[str, Any]:
     return chosen | {"inputs": inputs}
 
 
-def suggest_parts(folder: FermenterFolder, arguments: Mapping[str, Any]) -> None:
+def suggest_parts(folder: FermenterFolder, roles: Mapping[str, Any]) -> None:
     """What an import knows of its columns, for the parts that are not chosen yet."""
-    typed, (feed, *others) = read_json(folder.form), arguments["inputs"] or [None]
-    arguments = {**arguments, "feed": feed, "others": others}
-    folder.remember(**{part: value for part, value in arguments.items() if value and part in _PARTS.keys() - typed})
+    folder.remember(**_as_parts(roles) | read_json(folder.form))
 
 
 def part_boxes(folder: FermenterFolder, form: Form) -> None:

@@ -59,7 +59,7 @@ class LiveRun:
             course = pd.Series(points).sort_index()
             is_action = course != (0 if name in columns.amounts else course.shift())
             if is_action.any() and name != columns.withdrawn:
-                actions[name] = course[is_action].to_dict()
+                actions[name] = {hour: points[hour] for hour in course.index[is_action]}
         return actions
 
     def input_text(self, name: str, value: float | str) -> str:

@@ -8,7 +8,6 @@ import pandas as pd
 
 from fermpilot.tables.columns import role_of, unit_of
 from fermpilot.tables.importing import names
-from fermpilot.tables.importing.join import Imported
 from fermpilot.tables.units import is_amount, is_rate
 
 # The likeliest first. Each is a whole word of a signal's name.
@@ -18,10 +17,6 @@ _PRODUCT = ("product|titer|titre", "protein|igg|mab|activity")
 _BYPRODUCTS = ("acetate|acetic|lactate|lac|lactic|ethanol|formate|ammonia|ammonium|nh4",)
 _FEED = ("feed", "|".join(_SUBSTRATE), "pump|subs|inducer")
 _MOST_BYPRODUCTS, _MOST_CATEGORIES = 3, 24
-
-
-def likely_roles(imported: Imported) -> dict[str, Any]:
-    return roles_of(imported.batches, imported.events)
 
 
 def roles_of(table: pd.DataFrame, events: Mapping[str, str] | None = None) -> dict[str, Any]:
