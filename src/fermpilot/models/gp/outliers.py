@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import ndtri
 
 from fermpilot.models.gp.posterior import MixturePosterior
 from fermpilot.models.samples import Samples
@@ -13,7 +14,6 @@ SLIPS, SLIP_CHANCES = np.array([10, 100, 1000, 0.1]), np.array([5e-3, 1e-3, 1e-3
 WILD_CHANCE = 1e-3  # of any other error, for each factor of e in its size
 SUSPECT_ODDS = 2.0
 FEWEST_ROWS = 6
-OUTLYING_SDS = 3.0
 
 
 def fit_without_suspects(
@@ -27,7 +27,8 @@ def fit_without_suspects(
     posterior = infer(rows)
     loo_residuals = np.abs(posterior.loo_residuals())[posterior.data.entry]
     repeated, confirmed, contradicted = _repeats(rows)
-    odd = _beyond_a_gap(rows.y) | contradicted | (loo_residuals >= max(OUTLYING_SDS, loo_residuals.max()))
+    by_chance = ndtri(1 - 0.025 / len(rows.y))  # the worst of so many sound rows passes this one time in twenty
+    odd = _beyond_a_gap(rows.y) | contradicted | (loo_residuals >= max(by_chance, loo_residuals.max()))
     nominated = odd & ~(trusted | confirmed | (rows.y == 0))
     if len(rows.y) < FEWEST_ROWS or not 0 < nominated.sum() <= len(rows.y) / 3:
         return posterior, np.array([], int)
