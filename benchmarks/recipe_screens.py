@@ -31,7 +31,7 @@ def screens(count):
     for _ in range(count):
         slopes = (rng.permutation(11) < rng.integers(2, 5)) * rng.uniform(0.7, 3, 11) * rng.choice([-1, 1], 11)
         y = 50 + coded @ slopes + rng.standard_normal(12)
-        found = run_effects(study, read_runs(study, plan.assign(y=y)), "y", []).set_index("term").loc[plan.columns]
+        found = run_effects(study, read_runs(study, plan.assign(y=y)), "y").set_index("term").loc[plan.columns]
         holds = (found["effect_low"] < 2 * slopes) & (2 * slopes < found["effect_high"])
         rows += zip(slopes != 0, found["active"], lenth(coded.T @ y), holds, strict=True)
     calls = pd.DataFrame(rows, columns=["active", "fermpilot", "Lenth", "holds"])

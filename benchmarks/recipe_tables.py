@@ -1,54 +1,77 @@
-"""The default model on real experiments: leave-one-out error on published tables, and the iturin test runs.
+"""The default model and its peers on real experiments: leave-one-out on published tables, and iturin's test runs.
 
-DATA is a folder with experiments/<table>.csv (factors first, the response last) and experiments_baseline_rmse.csv,
-which has each table's leave-one-out RMSE by least squares and by BoTorch.
+DATA is a folder with experiments/<table>.csv: factors first, the response last. Any with blocks or words is skipped.
+Least squares fits the full quadratic where the runs allow, and otherwise a plane. BoTorch uses its default GP.
 """
 
 import argparse
-from importlib.resources import files
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.preprocessing import PolynomialFeatures
 
 import fermpilot as fp
+from benchmarks.recipe_tools import BoTorch
+from fermpilot.data import ITURIN
 
 
-def study_of(table, factors, response):
-    return fp.Study(
-        [fp.Factor(name, table[name].min(), table[name].max()) for name in factors], [fp.Response(response)]
-    )
+def fermpilot(table, fitted, new):
+    """The predictions for the rows `new`, and the ends of their 95% intervals for a run."""
+    factors = [fp.Factor(name, table[name].min(), table[name].max()) for name in table.columns[:-1]]
+    fit = fp.Study(factors, [fp.Response(table.columns[-1])]).fit(fitted)
+    return fit.predict(new, interval="run").iloc[:, -3:].to_numpy()
 
 
-def score(predicted, measured):
-    """The RMSE, and how many of the measured values lie within their intervals."""
-    mean, low, high = predicted.iloc[:, -3:].to_numpy().T
-    return np.sqrt(np.mean((mean - measured) ** 2)), int(np.sum((low <= measured) & (measured <= high)))
+def unit(table, rows):
+    return ((rows - table.min()) / (table.max() - table.min()))[table.columns[:-1]].to_numpy(float)
 
 
-def leave_one_out(table):
-    study = study_of(table, table.columns[:-1], table.columns[-1])
-    predicted = pd.concat(study.fit(table.drop(row)).predict(table.loc[[row]], interval="run") for row in table.index)
-    return *score(predicted, table.iloc[:, -1].to_numpy()), len(table)
+def least_squares(table, fitted, new):
+    terms = PolynomialFeatures(2)
+    if terms.fit(unit(table, table)).n_output_features_ >= len(table):
+        terms = PolynomialFeatures(1)
+    X, new = (terms.fit_transform(2 * unit(table, rows) - 1) for rows in (fitted, new))
+    return new @ np.linalg.lstsq(X, fitted[table.columns[-1]].to_numpy(float))[0][:, None]
+
+
+def botorch(table, fitted, new):
+    import torch
+
+    model = BoTorch(unit(table, fitted), fitted[table.columns[-1]].to_numpy(float), None, 0).model
+    return model.posterior(torch.tensor(unit(table, new))).mean.detach().numpy()
+
+
+def scores(table, splits):
+    """Each tool's RMSE over these (fitted, new) pairs, and how many results lie inside fermpilot's intervals."""
+    measured = np.concatenate([new[table.columns[-1]] for _, new in splits])
+    tools = (fermpilot, least_squares, botorch)
+    predicted = {tool.__name__: np.vstack([tool(table, *split) for split in splits]) for tool in tools}
+    _, low, high = predicted["fermpilot"].T
+    errors = {name: np.sqrt(np.mean((each[:, 0] - measured) ** 2)) for name, each in predicted.items()}
+    return errors | {"inside": np.sum((low <= measured) & (measured <= high)), "runs": len(measured)}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    folder = parser.parse_args().data
-    results = pd.read_csv(folder / "experiments_baseline_rmse.csv", index_col="table")
-    scores = [leave_one_out(fp.read_table(folder / "experiments" / f"{name}.csv")) for name in results.index]
-    results[["fermpilot", "inside", "runs"]] = scores
+    warnings.simplefilter("ignore")
+    rows = {}
+    for path in sorted((parser.parse_args().data / "experiments").glob("*.csv")):
+        table = pd.read_csv(path)
+        if "Block" not in table and table.select_dtypes("number").shape == table.shape:
+            rows[path.stem] = scores(table, [(table.drop(row), table.loc[[row]]) for row in table.index])
+    results = pd.DataFrame(rows).T
     print(results.round(4).to_string())
     for peer in ("least_squares", "botorch"):
         print(f"Geometric mean of the ratio to {peer}: {np.exp(np.log(results.fermpilot / results[peer]).mean()):.3f}")
     print(f"Left-out runs inside their 95% interval: {results.inside.sum() / results.runs.sum():.1%}")
 
-    iturin = Path(str(files("fermpilot") / "data" / "iturin"))
-    runs, tests = fp.read_table(iturin / "design_runs.csv"), fp.read_table(iturin / "test_runs.csv")
-    fit = study_of(runs, ["Asn", "Glu", "Pro"], "titer").fit(runs)
-    rmse, inside = score(fit.predict(tests, interval="run"), tests.titer.to_numpy())
-    print(f"Iturin test runs: RMSE {rmse:.0f} U/mL, and {inside} of {len(tests)} inside the 95% interval for a run")
+    runs, tests = fp.read_table(ITURIN / "design_runs.csv"), fp.read_table(ITURIN / "test_runs.csv")
+    print(
+        "Iturin test runs:", pd.Series(scores(runs[["Asn", "Glu", "Pro", "titer"]], [(runs, tests)])).round().to_dict()
+    )
 
 
 if __name__ == "__main__":

@@ -24,30 +24,25 @@ b = { low = 0, high = 10, step = 0.1, unit = "g/L", stock = 200 }
 """
 
 
-def load(path):
-    return pd.read_excel(path) if path.endswith(".xlsx") else pd.read_csv(path)
-
-
 def fill_in(path, shift=0):
     """Simulated results for the rows that have none, typed into the sheet itself."""
-    sheet = load(path)
+    sheet = pd.read_excel(path)
     truth = 100 - (sheet["a (g/L)"] - 6) ** 2 - (sheet["b (g/L)"] - 4) ** 2
     results = truth + shift + np.random.default_rng(len(sheet)).normal(0, 0.5, len(sheet))
     sheet["y (g/L)"] = sheet["y (g/L)"].fillna(results.round(2))
-    (sheet.to_excel if path.endswith(".xlsx") else sheet.to_csv)(path, index=False)
+    sheet.to_excel(path, index=False)
 
 
-@pytest.mark.parametrize("form", ["csv", "xlsx"])
-def test_a_study_from_the_first_sheet_to_the_confirmed_recipe(cli, form):
+def test_a_study_from_the_first_sheet_to_the_confirmed_recipe(cli):
     Path("study.toml").write_text(STUDY)
-    sheet = cli("design", "study.toml", "--runs", 11, "--format", form, "--json").json["sheet"]
+    sheet = cli("design", "study.toml", "--runs", 11, "--format", "xlsx", "--json").json["sheet"]
     fill_in(sheet)
     guessed = cli("optimize", sheet, "--json", "--guess", "-o", "guessed").json
     assert list(guessed["best"]) == ["a", "b", "y", "y_low", "y_high"]
     assert guessed["note_details"][-1]["code"] == "no-volumes"
 
     sheet = cli("optimize", sheet, "--study", "study.toml", "--next", 3, "--json").json["sheet"]
-    rows = load(sheet)
+    rows = pd.read_excel(sheet)
     assert rows["run"].tolist() == list(range(1, 16))
     assert (rows["a (g/L)"] + rows["b (g/L)"] <= 12 + 1e-9).all()
     assert rows["pipette a stock (mL)"].to_numpy() == pytest.approx(rows["a (g/L)"] / 2)
@@ -61,6 +56,11 @@ def test_a_study_from_the_first_sheet_to_the_confirmed_recipe(cli, form):
     assert float(re.match(r"Confirmed.*control: a difference of (\S+)", final["notes"][0])[1]) == pytest.approx(
         50, abs=2
     )
+
+
+@pytest.mark.parametrize("option", [("--next", 101), ("--confirm", 1)])
+def test_a_plan_past_the_limits_is_refused_before_the_runs_are_read(cli, option):
+    assert "must be a whole number" in cli("optimize", "missing.csv", *option).err
 
 
 def test_the_papers_quadratic_optimum_is_printed(cli):

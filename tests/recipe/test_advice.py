@@ -15,6 +15,7 @@ from fermpilot.recipe.fitting.confirmation import confirmation
 from fermpilot.recipe.notes.extrapolation import extrapolations
 from fermpilot.recipe.runs.roles import guess_study
 from fermpilot.recipe.runs.table import read_runs
+from fermpilot.recipe.sheet import confirmation_rows
 
 FACTORS = [fp.Factor("a", 0, 10), fp.Factor("b", 0, 10)]
 STUDY = fp.Study(FACTORS, [fp.Response("y")])
@@ -174,3 +175,24 @@ def test_confirmation_verdicts(best, verdict):
     assert shown.is_confirmed == (verdict == "confirmed")
     if shown.is_confirmed:
         assert [float(value) for _, value, _ in shown.settings + shown.results] == [6, 4, 100]
+
+
+def test_the_order_of_rows_changes_neither_the_first_round_nor_the_confirmed_recipe():
+    table = confirmed([99, 100, 101], [86.5, 87.5, 87])
+    fit = STUDY.fit(table.assign(round="R" + table["round"].astype(str)).iloc[::-1])
+    assert fit.runs.block_names == ("round R1", "round R2")
+    assert answer(fit).is_confirmed
+
+
+def test_a_run_that_a_bench_cannot_tell_from_the_best_recipe_is_no_rival():
+    fit = STUDY.fit(pd.concat([grid(), pd.DataFrame({"a": [6.05], "b": 4.05, "y": 100})], ignore_index=True))
+    assert "nearly that of row 17" in said(fit.notes, "no-gain")
+    assert confirmation_rows(fit, 3)["note"].tolist() == ["confirm best"] * 3
+
+
+def test_a_best_recipe_that_was_never_run_is_not_called_a_run():
+    table = grid().assign(flat=50)
+    fit = fp.Study(FACTORS, [fp.Response("flat"), fp.Response("y")]).fit(table)
+    assert fit.optimiser.best == pytest.approx([6, 4], abs=0.5)
+    assert answer(fit).title == "Best recipe"
+    assert "No optimum" not in said(fit.notes, "nothing-learned") != ""

@@ -179,3 +179,10 @@ def test_a_response_surface_design_is_repeated_in_each_category():
 def test_impossible_requests_are_refused(factors, options, message):
     with pytest.raises(InputError, match=message):
         study_of(factors).design(**options)
+
+
+def test_too_few_runs_are_counted_as_the_user_counts_them():
+    factors = [Factor(f"x{i}", 0, 1) for i in range(9)]
+    study = Study(factors, [Response("y")], control={each.name: 0.5 for each in factors})
+    with pytest.raises(InputError, match="12 recipes, or 13 runs with the control, and there is room for 12"):
+        study.design(12, kind="plackett-burman")

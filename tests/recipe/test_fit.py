@@ -177,10 +177,9 @@ def test_replicates_as_rows_or_as_mean_sd_and_n_are_the_same():
     pd.testing.assert_frame_equal(SQUARE.fit(rows).best(), SQUARE.fit(summary).best(), rtol=1e-3)
 
 
-@pytest.mark.parametrize("header", ["y_{} (g/L)", "y rep {} (g/L)"])
-def test_replicates_side_by_side_are_the_same_as_rows(cli, header):
+def test_replicates_side_by_side_are_the_same_as_rows(cli):
     wide = simulate(SQUARE, dome, count=9)
-    names = [header.format(number) for number in (1, 2, 3)]
+    names = [f"y rep {number} (g/L)" for number in (1, 2, 3)]
     wide[names] = wide.pop("y").to_numpy()[:, None] + np.random.default_rng(1).normal(0, 1, (9, 3))
     wide.loc[2, names[0]] *= 10
     wide.loc[4, names[1]] = np.nan
@@ -188,6 +187,7 @@ def test_replicates_side_by_side_are_the_same_as_rows(cli, header):
     long = wide.melt(["a", "b"], value_name="y").dropna()
     pd.testing.assert_frame_equal(fit.best(), SQUARE.fit(long).best(), rtol=1e-3)
     assert [(suspect.row, suspect.value) for suspect in fit.evidence.suspects()] == [(2, wide.loc[2, names[0]])]
+    assert fit.evidence.is_suspect(SQUARE.response()).sum() == 1
     wide.to_csv("runs.csv", index=False)
     assert list(cli("optimize", "runs.csv", "--json").json["best"]) == list(fit.best())
 

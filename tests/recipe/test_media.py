@@ -13,9 +13,10 @@ import fermpilot as fp
 from fermpilot.recipe.factors import Component
 from fermpilot.recipe.files.plate_map import plate_map
 from fermpilot.recipe.files.sheet_notes import next_sheet_notes
+from fermpilot.recipe.fitting.surface import fit_surface
 from fermpilot.recipe.ruled_out import RuledOut
 from fermpilot.recipe.runs.table import read_runs
-from fermpilot.recipe.sheet import first_sheet, next_rows
+from fermpilot.recipe.sheet import bench_rows, first_sheet, next_rows
 from fermpilot.recipe.study_file import read_study, study_from_dict, study_text
 
 CASES = Path(__file__).parent / "cases"
@@ -179,3 +180,31 @@ def test_faulty_studies_are_refused(text, message):
     base = "factors.a = {low = 0, high = 1}\nfactors.k = {categories = ['p', 'q']}\nresponses.y = {}\n"
     with pytest.raises(fp.InputError, match=message):
         study_from_dict(tomllib.loads(base + text), "study.toml")
+
+
+def test_the_quadratic_gives_a_held_factor_only_a_slope():
+    runs = pd.DataFrame(itertools.product([0, 1, 2], repeat=3), columns=["a", "b", "c"])
+    runs["titer"] = 9 - (runs.a - 1) ** 2 + runs.a * runs.b + 0.5 * runs.c
+    study = fp.Study([fp.Factor("a", 0, 2), fp.Factor("b", 0, 2), fp.Factor("c", 0, 2, held=1)], Y)
+    table = fit_surface(study, read_runs(study, runs), Y[0], "quadratic").regressor.coefficients()
+    expected = {"Constant": 8, "a": 2, "b": 0, "c": 0.5, "a²": -1, "b²": 0, "a×b": 1}
+    assert dict(zip(table.term, table.coefficient, strict=True)) == pytest.approx(expected, abs=1e-9)
+
+
+def test_rules_that_contradict_each_other_are_refused_without_trying_every_way_round_the_others():
+    factors = [fp.Factor(f"x{i}", 0, 1) for i in range(30)]
+    rules = [RuledOut({f"x{i}": {"above": 0.2}, f"x{i + 1}": {"above": 0.2}}) for i in range(28)]
+    rules += [RuledOut({"x29": {"above": 0.4}}), RuledOut({"x29": {"below": 0.6}})]
+    with pytest.raises(fp.InputError, match="No recipe"):
+        fp.Study(factors, Y, ruled_out=rules)
+
+
+def test_sizes_past_the_limits_are_refused(fit):
+    with pytest.raises(fp.InputError, match="listed values of a must be a whole number from 0 to 50"):
+        fp.Factor("a", values=range(51))
+    with pytest.raises(fp.InputError, match="number of limits"):
+        fp.Study([fp.Factor("a", 0, 1)], Y, [fp.Limit({"a": 1}, high=1)] * 1001)
+    with pytest.raises(fp.InputError, match="runs in the next round"):
+        next_rows(fit, pd.concat([fit.best()] * 250))
+    many = fit.study.space.to_frame(fit.study.space.sample(900, np.random.default_rng(0)))
+    assert "too-many-runs" in [note.code for note in next_sheet_notes(fit, bench_rows(fit.study, many, 2, None, {}))]

@@ -88,9 +88,10 @@ def test_categories_survive_a_spreadsheet():
         space.to_points(pd.DataFrame({"host": ["wlid"]}))
 
 
-def test_holding_a_factor_leaves_the_rest_within_the_limits():
-    space = Space([fp.Factor(name, 0, 10) for name in "abc"], [fp.Limit(dict.fromkeys("abc", 1), high=10)])
-    points = space.holding({0: 9.5}).sample(50, np.random.default_rng(0))
+def test_sharing_a_factor_leaves_the_rest_within_the_limits():
+    factors = [fp.Factor(name, 0, 10, shared=name == "a") for name in "abc"]
+    space = Space(factors, [fp.Limit(dict.fromkeys("abc", 1), high=10)])
+    points = space.sharing(np.array([9.5, 0, 0])).sample(50, np.random.default_rng(0))
     assert (points[:, 0] == 9.5).all() and space.contains(points).all() and points[:, 1].std() > 0.05
 
 

@@ -13,7 +13,7 @@ def rastrigin(points):
 def test_it_finds_the_deepest_of_many_valleys(seed):
     found = genetic_search(rastrigin, [-5] * 3, [5] * 3, maximise=False, seed=seed)
     assert found.x == pytest.approx([1, 1, 1], abs=0.01)
-    assert found.value == rastrigin(found.x[None])[0] == found.restart_values.min()
+    assert found.value == rastrigin(found.x[None])[0] == found.history[-1].min()
     assert (np.diff(found.history, axis=0) <= 0).all()
 
 

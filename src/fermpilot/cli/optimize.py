@@ -63,11 +63,12 @@ def command(
     """Find the best recipe and the next runs, and write a report."""
     from fermpilot.recipe.files.sheets import save_next_round, write_editable_study
     from fermpilot.recipe.files.source import STUDY_FOCUSED, neighbouring_study, study_for_runs
-    from fermpilot.recipe.outcome import analyse
+    from fermpilot.recipe.outcome import analyse, check_plan
     from fermpilot.recipe.runs.roles import column_roles
     from fermpilot.report.recipe.page import outcome_report
     from fermpilot.tables.files import refuse_overwrite
 
+    check_plan(next_runs, confirm)
     study_file, unused = (study_file, []) if study_file or guess else neighbouring_study(runs)
     roles = given_roles(factor=factors, block=blocks, ignore=ignored)
     refuse_overwrite(output / "report.html", runs, study_file)
@@ -105,7 +106,7 @@ def command(
             say(f"{label}: {path}")
     if not focus and _is_screen(outcome):
         say("To go on with only the factors that matter, in ranges that are moved, add --focus.")
-    elif saved["sheet"] is not None and not confirm:
+    elif saved["sheet"] is not None and not confirm and fit.optimiser.has_optimum:
         say("For the last round, add --confirm 3: it plans 3 flasks each of the best recipe and the one to beat.")
 
 
@@ -121,8 +122,7 @@ def _show(outcome: "Outcome") -> None:
     say(f"\n{best.title}")
     show_facts(best.settings + best.results)
     if _is_screen(outcome):
-        study = outcome.fit.study
-        name = (study.measured[0] if study.is_computed(study.response()) else study.response()).name
+        name = outcome.fit.study.measured_response().name
         say(f"\nEffects on {name}, from the lowest level to the highest")
         show_table(readable_effects(outcome.fit.effects(name)))
     say()

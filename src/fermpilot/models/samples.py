@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import fdtrc, stdtrit
 
 from fermpilot.errors import InputError
 from fermpilot.models.base import is_for_run
@@ -27,8 +28,6 @@ class SumOfSquares:
 
     def test_against(self, error: "SumOfSquares") -> tuple[float, float]:
         """F and p."""
-        from scipy.special import fdtrc
-
         f = divide_or_nan(self.mean_square, error.mean_square)
         return f, float(fdtrc(self.df, error.df, f))
 
@@ -161,8 +160,6 @@ def student_interval(
     mean: np.ndarray, standard_error: np.ndarray, run_variance: float, df: float, kind: str
 ) -> tuple[np.ndarray, np.ndarray]:
     """The 95% interval for the true mean, or for one new run."""
-    from scipy.special import stdtrit
-
     half_width = stdtrit(df, 0.975) * np.sqrt(standard_error**2 + (run_variance if is_for_run(kind) else 0))
     return mean - half_width, mean + half_width
 

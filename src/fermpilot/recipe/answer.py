@@ -7,7 +7,7 @@ import pandas as pd
 from fermpilot.recipe.files.pipetting import sheet_units
 from fermpilot.recipe.fit import Fit
 from fermpilot.recipe.fitting.confirmation import Confirmation, confirmation
-from fermpilot.recipe.notes.text import amount, rounded, setting
+from fermpilot.recipe.notes.text import amount, range_text, rounded, setting
 from fermpilot.recipe.spec import StudySpec
 from fermpilot.tables.display import show_number
 from fermpilot.tables.units import join_unit
@@ -44,9 +44,12 @@ def answer(fit: Fit) -> Answer:
             detail += f"; the equation gives {amount(row[each.name], digits=7)}"
         results.append((each.name, f"{value} {each.unit}".strip(), detail))
     settings = [(factor.name, setting(factor, x), "") for factor, x in zip(study.space.factors, point, strict=True)]
-    title = "Best recipe" if fit.model == "auto" else f"Best recipe, by the {fit.model} model"
-    if confirmed or not fit.evidence.learned():
-        title = "Confirmed recipe" if confirmed else "No optimum found: the best recipe that was run"
+    if confirmed:
+        title = "Confirmed recipe"
+    elif not fit.optimiser.has_optimum:
+        title = "No optimum found: the best recipe that was run"
+    else:
+        title = "Best recipe" if fit.model == "auto" else f"Best recipe, by the {fit.model} model"
     return Answer(title, settings, results, best, bool(confirmed))
 
 
@@ -62,14 +65,7 @@ def _confirmed(fit: Fit) -> dict[str, Confirmation]:
 
 def ranges(study: StudySpec) -> list[Line]:
     """What each factor may be."""
-    lines = []
-    for factor in study.space.factors:
-        low, high = factor.bounds
-        allowed = ", ".join(factor.categories) or f"{low:.12g} to {setting(factor, high)}"
-        lines.append(
-            (factor.name, allowed if factor.held_at is None else f"held at {setting(factor, factor.held_at)}", "")
-        )
-    return lines
+    return [(factor.name, range_text(factor), "") for factor in study.space.factors]
 
 
 def readable_effects(effects: pd.DataFrame) -> pd.DataFrame:

@@ -36,7 +36,7 @@ def compare_models(
     A recipe's replicates are left out together, and each model is tuned afresh without them. Shifts between blocks,
     as the default model estimates them, are first taken off the results, and suspect results are not scored.
     """
-    study, runs, chosen = fit.study, fit.runs, fit.study.response(response)
+    study, runs, chosen = fit.study, fit.runs, fit.study.measured_response(response)
     measured = runs.measured[chosen.name]
     points = runs.points[measured.rows]
     recipe = np.unique(points, axis=0, return_inverse=True)[1].ravel()
@@ -48,23 +48,23 @@ def compare_models(
     fold = np.random.default_rng(study.seed).permutation(recipes)[recipe] % folds
 
     values = fit.evidence.levelled(chosen)
-    level = replace(runs, blocks=0 * runs.blocks, measured={chosen.name: replace(measured, values=values)})
-    scored = ~np.isin(measured.rows, [suspect.row for suspect in fit.evidence.suspects(chosen.name)])
+    scored = ~fit.evidence.is_suspect(chosen)
+
+    def without(each: int) -> Runs:
+        kept = replace(measured, values=values, counts=measured.counts * (fold != each))
+        return replace(runs, blocks=0 * runs.blocks, measured={chosen.name: kept})
 
     left_out, rows, best = {}, [], []
     for number, model in enumerate(MODELS):
         left_out[model] = np.empty(len(values))
         for each in range(folds):
-            surface = fit_surface(study, _keeping(level, fold != each), chosen, model)
-            left_out[model][fold == each] = surface.mean(points[fold == each])
+            left_out[model][fold == each] = fit_surface(study, without(each), chosen, model).mean(points[fold == each])
             if progress:
                 progress(number * folds + each + 1, len(MODELS) * folds)
-        whole = fit if model == fit.model else Fit(study, runs, model)
+        whole = fit if model == fit.model else Fit(fit.evidence, model)
         row: dict[str, object] = {"model": model}
-        for kind, predicted in {
-            "left out": left_out[model],
-            "fitted": whole.optimiser.surface(chosen.name).mean(points),
-        }.items():
+        fitted = whole.optimiser.surface(chosen.name).mean(points)
+        for kind, predicted in (("left out", left_out[model]), ("fitted", fitted)):
             scores = accuracy(values[scored], predicted[scored])
             row |= {f"{label}, {kind}": scores[measure] for measure, label in MEASURES.items()}
         rows.append(row)
@@ -80,12 +80,6 @@ def compare_models(
     if not scored.all():
         notes.append(Note("not-scored", f"Not scored, as suspect: {series(labels[~scored])}."))
     return Comparison(pd.DataFrame(rows), predictions, recipes_table, notes)
-
-
-def _keeping(runs: Runs, keep: np.ndarray) -> Runs:
-    ((name, measured),) = runs.measured.items()
-    columns = {field: values[keep] for field, values in vars(measured).items() if isinstance(values, np.ndarray)}
-    return replace(runs, measured={name: replace(measured, **columns)})
 
 
 def _method(recipes: int, folds: int) -> str:

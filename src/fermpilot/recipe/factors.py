@@ -4,11 +4,12 @@ import math
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
-from fermpilot._numbers import LARGEST_NUMBER, finite, non_negative, positive
+from fermpilot._numbers import LARGEST_NUMBER, finite, non_negative, positive, whole
 from fermpilot.errors import InputError
 from fermpilot.tables.columns import category_name
 
 GOALS = ("max", "min", "target", "within")
+MAX_VALUES = 50
 
 
 def check_name(name: object, kind: str) -> None:
@@ -122,6 +123,7 @@ class Factor:
     def _check_numbers(self) -> None:
         if self.values and any(each is not None for each in (self.low, self.high, self.step)):
             raise InputError(f"{self.name} lists its values, so it takes no low, high or step.")
+        whole(len(self.values), f"The number of listed values of {self.name}", 0, MAX_VALUES)
         if len(set(self.values)) < len(self.values):
             raise InputError(f"A value of {self.name} stands twice in {list(self.values)}.")
         low, high = self.bounds

@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from fermpilot.errors import InputError
 from fermpilot.models.base import IntervalKind
 from fermpilot.notes import Note
+from fermpilot.recipe.fitting.evidence import Evidence
 from fermpilot.recipe.notes.results import fit_notes
 from fermpilot.recipe.optimise.advice import advise, focused_factors
 from fermpilot.recipe.optimise.optimiser import Optimiser
-from fermpilot.recipe.runs.table import Runs, read_recipes
+from fermpilot.recipe.runs.table import read_recipes
 from fermpilot.recipe.spec import StudySpec
 from fermpilot.tables.files import refuse_overwrite
 
@@ -24,10 +24,9 @@ class Fit:
     `optimiser` has the same answers as arrays, and `evidence` says how far the runs can be trusted.
     """
 
-    def __init__(self, study: StudySpec, runs: Runs, model: str = "auto") -> None:
-        self.study, self.runs, self.model = study, runs, model
-        self.optimiser = Optimiser(study, runs, model)
-        self.evidence = self.optimiser.evidence
+    def __init__(self, evidence: Evidence, model: str = "auto") -> None:
+        self.study, self.runs, self.evidence, self.model = evidence.study, evidence.runs, evidence, model
+        self.optimiser = Optimiser(evidence, model)
 
     def __repr__(self) -> str:
         names = ", ".join(response.name for response in self.study.responses)
@@ -38,8 +37,6 @@ class Fit:
 
         The interval is for the true mean, or with interval="run" for one new flask.
         """
-        if interval not in ("mean", "run"):
-            raise InputError(f'The interval must be "mean" or "run", not {interval!r}.')
         frame = self._frame(self.study.space.to_points(read_recipes(self.study, recipes)), interval)
         return frame.set_axis(recipes.index) if isinstance(recipes, pd.DataFrame) else frame
 

@@ -10,10 +10,11 @@ from fermpilot.notes import Note
 from fermpilot.recipe.comparison import Comparison, compare_models
 from fermpilot.recipe.files.sheet_notes import next_sheet_notes
 from fermpilot.recipe.fit import Fit
+from fermpilot.recipe.fitting.evidence import Evidence
 from fermpilot.recipe.notes.profiles import profile_notes
 from fermpilot.recipe.optimise.optimiser import MAX_SUGGESTIONS
 from fermpilot.recipe.runs.table import read_runs
-from fermpilot.recipe.sheet import confirmation_rows, next_rows
+from fermpilot.recipe.sheet import confirmation_flasks, confirmation_rows, next_rows
 from fermpilot.recipe.spec import StudySpec
 
 
@@ -33,6 +34,13 @@ class Outcome:
     next_study: StudySpec | None = None
 
 
+def check_plan(next_runs: int, confirm: int) -> None:
+    """For refusing a request before the fit, which can take long."""
+    whole(next_runs, "The number of next runs", 0, MAX_SUGGESTIONS)
+    if confirm:
+        confirmation_flasks(confirm)
+
+
 def analyse(
     fit: Fit,
     next_runs: int = 4,
@@ -45,9 +53,9 @@ def analyse(
 
     With `focus`, they are planned in the study that follows the advice.
     """
-    next_runs = whole(next_runs, "The number of next runs", 0, MAX_SUGGESTIONS)
+    check_plan(next_runs, confirm)
     next_study = fit.next_study() if focus else None
-    planner = fit if next_study is None else Fit(next_study, read_runs(next_study, fit.runs.table), fit.model)
+    planner = fit if next_study is None else Fit(Evidence(next_study, read_runs(next_study, fit.runs.table)), fit.model)
     suggestions = new_rows = fit.best().iloc[:0]
     if confirm:
         new_rows = confirmation_rows(planner, confirm)

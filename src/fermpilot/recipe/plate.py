@@ -1,9 +1,13 @@
 """Microplates: their wells, and which of them lie on the edge."""
 
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from string import ascii_uppercase
+
+import numpy as np
+import pandas as pd
 
 from fermpilot._numbers import finite, positive
 from fermpilot.errors import InputError
@@ -41,6 +45,16 @@ class Plate:
     @property
     def usable(self) -> list[str]:
         return [well for row in self.grid for well in row] if self.outer_wells else self.inner
+
+    def needed_for(self, runs: int) -> int:
+        return math.ceil(runs / len(self.usable))
+
+    def random_wells(self, plates: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
+        """A well for each run on its plate. The rows are in the order of pipetting, and keep the runs' positions."""
+        places = np.empty(len(plates), int)
+        for number in np.unique(plates):
+            places[plates == number] = rng.choice(len(self.usable), np.sum(plates == number), replace=False)
+        return pd.DataFrame({"plate": plates, "well": np.array(self.usable)[places]}).iloc[np.lexsort((places, plates))]
 
 
 def well_name(cell: object) -> str:

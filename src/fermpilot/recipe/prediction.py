@@ -59,7 +59,7 @@ def score_recipes(fit: Fit, source: pd.DataFrame | str | Path, interval: Interva
         text = f"Over {counted(score['runs'], 'result')}, the predictions of {name} have an RMSE of {rmse}, and"
         text += f" {score['inside']} of the results lie inside the 95% interval for a new flask."
         notes.append(Note("score", text))
-    seen = (points[:, None] == fit.runs.points[fit.runs.used]).all(axis=2).any(axis=1)
+    seen = (points[:, None] == fit.runs.tried).all(axis=2).any(axis=1)
     if scores and seen.any():
         text = f"The model was fitted on the recipes in {series(rows[seen])}, so they may flatter the score."
         notes.append(Note("seen-recipes", text, "caution"))

@@ -41,11 +41,10 @@ def perturb(predict: Callable[[np.ndarray], np.ndarray], space: Space, points: n
     Log-scaled factors are averaged and shifted in log10. Categories stay at their most common one, and the other
     parts of a mixture make up its total.
     """
-    logarithmic = np.array([bool(factor.log) for factor in space.factors])
     scaled = space.scaled(points)
     mean, amplitudes = scaled.mean(axis=0), scaled.std(axis=0, ddof=min(1, len(points) - 1))
     base = mean.copy()
-    base[logarithmic] = 10 ** mean[logarithmic]
+    base[space.log] = 10 ** mean[space.log]
     for column in np.flatnonzero(space.categorical).tolist():
         base[column] = np.bincount(points[:, column].astype(int)).argmax()
 
@@ -55,7 +54,7 @@ def perturb(predict: Callable[[np.ndarray], np.ndarray], space: Space, points: n
         name, trials = space.names[column], np.arange(PERTURBATIONS)
         # One draw from each thirtieth of the interval, so that luck can't reorder the factors.
         shifts = amplitudes[column] * (2 * (rng.permutation(trials) + rng.random(PERTURBATIONS)) / PERTURBATIONS - 1)
-        shifted = base[column] * 10**shifts if logarithmic[column] else base[column] + shifts
+        shifted = base[column] * 10**shifts if space.log[column] else base[column] + shifts
         values = axis(space, column, len(LEVELS))
         predictions = predict(cut(space, base, [column], np.r_[base[column], shifted, values][:, None]))
         changes, profile = predictions[1 : 1 + PERTURBATIONS] - predictions[0], predictions[1 + PERTURBATIONS :]

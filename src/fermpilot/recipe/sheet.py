@@ -12,15 +12,15 @@ from fermpilot._numbers import whole
 from fermpilot.recipe.cost import COST
 from fermpilot.recipe.designs.blocking import assign_blocks
 from fermpilot.recipe.files.pipetting import volumes
-from fermpilot.recipe.files.plate_map import plates_needed, random_wells
 from fermpilot.recipe.fit import Fit
 from fermpilot.recipe.fitting.confirmation import BEST_NOTE, MAX_REPLICATES, REFERENCE_NOTES
 from fermpilot.recipe.runs.dropped import constant_settings, dropped_factors
 from fermpilot.recipe.runs.replicates import mean_results, result_columns
-from fermpilot.recipe.runs.table import read_recipes
+from fermpilot.recipe.runs.table import read_recipes, run_column
 from fermpilot.recipe.space.region import significant
 from fermpilot.recipe.spec import CONTROL_NOTE, StudySpec
 from fermpilot.recipe.study import Study
+from fermpilot.recipe.uniform import MAX_RUNS
 from fermpilot.tables.columns import category_name, excluded_rows, find_column, role_column, role_words
 
 
@@ -51,30 +51,36 @@ def next_rows(fit: Fit, suggestions: pd.DataFrame) -> pd.DataFrame:
     notes = _notes(suggestions)
     control = study.control_point
     repeats = [] if control is None else [(control, CONTROL_NOTE)]
-    if control is None or not (fit.runs.points[fit.runs.used] == control).all(axis=1).any():
+    if control is None or not (fit.runs.tried == control).all(axis=1).any():
         row = _best_allowed_run(fit)
         repeats.append((fit.runs.points[row], f"repeat of {fit.runs.labels[row]}"))
     for point, note in repeats:
         point, note = _in_round(study, point, note, points[0])
         points.append(point)
         notes.append(note)
+    whole(len(points) * study.replicates, "The number of runs in the next round, replicates included,", 1, MAX_RUNS)
     again = ["replicate" if note != CONTROL_NOTE else note for note in notes] * (study.replicates - 1)
     plan = study.space.to_frame(np.tile(points, (study.replicates, 1))).assign(note=notes + again)
     return _next_round(fit, plan.sample(frac=1, random_state=study.seed) if again else plan)
 
 
 def confirmation_rows(fit: Fit, replicates: int) -> pd.DataFrame:
-    """The best recipe and the control, or else the best run so far, `replicates` times each in random order."""
-    replicates = whole(replicates, "The number of confirmation flasks for each recipe", 2, MAX_REPLICATES)
-    study = fit.study
-    best = study.space.to_points(fit.best())[0]
-    control = study.control_point
+    """The best recipe and the control, or else the best run so far, `replicates` times each in random order.
+
+    A rival that a bench can't tell from the best recipe is left out.
+    """
+    study, replicates = fit.study, confirmation_flasks(replicates)
+    best, control = fit.optimiser.best, study.control_point
     reference = fit.runs.points[_best_allowed_run(fit)] if control is None else control
     reference, note = _in_round(study, reference, REFERENCE_NOTES[control is None], best)
-    recipes = [(best, BEST_NOTE)] + ([] if (reference == best).all() else [(reference, note)])
+    recipes = [(best, BEST_NOTE)] + ([] if study.space.is_near(reference, best) else [(reference, note)])
     order = np.random.default_rng(study.seed).permutation(replicates * len(recipes)) % len(recipes)
     plan = study.space.to_frame(np.array([recipes[i][0] for i in order])).assign(note=[recipes[i][1] for i in order])
     return _next_round(fit, plan)
+
+
+def confirmation_flasks(count: int) -> int:
+    return whole(count, "The number of confirmation flasks for each recipe", 2, MAX_REPLICATES)
 
 
 def _notes(recipes: pd.DataFrame) -> list[str]:
@@ -85,16 +91,15 @@ def _next_round(fit: Fit, plan: pd.DataFrame) -> pd.DataFrame:
     study, table = fit.study, fit.runs.table
     if study.plate is not None:
         rng = np.random.default_rng([study.seed, len(table)])
-        plates = assign_blocks(study.space, study.space.to_points(plan), plates_needed(study.plate, len(plan)), rng)
-        plan = random_wells(study.plate, plates + 1, rng).join(plan.reset_index(drop=True))
+        plates = assign_blocks(study.space, study.space.to_points(plan), study.plate.needed_for(len(plan)), rng)
+        plan = study.plate.random_wells(plates + 1, rng).join(plan.reset_index(drop=True))
     dropped = dropped_factors(study, table, int(fit.evidence.ranked_rows[0]))
     return _added_rows(study, table, plan.reset_index(drop=True), dropped)
 
 
 def _added_rows(study: StudySpec, table: pd.DataFrame, plan: pd.DataFrame, dropped: Mapping[str, Any]) -> pd.DataFrame:
     """Numbering goes on from the user's, and settings that the study doesn't name are carried down."""
-    is_numbered = role_column(table, "run") not in (None, *(find_column(table, each.name) for each in study.responses))
-    names = continued_labels(role_words(table, "run"), len(plan)) if is_numbered else None
+    names = continued_labels(role_words(table, "run"), len(plan)) if run_column(study, table) else None
     rounds = role_words(table, "round") if role_column(table, "round") else ["1"]
     if "well" in plan and (column := find_column(table, "plate")):
         plates = continued_labels([category_name(cell) for cell in table[column].dropna()], plan["plate"].max())
@@ -150,6 +155,6 @@ def _in_round(study: StudySpec, point: np.ndarray, note: str, neighbour: np.ndar
     if (moved == point).all():
         return point, note
     if space.contains(point[None])[0] and not space.contains(moved[None])[0]:
-        moved = space.holding({int(i): neighbour[i] for i in np.flatnonzero(space.shared)}).repair(moved)[0]
+        moved = space.sharing(neighbour).repair(moved)[0]
     changed = [name for name, differs in zip(space.names, moved != point, strict=True) if differs]
     return moved, f"{note}, but with this round's {' and '.join(changed)}"

@@ -17,6 +17,7 @@ from fermpilot.recipe.profile import Profile
 from fermpilot.recipe.ruled_out import RuledOut
 from fermpilot.recipe.space.feasible import Space
 from fermpilot.recipe.space.region import tidy
+from fermpilot.recipe.uniform import MAX_RUNS
 from fermpilot.tables.columns import category_name, find_column, name_key, role_of
 
 MAX_FACTORS = 30
@@ -24,7 +25,7 @@ MAX_CATEGORIES = 50
 MAX_RESPONSES = 10
 MAX_FIXED = 50
 MAX_RULED_OUT = 30
-MAX_REPLICATES = 500
+MAX_LIMITS = 1000
 CONTROL_NOTE = "control"
 
 
@@ -54,7 +55,7 @@ class StudySpec:
         object.__setattr__(self, "limits", _listed(self.limits, "limits", (Limit,)))
         object.__setattr__(self, "fixed", _listed(self.fixed, "fixed", (Component,)))
         object.__setattr__(self, "ruled_out", _listed(self.ruled_out, "ruled_out", (RuledOut,)))
-        object.__setattr__(self, "replicates", whole(self.replicates, "The number of replicates", 1, MAX_REPLICATES))
+        object.__setattr__(self, "replicates", whole(self.replicates, "The number of replicates", 1, MAX_RUNS))
         object.__setattr__(self, "seed", whole(self.seed, "The seed", 0, 2**32 - 1))
         if self.blocks is not None:
             object.__setattr__(self, "blocks", _listed(self.blocks, "blocks", (str,)))
@@ -63,6 +64,7 @@ class StudySpec:
         whole(sum(len(each.categories) for each in columns), "The number of categories in all", 0, MAX_CATEGORIES)
         whole(len(self.responses), "The number of responses", 1, MAX_RESPONSES)
         whole(len(self.fixed), "The number of fixed components", 0, MAX_FIXED)
+        whole(len(self.limits), "The number of limits", 0, MAX_LIMITS)
         whole(len(self.ruled_out), "The number of ruled-out combinations", 0, MAX_RULED_OUT)
         ingredients = [*columns, *(each.as_factor() for each in self.fixed)]
         reserved = [] if self.plate is None else ["plate", "well"]
@@ -122,6 +124,11 @@ class StudySpec:
         return tuple(each for each in self.factors if isinstance(each, Profile))
 
     @property
+    def names(self) -> list[str]:
+        """Those of the factors, the fixed components and the responses."""
+        return [*self.space.names, *(each.name for each in self.fixed), *(each.name for each in self.responses)]
+
+    @property
     def units(self) -> dict[str, str]:
         columns: list[Factor | Component | Response] = [*self.space.factors, *self.fixed, *self.responses]
         return {each.name: each.unit for each in columns if each.unit}
@@ -136,6 +143,10 @@ class StudySpec:
             if response.name == name or (name is None and response.goal != "within"):
                 return response
         raise InputError(f"The study has no response {name!r}, only {', '.join(r.name for r in self.responses)}.")
+
+    def measured_response(self, name: str | None = None) -> Response:
+        """The same, but the first measured one stands in for a computed cost, which has nothing to learn."""
+        return self.measured[0] if self.is_computed(self.response(name)) else self.response(name)
 
     def limited(self, *limits: Limit) -> Self:
         """A copy that proposes only recipes within these further limits. Its models still learn from every run."""

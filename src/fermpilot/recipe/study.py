@@ -5,7 +5,10 @@ from typing import Any
 
 import pandas as pd
 
+from fermpilot.errors import InputError
 from fermpilot.recipe.fit import Fit
+from fermpilot.recipe.fitting.evidence import Evidence
+from fermpilot.recipe.fitting.surface import MODELS
 from fermpilot.recipe.runs.table import read_runs, with_varied_components
 from fermpilot.recipe.spec import StudySpec
 
@@ -37,6 +40,8 @@ class Study(StudySpec):
 
     def fit(self, results: pd.DataFrame | str | Path, model: str = "auto") -> Fit:
         """Learn from a runs table, with the model "auto", "quadratic", "network" or "lssvm"."""
+        if model not in MODELS:
+            raise InputError(f"The model must be one of {', '.join(MODELS)}, not {model!r}.")
         study = with_varied_components(self, results)
         runs = read_runs(study, results)
-        return Fit(study.spanning(runs.points[runs.used]), runs, model)
+        return Fit(Evidence(study.spanning(runs.tried), runs), model)

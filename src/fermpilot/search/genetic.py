@@ -20,7 +20,6 @@ class Evolution:
     x: np.ndarray
     value: float
     restart_points: np.ndarray
-    restart_values: np.ndarray
     history: np.ndarray
 
 
@@ -78,8 +77,8 @@ def genetic_search(
 
     if np.isneginf(history[-1]).all():
         raise InputError("The genetic search found no point at which the objective is a number.")
-    winners, values, best = points[each, fitness.argmax(axis=1)], sign * history[-1], history[-1].argmax()
-    return Evolution(winners[best], float(values[best]), winners, values, sign * np.array(history))
+    winners, best = points[each, fitness.argmax(axis=1)], history[-1].argmax()
+    return Evolution(winners[best], float(sign * history[-1][best]), winners, sign * np.array(history))
 
 
 def _select(points: np.ndarray, fitness: np.ndarray, rng: np.random.Generator) -> np.ndarray:

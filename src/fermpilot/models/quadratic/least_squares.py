@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtr
 
 from fermpilot.models.samples import Samples, SumOfSquares, divide_or_nan
 
@@ -84,8 +85,6 @@ class LeastSquares:
 
     def estimates(self, combinations: np.ndarray) -> pd.DataFrame:
         """Each row of `combinations` times β, with its standard error and t test."""
-        from scipy.special import stdtr
-
         values = combinations @ self.coefficients
         errors = np.sqrt(self.residual.mean_square) * np.linalg.norm(combinations @ self.root_covariance, axis=1)
         t = np.array([divide_or_nan(value, error) for value, error in zip(values, errors, strict=True)])

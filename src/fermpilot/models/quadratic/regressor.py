@@ -37,7 +37,8 @@ class Quadratic(Regressor):
     ones is dropped and listed in `aliases_`. All of this is done on coded factors, so units don't matter.
 
     `names` label the columns of X. The columns listed in `indicators` mark categories, and only shift the surface.
-    `degree=1` fits a plane. `terms` reduces the model: "auto" by backward elimination, or a list to those it names.
+    Those in `linear` get only a slope, as all do with `degree=1`. `terms` reduces the model: "auto" by backward
+    elimination, or a list to those it names.
     """
 
     def __init__(
@@ -46,11 +47,13 @@ class Quadratic(Regressor):
         indicators: Sequence[int] = (),
         degree: int = 2,
         terms: str | Sequence[str] | None = None,
+        linear: Sequence[int] = (),
     ) -> None:
         self.names = names
         self.indicators = indicators
         self.degree = degree
         self.terms = terms
+        self.linear = linear
 
     def fit(
         self,
@@ -69,7 +72,7 @@ class Quadratic(Regressor):
         if len(self.names_) != X.shape[1]:
             raise InputError(f"The names {self.names_} don't match the {X.shape[1]} columns of X.")
         runs = Samples.of(X, y, sample_weight, blocks, replicate_sd)
-        self._numeric = [column for column in range(X.shape[1]) if column not in self.indicators]
+        self._numeric = [column for column in range(X.shape[1]) if column not in [*self.indicators, *self.linear]]
         self.coding_ = composite_coding(runs.X, self._numeric) or Coding.of(runs.X)
         self.curvature_ = Curvature.of(self.coding_.encode(runs.X), self._numeric if self.degree == 2 else [])
 

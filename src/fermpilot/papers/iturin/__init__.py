@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtr, stdtrit
 
 from fermpilot.models.quadratic.regressor import Quadratic
 from fermpilot.models.quadratic.terms import term_columns
@@ -155,8 +156,6 @@ def _optima(models: Refit) -> Part:
 
 
 def _verification(models: Refit) -> Part:
-    from scipy.special import stdtr, stdtrit
-
     values = []
     for model, (measured, _) in printed.VERIFIED.items():
         recipe, titer = printed.OPTIMA[model]

@@ -5,12 +5,11 @@ import numpy as np
 from fermpilot.papers.iturin.models import Refit
 from fermpilot.papers.iturin.printed import FACTORS, PREDICTIONS
 from fermpilot.recipe.sensitivity import Sensitivity
-from fermpilot.report.charts import COLOURS, GREY, figure, line, points
+from fermpilot.report.charts import COLOURS, figure, guide, line, points
 from fermpilot.report.page import Block, Chart, Table
 from fermpilot.search.genetic import Evolution
 
 TITER = "predicted titer (U/mL)"
-DOTTED = {"dash": "dot", "width": 1}
 
 
 def sensitivity(found: Sensitivity) -> list[Block]:
@@ -42,8 +41,7 @@ def parity(models: Refit, labels: dict[str, str]) -> list[Block]:
     blocks: list[Block] = []
     for caption, predicted in sources.items():
         traces = [points(titers, predicted[model], labels[model], COLOURS[i]) for i, model in enumerate(labels)]
-        diagonal = line(ends, ends, "", GREY, line=DOTTED)
-        blocks.append(Chart(figure([diagonal, *traces], "measured titer (U/mL)", TITER), caption))
+        blocks.append(Chart(figure([guide(ends, ends), *traces], "measured titer (U/mL)", TITER), caption))
     return blocks
 
 

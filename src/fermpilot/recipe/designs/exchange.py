@@ -6,6 +6,7 @@ their part of M⁻¹. With φ(a, b) the product of their parts of M⁻¹a and M�
 [(1 − d(x, x)) φ(g, g) + 2 d(x, g) φ(x, g) − (1 + d(g, g)) φ(x, x)] / r.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -40,11 +41,10 @@ class Exchange:
     def improve(self, candidates: np.ndarray, chosen: np.ndarray) -> np.ndarray:
         """`chosen` has the row of `candidates` for each run."""
         chosen = chosen.copy()
-        members = [np.flatnonzero(self.blocks == block) for block in np.unique(self.blocks)]
-        options = [np.hstack([candidates, np.tile(self.contrasts[runs[0]], (len(candidates), 1))]) for runs in members]
+        options = list(self._by_block(candidates))
         for _ in range(4 * len(chosen)):
             before = chosen.copy()
-            for runs, rows in zip(members, options, strict=True):
+            for runs, rows in options:
                 gains = self._gains(np.linalg.inv(self.information(candidates[chosen])), rows, chosen[runs])
                 run, candidate = divmod(gains.argmax(), len(candidates))
                 if gains[run, candidate] > LEAST_GAIN:
@@ -52,6 +52,18 @@ class Exchange:
             if (chosen == before).all():
                 break
         return chosen
+
+    def shortlist(self, candidates: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+        """The candidate that would best replace each run, if the others stayed."""
+        inverse = np.linalg.inv(self.information(candidates[chosen]))
+        best = [self._gains(inverse, rows, chosen[runs]).argmax(axis=1) for runs, rows in self._by_block(candidates)]
+        return np.unique(np.concatenate(best))
+
+    def _by_block(self, candidates: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Each block's runs, and the candidates as rows of X in that block."""
+        for block in np.unique(self.blocks):
+            runs = np.flatnonzero(self.blocks == block)
+            yield runs, np.hstack([candidates, np.tile(self.contrasts[runs[0]], (len(candidates), 1))])
 
     def _gains(self, inverse: np.ndarray, rows: np.ndarray, runs: np.ndarray) -> np.ndarray:
         """(runs, rows): the share by which each swap improves the criterion."""

@@ -7,12 +7,12 @@ import pandas as pd
 
 from fermpilot._numbers import whole
 from fermpilot._threads import one_blas_thread
+from fermpilot._wording import series
 from fermpilot.errors import InputError
 from fermpilot.recipe.designs import classical, optimal, space_filling
 from fermpilot.recipe.designs.basis import TERMS
 from fermpilot.recipe.designs.blocking import assign_blocks
-from fermpilot.recipe.designs.request import Design, Request
-from fermpilot.recipe.files.plate_map import plates_needed, random_wells
+from fermpilot.recipe.designs.request import Design, Request, TooFewRuns
 from fermpilot.recipe.runs.blocks import SMALLEST_BLOCK
 from fermpilot.recipe.runs.table import blocked_points
 from fermpilot.recipe.space.feasible import Space
@@ -75,7 +75,13 @@ def first_round(
     unreplicated = replicates % blocks > 0
     earlier = () if augment is None else _earlier_blocks(study, augment)
     request = Request(space, count, levels, rng, terms or "quadratic", blocks if unreplicated else 1, earlier)
-    recipes = KINDS[kind](request)
+    try:
+        recipes = KINDS[kind](request)
+    except TooFewRuns as error:
+        needed = (error.recipes + len(controls)) * replicates
+        also = ["the replicates"] * (replicates > 1) + ["the control"] * len(controls)
+        size = f", or {needed} runs with {series(also)}" if also else ""
+        raise InputError(f"{error}{size}, and there is room for {runs or MAX_RUNS}. {error.remedy}") from None
 
     cycle = np.arange(count or len(recipes.points)) % len(recipes.points)
     total = whole((len(cycle) + len(controls)) * replicates, "The number of runs", 1, MAX_RUNS)
@@ -105,13 +111,13 @@ def _block_count(study: StudySpec, blocks: int, runs: int | None) -> int:
     """Each plate is a block."""
     if runs is not None and blocks > 1 and runs < SMALLEST_BLOCK * blocks:
         raise InputError(f"A block needs {SMALLEST_BLOCK} runs or more, so {runs} runs can't fill {blocks}.")
-    return blocks if study.plate is None or runs is None else max(blocks, plates_needed(study.plate, runs))
+    return blocks if study.plate is None or runs is None else max(blocks, study.plate.needed_for(runs))
 
 
 def _places(study: StudySpec, blocks: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
     """The runs' positions in the order of the sheet, with their blocks or wells."""
     if study.plate is not None:
-        return random_wells(study.plate, blocks + 1, rng)
+        return study.plate.random_wells(blocks + 1, rng)
     order = rng.permutation(len(blocks))
     order = order[np.argsort(blocks[order], kind="stable")]
     return pd.DataFrame({"block": blocks[order] + 1} if blocks.any() else {}, index=order)
@@ -135,11 +141,11 @@ def _recipes_in(runs: int, replicates: int, controls: int) -> int:
 
 def _one_round(space: Space, controls: np.ndarray) -> Space:
     """A shared factor has one value for the round: the control's if that is run too, or else the middle one."""
-    shared = np.flatnonzero(space.shared)
     values = controls[0] if len(controls) else space.centre()
-    for column in shared[~space.in_range(values)[shared]]:
+    if (outside := space.shared & ~space.in_range(values)).any():
+        column = outside.argmax()
         raise InputError(
             f"{space.names[column]} is shared by the whole round, but the control's {values[column]:g} is outside "
             "its range. Widen the range, or plan this round without the control."
         )
-    return space.holding({int(column): values[column] for column in shared}) if shared.size else space
+    return space.sharing(values)

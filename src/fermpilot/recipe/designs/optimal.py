@@ -5,14 +5,14 @@ import numpy as np
 from fermpilot.errors import InputError
 from fermpilot.recipe.designs.basis import TERMS, TermBasis, block_contrasts
 from fermpilot.recipe.designs.exchange import LEAST_GAIN, RIDGE, Criterion, Exchange
-from fermpilot.recipe.designs.request import Recipes, Request
+from fermpilot.recipe.designs.request import Recipes, Request, TooFewRuns
 from fermpilot.recipe.designs.space_filling import level_counts, level_positions
 from fermpilot.recipe.space.feasible import Space
 
 MAX_TERMS = 140
 SPARE_RUNS = 4
 SAMPLED, CANDIDATES = 1500, 600
-TRIALS, TRIALS_WORK = 150, 1e7  # fewer trials once runs × terms² × trials passes this work
+TRIALS, TRIALS_WORK = 150, 1e7  # fewer trials once runs × (terms + blocks)² × trials passes this work
 STAGES = 5
 GRID = 20  # a continuous factor moves by twentieths of its range, unless a limit stops it
 
@@ -44,10 +44,8 @@ class _Search:
         needed = terms + len(request.earlier) + request.blocks - 1 - known
         self.count = request.count or needed + SPARE_RUNS
         if self.count < needed:
-            raise InputError(
-                f"To estimate the {terms} terms of a {request.terms} model, this design needs {needed} recipes, and "
-                f"there is room for {self.count}. Ask for more runs, or for fewer terms: {', '.join(TERMS)}."
-            )
+            design = f"To estimate the {terms} terms of a {request.terms} model, this design"
+            raise TooFewRuns(design, needed, f"for fewer terms: {', '.join(TERMS)}")
         blocks = np.arange(self.count) % request.blocks
         contrasts = block_contrasts(np.r_[past, len(request.earlier) + blocks])
         given = np.hstack([earlier, contrasts[: len(past)]])
@@ -55,7 +53,7 @@ class _Search:
 
     def run(self) -> np.ndarray:
         candidates, designs = self._first_candidates(), []
-        trials = int(np.clip(TRIALS_WORK / (self.count * len(self.basis.terms) ** 2), 1, TRIALS))
+        trials = int(np.clip(TRIALS_WORK / (self.count * self.exchange.given.size), 1, TRIALS))
         stages = min(STAGES, trials)
         for _ in range(stages):
             designs.append(self._refined(self._best_among(candidates, trials // stages)))
@@ -95,9 +93,11 @@ class _Search:
         return candidates[best]
 
     def _refined(self, design: np.ndarray) -> np.ndarray:
+        own = np.arange(self.count)
         while True:
             nearby = np.vstack([design, _neighbours(self.space, np.unique(design, axis=0), self.request.levels)])
-            moved = nearby[self.exchange.improve(self.basis.columns(nearby), np.arange(self.count))]
+            nearby = np.vstack([design, nearby[self.exchange.shortlist(self.basis.columns(nearby), own)]])
+            moved = nearby[self.exchange.improve(self.basis.columns(nearby), own)]
             if self._merit(moved) < self._merit(design) + 5 * LEAST_GAIN:
                 return max(design, moved, key=self._merit)
             design = moved

@@ -1,25 +1,10 @@
-"""Which run goes into which well."""
+"""A round's plates, with the run in each well."""
 
-import math
-
-import numpy as np
 import pandas as pd
 
-from fermpilot.recipe.plate import Plate, well_name
+from fermpilot.recipe.plate import well_name
 from fermpilot.recipe.spec import StudySpec
 from fermpilot.tables.columns import category_name
-
-
-def plates_needed(plate: Plate, runs: int) -> int:
-    return math.ceil(runs / len(plate.usable))
-
-
-def random_wells(plate: Plate, plates: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
-    """A well for each run on its plate. The rows are in the order of pipetting, and keep the runs' positions."""
-    places = np.empty(len(plates), int)
-    for number in np.unique(plates):
-        places[plates == number] = rng.choice(len(plate.usable), np.sum(plates == number), replace=False)
-    return pd.DataFrame({"plate": plates, "well": np.array(plate.usable)[places]}).iloc[np.lexsort((places, plates))]
 
 
 def plate_map(study: StudySpec, rows: pd.DataFrame) -> pd.DataFrame | None:

@@ -61,7 +61,7 @@ def neighbouring_study(runs: Path) -> tuple[Path | None, list[Note]]:
     notes = {}
     for path in filter(Path.is_file, places):
         try:
-            factors = [each.name for each in read_study(path).space.factors if each.held_at is None]
+            factors = read_study(path).space.varied_names
         except InputError as error:
             raise InputError(f"{error}\nMend {path}, or add --guess to do without it.") from None
         table = read_table(runs)
@@ -98,12 +98,14 @@ def _from_file(path: str | Path, response: str | None, minimise: bool, seed: int
     study = study if seed is None else replace(study, seed=seed)
     if response is None and not minimise:
         return study
-    name, unit = split_unit(response or study.response().name)
-    known = {name_key(each.name): each for each in study.responses}
-    main = known.get(name_key(response)) or known.get(name_key(name)) or Response(name, unit)
-    others = [replace(each, goal="within", target=None) for each in study.responses if each != main and each.is_bounded]
+    main = study.response()
+    if response is not None:
+        known = {name_key(each.name): each for each in study.responses}
+        name, unit = split_unit(response)
+        main = known.get(name_key(response)) or known.get(name_key(name)) or Response(name, unit)
+    others = [each for each in study.responses if each != main]
+    if response is not None:
+        others = [replace(each, goal="within", target=None) for each in others if each.is_bounded]
     if minimise or main.goal == "within":
         main = replace(main, goal="min" if minimise else "max", target=None)
-    if response is None:
-        others = [each for each in study.responses if each.name != main.name]
     return replace(study, responses=[main, *others])

@@ -12,7 +12,7 @@ import pandas as pd
 from fermpilot.errors import InputError
 from fermpilot.recipe.files.pipetting import sheet_units, volume_columns
 from fermpilot.recipe.runs.replicates import require_results, result_columns
-from fermpilot.recipe.runs.table import read_recipes
+from fermpilot.recipe.runs.table import read_recipes, run_column
 from fermpilot.recipe.sheet import bench_rows, continued_labels
 from fermpilot.recipe.spec import StudySpec
 from fermpilot.tables.columns import (
@@ -85,8 +85,7 @@ def _with_names(sheet: pd.DataFrame, names: Mapping[str, str]) -> pd.DataFrame:
 
 def relabelled_units(before: StudySpec, study: StudySpec, sheet: pd.DataFrame) -> dict[str, str]:
     """The columns whose unit was changed in the study, and their new units."""
-    names = [*study.space.names, *(each.name for each in study.fixed), *(each.name for each in study.responses)]
-    changed = [name for name in names if before.units.get(name) != study.units.get(name)]
+    changed = [name for name in study.names if before.units.get(name) != study.units.get(name)]
     return {column: study.units.get(name, "") for name in changed for column in result_columns(sheet, name)}
 
 
@@ -100,7 +99,7 @@ def in_step(study: StudySpec, sheet: pd.DataFrame, before: StudySpec | None = No
         derived = _derived(study, sheet)
     sheet = _without_planned_volumes(study, sheet, {*volume_columns(before or study), *volume_columns(study)})
     place = list(sheet).index(last) if (last := role_column(sheet, "exclude")) else len(sheet.columns)
-    for name in reversed([*_varied(study), *derived.columns, *(each.name for each in study.measured)]):
+    for name in reversed([*study.space.varied_names, *derived.columns, *(each.name for each in study.measured)]):
         if not result_columns(sheet, name):
             sheet.insert(place, name, "")
             sheet.attrs["units"][name] = units.get(name, "")
@@ -121,13 +120,9 @@ def _without_planned_volumes(study: StudySpec, sheet: pd.DataFrame, columns: set
     return sheet
 
 
-def _varied(study: StudySpec) -> list[str]:
-    return [each.name for each in study.space.factors if each.held_at is None]
-
-
 def _derived(study: StudySpec, sheet: pd.DataFrame) -> pd.DataFrame:
     """The fixed amounts, volumes and cost of the waiting runs whose recipe is whole."""
-    settings = sheet.reindex(columns=[find_column(sheet, name) for name in _varied(study)], fill_value="")
+    settings = sheet.reindex(columns=[find_column(sheet, name) for name in study.space.varied_names], fill_value="")
     rows = waiting_rows(study, sheet) & ~excluded_rows(sheet) & (settings != "").all(axis=1)
     if not rows.any():
         return pd.DataFrame()
@@ -151,7 +146,7 @@ def new_run(study: StudySpec, cells: pd.DataFrame) -> dict[str, object]:
     """The next name, the last round, and the held values, under the headers of `cells`."""
     held = {each.name: each.held or each.held_at for each in study.space.factors if each.held_at is not None}
     row: dict[str, object] = {header: held[name] for header in cells.columns if (name := split_unit(header)[0]) in held}
-    if (run := role_column(cells, "run")) and run not in [each.name for each in study.responses]:
+    if run := run_column(study, cells):
         row[run] = continued_labels(role_words(cells, "run"), 1)[0]
     if round_ := role_column(cells, "round"):
         row[round_] = ["1", *filter(None, role_words(cells, "round"))][-1]
@@ -162,7 +157,7 @@ def lost_results(study: StudySpec, old: pd.DataFrame, new: pd.DataFrame) -> int:
     """How many results of the table `old` are not in `new` with the same recipe."""
 
     def results(table: pd.DataFrame) -> Counter[tuple]:
-        settings = [find_column(table, name) for name in _varied(study)]
+        settings = [find_column(table, name) for name in study.space.varied_names]
         recipes = table.reindex(columns=settings).map(lambda cell: category_name(cell).casefold())
         return Counter(
             (each.name, category_name(value), *recipe)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import stdtrit
 
 from fermpilot.recipe.factors import Response
 from fermpilot.recipe.runs.table import Measurements, Runs
@@ -51,17 +52,15 @@ def confirmation(runs: Runs, response: str) -> Confirmation | None:
     is_best = np.char.startswith(notes, BEST_NOTE)
     if not is_best.any():
         return None
-    latest = rounds == rounds[is_best][-1]
+    latest = rounds == rounds[is_best].max()
     is_best, is_reference = is_best & latest, is_reference & latest
     if (best := _sample(measured, is_best)) is None:
         return None
     point = runs.points[measured.rows[is_best][0]]
     against_control = bool(np.char.startswith(notes[is_reference], REFERENCE_NOTES[0]).any())
-    if (reference := _sample(measured, is_reference)) is None:
-        return Confirmation(point, _estimate(best), None, None, against_control, bool(latest[-1]))
-    return Confirmation(
-        point, _estimate(best), _estimate(reference), _estimate(best, reference), against_control, bool(latest[-1])
-    )
+    reference = _sample(measured, is_reference)
+    rival, difference = (None, None) if reference is None else (_estimate(reference), _estimate(best, reference))
+    return Confirmation(point, _estimate(best), rival, difference, against_control, bool(latest[rounds.argmax()]))
 
 
 Sample = tuple[float, float, int]  # mean, variance of that mean, flasks
@@ -80,8 +79,6 @@ def _sample(measured: Measurements, chosen: np.ndarray) -> Sample | None:
 
 def _estimate(*samples: Sample) -> FlaskMean:
     """One sample's mean, or the first less the second, with ν = (Σ vᵢ)² / Σ vᵢ²/(nᵢ − 1) degrees of freedom."""
-    from scipy.special import stdtrit
-
     means, variances, flasks = np.array(samples).T
     value, total = float(means[0] - means[1:].sum()), variances.sum()
     df = 1 / np.sum((variances / total) ** 2 / (flasks - 1)) if total else 1

@@ -1,6 +1,5 @@
-"""What the default model makes of the data: suspects, shifts, effects, gains, and whether it learned."""
+"""What the default model makes of the data: suspects, shifts, effects, and whether it learned."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,11 +8,10 @@ import pandas as pd
 
 from fermpilot.models.gp.posterior import MixturePosterior
 from fermpilot.recipe.factors import Response
-from fermpilot.recipe.fitting.effects import feature_owners, run_effects
+from fermpilot.recipe.fitting.effects import run_effects
 from fermpilot.recipe.fitting.goals import Goals
-from fermpilot.recipe.fitting.surface import Surface, fit_surface
+from fermpilot.recipe.fitting.surface import fit_surface
 from fermpilot.recipe.runs.table import Runs
-from fermpilot.recipe.space.feasible import Space
 from fermpilot.recipe.spec import StudySpec
 
 CONVINCING_ODDS = 1.1  # a Bayes factor against "all noise", which pure noise passes about once in twelve times
@@ -27,24 +25,15 @@ class Suspect:
     expected: float
 
 
-@dataclass(frozen=True)
-class Gain:
-    """Over the run in `row`."""
-
-    row: int
-    value: float
-    low: float
-    high: float
-
-
 class Evidence:
-    """From a Gaussian process for each response: `surfaces`, or else its own. Names default to the main one."""
+    """From a Gaussian process for each measured response, in `surfaces`. Names default to the main one."""
 
-    def __init__(self, study: StudySpec, runs: Runs, surfaces: Sequence[Surface] | None) -> None:
+    def __init__(self, study: StudySpec, runs: Runs) -> None:
         self.study, self.runs = study, runs
-        surfaces = surfaces or [fit_surface(study, runs, response, "auto") for response in study.responses]
-        self._surfaces = dict(zip(study.responses, surfaces, strict=True))
-        self.goals = Goals(study.responses, {each.name: self.posterior(each).data.width for each in study.responses})
+        self.surfaces = {each: fit_surface(study, runs, each, "auto") for each in study.responses}
+        ranges = {name: float(np.ptp(each.values)) or 1.0 for name, each in runs.measured.items()}
+        ranges |= {each.name: self.posterior(each).data.width for each in study.measured}
+        self.goals = Goals(study.responses, ranges)
         self._effects: dict[Response, pd.DataFrame] = {}
 
     def learned(self, name: str | None = None) -> bool:
@@ -60,15 +49,19 @@ class Evidence:
         """Whether each factor takes part in an active term."""
         effects, space = self._effects_of(self.study.response(name)), self.study.space
         columns = [column for each in effects["columns"][effects["active"]] for column in each]
-        return np.isin(np.arange(len(space.names)), feature_owners(space)[columns])
+        return np.isin(np.arange(len(space.names)), space.feature_owners[columns])
+
+    def is_suspect(self, response: Response) -> np.ndarray:
+        """For each of its results, whether it looks mistyped. The default model leaves those out; the others don't."""
+        suspects = [] if self.study.is_computed(response) else self.surfaces[response].regressor.suspects_
+        return np.isin(np.arange(len(self.runs.measured[response.name].rows)), suspects)
 
     def suspects(self, name: str | None = None) -> list[Suspect]:
-        """Results that look mistyped. The default model leaves them out; the others don't."""
         response = self.study.response(name)
-        surface, measured = self._surfaces[response], self.runs.measured[response.name]
+        measured, wrong = self.runs.measured[response.name], self.is_suspect(response)
         return [
-            Suspect(int(row), float(measured.values[index]), float(surface.mean(self.runs.points[[row]])[0]))
-            for index, row in zip(surface.regressor.suspects_, measured.rows[surface.regressor.suspects_], strict=True)
+            Suspect(int(row), float(value), float(self.surfaces[response].mean(self.runs.points[[row]])[0]))
+            for row, value in zip(measured.rows[wrong], measured.values[wrong], strict=True)
         ]
 
     def worth_repeating(self) -> list[int]:
@@ -107,27 +100,23 @@ class Evidence:
         recipe = np.unique(points, axis=0, return_inverse=True)[1]
         values = [
             np.where(np.isnan(each[rows]), surface.mean(points), each[rows])
-            for each, surface in zip(results, self._surfaces.values(), strict=True)
+            for each, surface in zip(results, self.surfaces.values(), strict=True)
         ]
         means = [(np.bincount(recipe, each) / np.bincount(recipe))[recipe] for each in values]
         return rows[np.lexsort((-self.goals.merit(values), -self.goals.merit(means), self.goals.overshoot(means)))]
 
-    def gain(self, predictor: Surface, best: np.ndarray) -> Gain:
-        """The gain that `predictor` expects, with its own interval."""
-        row = int(self.ranked_rows[0])
-        return Gain(row, *predictor.difference(best, self.runs.points[row]))
-
     def posterior(self, response: Response) -> MixturePosterior:
-        return self._surfaces[response].regressor.posterior_
+        return self.surfaces[response].regressor.posterior_
 
     def _effects_of(self, response: Response) -> pd.DataFrame:
         if response not in self._effects:
-            suspects = self._surfaces[response].regressor.suspects_
-            self._effects[response] = run_effects(self.study, self.runs, response.name, suspects)
+            self._effects[response] = run_effects(self.study, self.runs, response.name, self.is_suspect(response))
         return self._effects[response]
 
     def _shifts(self, response: Response) -> list[tuple[str, np.ndarray, np.ndarray]]:
         """Each shift's name, the rows of the table that it moves, and draws of its size."""
+        if self.study.is_computed(response):
+            return []
         runs, posterior = self.runs, self.posterior(response)
         codes = np.unique(runs.blocks[runs.measured[response.name].rows])
         shifts = [
@@ -139,18 +128,6 @@ class Evidence:
 
     def _sound_results(self, response: Response) -> np.ndarray:
         """The mean levelled value of each row of the table, suspects aside; NaN where there is none."""
-        results = pd.Series(self.levelled(response)).drop(self._surfaces[response].regressor.suspects_)
+        results = pd.Series(self.levelled(response))[~self.is_suspect(response)]
         rows = self.runs.measured[response.name].rows[results.index]
         return results.groupby(rows).mean().reindex(range(len(self.runs.table))).to_numpy()
-
-
-def variation_shares(surface: Surface, space: Space, seed: int) -> pd.Series:
-    """Jansen's estimates of the total Sobol indices, E (f(x) − f(x with factor k redrawn))², as shares of their sum."""
-    rng = np.random.default_rng([seed, 4])
-    points, donors = space.sample(256, rng), space.sample(256, rng)
-    base = surface.mean(points)
-    changed = [
-        surface.mean(space.repair(np.where(one, donors, points))) for one in np.eye(len(space.names), dtype=bool)
-    ]
-    totals = np.mean((changed - base) ** 2, axis=1)
-    return pd.Series(totals / totals.sum() if np.ptp(base) > 1e-9 * np.abs(base).max() else 0.0, space.names)

@@ -72,6 +72,17 @@ class Surface:
         low, high = np.clip([here - margin, here + margin], self.floor, self.ceiling) - there
         return float(here - there), float(low), float(high)
 
+    def variation_shares(self, space: Space, seed: int) -> np.ndarray:
+        """Jansen's total Sobol indices over `space`, E (f(x) − f(x with factor k redrawn))², as shares of their sum."""
+        rng = np.random.default_rng([seed, 4])
+        points, donors = space.sample(256, rng), space.sample(256, rng)
+        base = self.mean(points)
+        changed = [
+            self.mean(space.repair(np.where(one, donors, points))) for one in np.eye(len(space.names), dtype=bool)
+        ]
+        totals = np.mean((changed - base) ** 2, axis=1)
+        return totals / totals.sum() if np.ptp(base) > 1e-9 * np.abs(base).max() else np.zeros(len(totals))
+
     @property
     def surrogate(self) -> Surrogate:
         if isinstance(self.regressor, models.GaussianProcess):
@@ -82,6 +93,8 @@ class Surface:
 @one_blas_thread()
 def fit_surface(study: StudySpec, runs: Runs, response: Response, model: str) -> Surface:
     space, measured = study.space, runs.measured[response.name]
+    if study.is_computed(response):
+        return Surface(study.cost, np.asarray, space)
     options: dict[str, Any] = {"sample_weight": measured.counts, "blocks": runs.blocks[measured.rows]}
     if model != "lssvm":
         options["replicate_sd"] = measured.sds
@@ -107,7 +120,8 @@ def natural_range(response: Response, results: np.ndarray, model: str) -> tuple[
 def _regressor(study: StudySpec, response: Response, model: str) -> Any:
     space = study.space
     if model == "quadratic":
-        return models.Quadratic(names=space.feature_names, indicators=space.indicators, terms=response.terms)
+        held = np.flatnonzero(space.held[space.feature_owners]).tolist()
+        return models.Quadratic(space.feature_names, space.indicators, terms=response.terms, linear=held)
     if model == "network":
         return models.Network(seed=study.seed)
     if model == "lssvm":

@@ -8,18 +8,12 @@ from fermpilot._wording import counted, series
 from fermpilot.models.quadratic.regressor import Quadratic
 from fermpilot.models.quadratic.terms import Alias
 from fermpilot.notes import Note
-from fermpilot.recipe.fitting.surface import fit_surface
 from fermpilot.recipe.notes.text import recipe_text
 from fermpilot.recipe.optimise.optimiser import Optimiser
 
 CANDIDATES = 500
 MOST_RECIPES_QUOTED = 4
 MOST_ALIASES_QUOTED = 3
-
-
-def quadratic_of(fit: Optimiser, response: str) -> Quadratic:
-    """The classical response surface of the same runs, whichever model gave the answer."""
-    return fit_surface(fit.study, fit.runs, fit.study.response(response), "quadratic").regressor
 
 
 def separating_recipes(fit: Optimiser, quadratic: Quadratic) -> np.ndarray:
@@ -29,8 +23,7 @@ def separating_recipes(fit: Optimiser, quadratic: Quadratic) -> np.ndarray:
 
 
 def blind_spots(fit: Optimiser) -> Iterator[Note]:
-    space, name = fit.study.space, fit.study.response().name
-    quadratic = quadratic_of(fit, name)
+    space, quadratic = fit.study.space, fit.quadratic(fit.study.measured_response())
     hopeless = quadratic.inseparable(space.features(_candidates(fit)))
     aliases = {alias.term: alias.partners for alias in quadratic.aliases_ if alias.term not in hopeless}
     if shared := aliases.pop("Blocks", None):
@@ -64,10 +57,7 @@ def _second_order(fit: Optimiser, quadratic: Quadratic, terms: list[str]) -> str
         if alias.term in terms and not is_named:
             pairs.append(alias)
     unseen = [f"the curvature in {series(curved, 4)}"] if curved else []
-    quoted = pairs if len(pairs) <= MOST_ALIASES_QUOTED else pairs[:1]
-    unseen += map(str, quoted)
-    if len(quoted) < len(pairs):
-        unseen.append(f"and {len(pairs) - 1} more, which the report lists")
+    unseen += map(str, pairs) if len(pairs) <= MOST_ALIASES_QUOTED else [f"{len(pairs)} terms that the report lists"]
     sentence = f"These runs can't separate some terms from the others (they are aliased): {'; '.join(unseen)}."
     if fit.model != "quadratic":
         return f"{sentence} The intervals allow for that."

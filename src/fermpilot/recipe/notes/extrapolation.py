@@ -18,7 +18,7 @@ def extrapolations(space: Space, runs: Runs, points: np.ndarray) -> list[str]:
     A point may be inside every factor's range and still far from the runs. That is hidden extrapolation, found by its
     leverage h = x(XᵀX)⁻¹xᵀ, where X has a row per recipe that was run, exceeding the largest among them.
     """
-    tried = np.unique(runs.points[runs.used], axis=0)
+    tried = np.unique(runs.tried, axis=0)
     low, high = tried.min(axis=0), tried.max(axis=0)
     slack = np.where(space.in_range(points), MARGIN, 1e-9) * (space.scaled(high) - space.scaled(low))
     beyond = (space.scaled(points) < space.scaled(low) - slack) | (space.scaled(points) > space.scaled(high) + slack)

@@ -27,22 +27,21 @@ LIKELY = 0.9
 def fit_notes(fit: Optimiser) -> list[Note]:
     """First what undermines the answer, then the answer and what to do next, then the bookkeeping."""
     main = fit.study.response()
-    best = fit.best[None]
     confirmed = confirmation(fit.runs, main.name)
     sentences = [
         *(_nothing_learned(fit, each) for each in fit.study.responses if not fit.evidence.learned(each.name)),
         *(_confirmed(fit, main, confirmed) if confirmed else ()),
         *warnings(fit),
-        *_response_bounds(fit, best),
+        *_response_bounds(fit),
     ]
-    if fit.evidence.learned(main.name):
-        edges = [*advice_notes(fit), *_limits_met(fit, best[0])]
+    if fit.has_optimum and fit.evidence.learned(main.name):
+        edges = [*advice_notes(fit), *_limits_met(fit)]
         if confirmed and confirmed.is_better(main):
             sentences += edges
         else:
-            sentences += [*_gain(fit, main, best), *_extrapolation(fit, best), *edges]
+            sentences += [*_gain(fit, main), *_extrapolation(fit), *edges]
             sentences += list(_few_levels(fit)) or ([] if fit.study.is_computed(main) else [_another_round(fit, main)])
-    if best.size > 1:
+    if fit.best.size > 1:
         sentences += [relevance_note(fit, each) for each in fit.study.measured if fit.evidence.learned(each.name)]
     return [*sentences, *blind_spots(fit), *bookkeeping(fit)]
 
@@ -53,7 +52,7 @@ def _nothing_learned(fit: Optimiser, response: Response) -> Note:
     if np.ptp(values) == 0:
         why = f"every run gave {amount(values[0], response.unit, 6)}"
     text = f"Nothing was learned about {response.name}: {why}."
-    if response == fit.study.response():
+    if not fit.has_optimum and response == fit.study.measured_response():
         outlook = "More runs, replicates or wider ranges may show an effect."
         if np.ptp(values) and len(values) < 3 * len(fit.study.space.factors) + 6:
             outlook = "With so few runs that can happen even when the factors do matter, so run the next round."
@@ -80,7 +79,7 @@ def _confirmed(fit: Optimiser, response: Response, confirmed: Confirmation) -> I
         yield Note("confirmation-runs", f"Confirmation runs: {result}.")
     elif confirmed.is_better(response):
         yield Note("confirmed", f"Confirmed: {result}. This rests on those flasks alone, and on no model.")
-        if (fit.best != confirmed.point).any():
+        if not fit.study.space.is_near(fit.best, confirmed.point):
             text = f"With these flasks, the model's best recipe has moved to {recipe_text(fit.study, fit.best)}."
             yield Note("best-moved", f"{text} The confirmed one is the safe one to adopt.")
     elif max(response.sign * change.low, response.sign * change.high) < 0:
@@ -97,11 +96,11 @@ def _confirmed(fit: Optimiser, response: Response, confirmed: Confirmation) -> I
             yield Note("bound-broken", f"{text}, where it should be {bounds_text(each)}.", "caution")
 
 
-def _response_bounds(fit: Optimiser, best: np.ndarray) -> Iterator[Note]:
+def _response_bounds(fit: Optimiser) -> Iterator[Note]:
     bounds = series(f"{each.name} {bounds_text(each)}" for each in fit.study.responses if each.is_bounded)
     if not bounds:
         return
-    chance = float(fit.chance_within(best)[0])
+    chance = float(fit.chance_within(fit.best)[0])
     if chance < 0.5:
         text = f"No recipe was found that is likely to keep {bounds}: the chance is {chance:.0%} for the one shown."
         yield Note("bounds-out-of-reach", f"{text} Ease the bounds, or widen the ranges.", "caution")
@@ -110,19 +109,20 @@ def _response_bounds(fit: Optimiser, best: np.ndarray) -> Iterator[Note]:
         yield Note("bounds-unsure", text, "caution")
 
 
-def _gain(fit: Optimiser, response: Response, best: np.ndarray) -> Iterator[Note]:
+def _gain(fit: Optimiser, response: Response) -> Iterator[Note]:
     gain, name, unit = fit.gain(), response.name, response.unit
     run = fit.runs.labels[gain.row]
     if response.target is not None:
-        value, low, high = np.ravel([fit.surface().mean(best), *fit.surface().interval(best)])
+        value, low, high = np.ravel([fit.surface().mean(fit.best[None]), *fit.surface().interval(fit.best[None])])
         side = "within" if low <= response.target <= high else "out of"
         yield Note(
             "target",
             f"The target for {name}, {amount(response.target, unit, 6)}, looks {side} reach: the best recipe should "
             f"give {with_interval(value, low, high, unit)}.",
         )
-    elif (fit.runs.points[gain.row] == best[0]).all():
-        yield Note("no-gain", f"The best recipe is that of {run}: the model expects no gain from any untried recipe.")
+    elif fit.study.space.is_near(fit.runs.points[gain.row], fit.best):
+        same = "that" if (fit.runs.points[gain.row] == fit.best).all() else "nearly that"
+        yield Note("no-gain", f"The best recipe is {same} of {run}: the model expects no gain from any untried recipe.")
     else:
         aside = " by all the goals" if len(fit.study.responses) > 1 else ""
         sign = 1 if gain.value >= 0 else -1
@@ -149,8 +149,8 @@ def _is_constrained(fit: Optimiser) -> bool:
     )
 
 
-def _extrapolation(fit: Optimiser, best: np.ndarray) -> Iterator[Note]:
-    if reason := extrapolations(fit.study.space, fit.runs, best)[0]:
+def _extrapolation(fit: Optimiser) -> Iterator[Note]:
+    if reason := extrapolations(fit.study.space, fit.runs, fit.best[None])[0]:
         text = f"The best recipe is an extrapolation: {reason}. Run it before you rely on it."
         yield Note("extrapolation", text, "caution")
 
@@ -158,7 +158,7 @@ def _extrapolation(fit: Optimiser, best: np.ndarray) -> Iterator[Note]:
 def _few_levels(fit: Optimiser) -> Iterator[Note]:
     """What another round would gain from untried levels is the prior's guess, so no figure is given for it."""
     space = fit.study.space
-    levels = levels_run(fit.runs.points[fit.runs.used])
+    levels = levels_run(fit.runs.tried)
     has_more = ~space.categorical & (space.levels > 2)
     names = np.array(space.names)
     if len(fixed := names[(levels == 1) & (space.levels > 1)]):
@@ -169,12 +169,12 @@ def _few_levels(fit: Optimiser) -> Iterator[Note]:
         yield Note("two-levels", f"{text} The best recipe keeps to those levels; another round can try others.")
 
 
-def _limits_met(fit: Optimiser, best: np.ndarray) -> Iterator[Note]:
+def _limits_met(fit: Optimiser) -> Iterator[Note]:
     space = fit.study.space
     met = []
     for limit in space.limits:
-        weights = np.array([limit.weights.get(name, 0) for name in space.names])
-        slack = min(abs(weights @ best - end) for end in (limit.low, limit.high) if end is not None)
+        weights = space.weights(limit)
+        slack = min(abs(weights @ fit.best - end) for end in (limit.low, limit.high) if end is not None)
         width = np.abs(weights) @ [np.ptp(factor.bounds) for factor in space.factors]
         if limit.low != limit.high and slack <= NEAR_BOUND * width / 2:
             met.append(limit)

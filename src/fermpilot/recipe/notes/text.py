@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fermpilot._wording import series
 from fermpilot.recipe.factors import Factor, Response
 from fermpilot.recipe.spec import StudySpec
 from fermpilot.tables.display import show_number
@@ -37,6 +38,21 @@ def with_interval(value: float, low: float, high: float, unit: str) -> str:
 def setting(factor: Factor, value: float) -> str:
     """Every digit counts here: a limit holds only for the recipe as it was rounded."""
     return factor.categories[int(value)] if factor.is_categorical else f"{value + 0.0:.12g} {factor.unit}".strip()
+
+
+def range_text(factor: Factor) -> str:
+    low, high = factor.bounds
+    if factor.held_at is not None:
+        return f"held at {setting(factor, factor.held_at)}"
+    if factor.is_categorical or factor.values:
+        choices = factor.categories or [f"{value:.12g}" for value in factor.values]
+        parts = [f"{series(choices, 12)} {factor.unit}".strip()]
+    elif factor.step == high - low:
+        parts = [f"{low:.12g} or {setting(factor, high)}"]
+    else:
+        parts = [f"{low:.12g} to {setting(factor, high)}", f"in steps of {factor.step:g}" if factor.step else ""]
+    parts += ["on a log scale" if factor.log else "", "one value for a whole round" if factor.shared else ""]
+    return ", ".join(filter(None, parts))
 
 
 def recipe_text(study: StudySpec, point: np.ndarray) -> str:

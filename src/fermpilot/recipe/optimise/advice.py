@@ -41,7 +41,7 @@ def advise(fit: Optimiser) -> list[FactorAdvice]:
     if not fit.has_optimum:
         return []
     space, point, matters = fit.study.space, fit.best.copy(), _matters(fit)
-    tried = fit.runs.points[fit.runs.used]
+    tried = fit.runs.tried
     untested, places = levels_run(tried) == 1, fit.supported.to_unit(point)
     advice = []
     for column, factor in enumerate(space.factors):

@@ -9,9 +9,8 @@ from fermpilot.recipe.fitting.evidence import Evidence
 from fermpilot.recipe.fitting.goals import Goals, expected_excess, log_mean
 from fermpilot.recipe.fitting.surface import Surrogate
 from fermpilot.recipe.optimise.local_search import climb, scatter
-from fermpilot.recipe.space.feasible import Space
+from fermpilot.recipe.space.feasible import NEAR, Space
 
-NEAR = 0.02  # recipes that differ by less than this share of every range are one recipe to a bench
 SPACING = 0.02  # the k-th run of a round keeps √k times this from the others, as a root mean square of the shares
 SAMPLED, CARRIED = 200, 80
 STEP_SIZES = np.array([0.2, 0.1, 0.05])
@@ -37,8 +36,7 @@ class RoundPlanner:
         seed: int,
     ) -> None:
         self.space, self.goals, self.surrogates = space, goals, list(surrogates)
-        self._whole_space, self._avoided = space, avoided
-        self._weights = shares
+        self._whole_space, self._avoided, self._shares = space, avoided, shares
         self._known = np.unique(tried, axis=0)
         self._rng = np.random.default_rng([seed, len(tried), len(avoided)])
         self._carried = self._round = np.empty((0, tried.shape[1]))
@@ -57,9 +55,7 @@ class RoundPlanner:
         self.expect(point)
         self._round = np.vstack([self._round, point])
         if self.space is self._whole_space and self.space.shared.any():
-            self.space = self.space.holding(
-                {int(column): point[column] for column in np.flatnonzero(self.space.shared)}
-            )
+            self.space = self.space.sharing(point)
             self._carried = self._carried[:0]
 
     def is_repeat(self, point: np.ndarray) -> bool:
@@ -104,7 +100,7 @@ class RoundPlanner:
 
     def _room(self, points: np.ndarray) -> np.ndarray:
         """The share of the spacing that each point keeps, up to 1. Crowded runs can't show where the optimum lies."""
-        squares = self._whole_space.gaps(points, self._round) ** 2 @ self._weights
+        squares = self._whole_space.gaps(points, self._round) ** 2 @ self._shares
         return np.sqrt(np.min(squares / (SPACING**2 * (len(self._round) + 1)), axis=1, initial=1))
 
 
@@ -120,6 +116,10 @@ def knowledge_gradient(evidence: Evidence, best: np.ndarray, planned: np.ndarray
     X, count = space.scaled(points), len(planned)
     now, later = [], []
     for response in evidence.study.responses:
+        if evidence.study.is_computed(response):
+            now.append(evidence.surfaces[response].mean(points))
+            later.append(np.tile(now[-1], (OUTCOMES, 1)))
+            continue
         mean, covariance = evidence.posterior(response).joint(X)
         noise = np.diag(evidence.posterior(response).run_sd(X[:count]) ** 2)
         factor = np.linalg.cholesky(covariance[:count, :count] + noise)

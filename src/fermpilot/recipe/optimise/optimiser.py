@@ -1,6 +1,6 @@
 """The fitted surfaces, and the recipes that they point to."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,34 +8,46 @@ import pandas as pd
 
 from fermpilot._numbers import whole
 from fermpilot._threads import one_blas_thread
-from fermpilot.errors import InputError
-from fermpilot.recipe.fitting.evidence import Evidence, Gain, variation_shares
+from fermpilot.models.quadratic.regressor import Quadratic
+from fermpilot.recipe.factors import Response
+from fermpilot.recipe.fitting.evidence import Evidence
 from fermpilot.recipe.fitting.support import supported_space
-from fermpilot.recipe.fitting.surface import MODELS, Surface, fit_surface, natural_range
+from fermpilot.recipe.fitting.surface import Surface, fit_surface, natural_range
 from fermpilot.recipe.optimise.best import best_point, log_chance_within, trade_offs
 from fermpilot.recipe.optimise.next_runs import RoundPlanner, knowledge_gradient
-from fermpilot.recipe.runs.table import Runs
-from fermpilot.recipe.spec import StudySpec
 
 MAX_SUGGESTIONS = 100
+
+
+@dataclass(frozen=True)
+class Gain:
+    """Over the run in `row`."""
+
+    row: int
+    value: float
+    low: float
+    high: float
 
 
 class Optimiser:
     """Whichever model predicts, the default one judges the data. A response's name defaults to the main one."""
 
-    def __init__(self, study: StudySpec, runs: Runs, model: str) -> None:
-        if model not in MODELS:
-            raise InputError(f"The model must be one of {', '.join(MODELS)}, not {model!r}.")
-        self.study, self.runs, self.model = study, runs, model
-        fitted = [fit_surface(study, runs, each, model) for each in study.responses]
-        self.evidence = Evidence(study, runs, fitted if model == "auto" else None)
+    def __init__(self, evidence: Evidence, model: str) -> None:
+        self.study, self.runs, self.evidence, self.model = evidence.study, evidence.runs, evidence, model
         self._surfaces = [
-            Surface(study.cost, np.asarray, study.space) if study.is_computed(response) else surface
-            for response, surface in zip(study.responses, fitted, strict=True)
+            default if model == "auto" else fit_surface(self.study, self.runs, response, model)
+            for response, default in evidence.surfaces.items()
         ]
-        self.supported = supported_space(study.space, runs.points[runs.used])
+        self.supported = supported_space(self.study.space, self.runs.tried)
         self._rounds: dict[int, tuple[np.ndarray, list[str]]] = {}
-        self._relevance: dict[str, pd.Series] = {}
+        self._relevance: dict[str, np.ndarray] = {}
+        self._quadratics: dict[Response, Quadratic] = {}
+
+    def quadratic(self, response: Response) -> Quadratic:
+        """The classical response surface of the same runs, whichever model gives the answer."""
+        if response not in self._quadratics:
+            self._quadratics[response] = fit_surface(self.study, self.runs, response, "quadratic").regressor
+        return self._quadratics[response]
 
     def surface(self, response: str | None = None) -> Surface:
         """Within the response's floor and ceiling. Searches use the surfaces as fitted, which keep their slope."""
@@ -66,12 +78,13 @@ class Optimiser:
         """Each factor's share in how the prediction varies. They add up to 1."""
         name = self.study.response(response).name
         if name not in self._relevance:
-            self._relevance[name] = variation_shares(self.surface(name), self.supported, self.study.seed)
-        return self._relevance[name].copy()
+            self._relevance[name] = self.surface(name).variation_shares(self.supported, self.study.seed)
+        return pd.Series(self._relevance[name], self.study.space.names)
 
     def gain(self) -> Gain:
         """The true mean at the best recipe, less that at the best run, with its 95% interval."""
-        return self.evidence.gain(self.surface(), self.best)
+        row = int(self.evidence.ranked_rows[0])
+        return Gain(row, *self.surface().difference(self.best, self.runs.points[row]))
 
     def expected_gain(self, runs: int = 4) -> float:
         """By how much one more round is expected to improve on the best recipe, in the main response's unit."""
@@ -91,7 +104,7 @@ class Optimiser:
     @one_blas_thread()
     def _plan(self, count: int) -> tuple[np.ndarray, list[str]]:
         runs, surrogates = self.runs, [surface.surrogate for surface in self._surfaces]
-        tried, waiting = runs.points[runs.used], runs.points[runs.complete(np.r_[runs.planned, runs.lost])]
+        tried, waiting = runs.tried, runs.points[runs.complete(np.r_[runs.planned, runs.lost])]
         space = self.study.space
         shares = (self.relevance().to_numpy() + 0.1 / len(space.names)) * ((space.levels > 1) & ~space.shared)
         plan = RoundPlanner(

@@ -1,5 +1,6 @@
 """Blocks: runs that share a round, a plate, a day or an operator, and so may be shifted together."""
 
+import re
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -45,8 +46,8 @@ def number_blocks(table: pd.DataFrame, columns: Sequence[str], used: np.ndarray)
     rows = list(zip(*cells, strict=True))
     keys = [tuple(word.casefold() for word in row) for row in rows]
     measured = list(dict.fromkeys(keys[row] for row in used))
-    if all(word.isdecimal() for key in measured for word in key):
-        measured.sort(key=lambda key: [int(word) for word in key])
+    if all(re.fullmatch(r"\D*\d{1,9}", word) for key in measured for word in key):
+        measured.sort(key=lambda key: [int(re.sub(r"\D", "", word)) for word in key])
     codes = {key: code for code, key in enumerate(dict.fromkeys([*measured, *keys]))}
     block_names = tuple(_block_name(columns, rows[keys.index(key)]) for key in codes)
     return np.array([codes[key] for key in keys]), block_names

@@ -28,7 +28,7 @@ def dropped_factors(study: StudySpec, table: pd.DataFrame, best_row: int) -> dic
     and keeps to levels or stands among the factors.
     """
     roles, response = column_roles(study, table), study.measured[0].name
-    factors = [require_column(table, each.name) for each in study.space.factors if each.held_at is None]
+    factors = [require_column(table, name) for name in study.space.varied_names]
     kept = with_replicates_averaged(table, response)[~excluded_rows(table)]
     place = list(table.columns).index
     unused = [
@@ -36,6 +36,8 @@ def dropped_factors(study: StudySpec, table: pd.DataFrame, best_row: int) -> dic
         for name in roles["column"][roles["detail"].str.endswith(NOT_USED)]
         if name in kept and place(name) < place(result_columns(table, response)[0]) and not names.is_result(name)
     ]
+    if not unused:
+        return {}
     kinds, doubts = guess_factors(kept, unused, require_column(kept, response), factors)
     rounds = np.array(role_words(table, "round"))
     last = table[(rounds == rounds[-1]) & ~pd.Series(role_words(table, "note")).str.startswith("repeat").to_numpy()]

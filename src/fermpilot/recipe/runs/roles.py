@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from fermpilot._wording import listed, series
+from fermpilot._wording import listed
 from fermpilot.errors import InputError
 from fermpilot.recipe.cost import COST
 from fermpilot.recipe.factors import Factor, Response
-from fermpilot.recipe.notes.text import goal_text, setting
+from fermpilot.recipe.notes.text import goal_text, range_text
 from fermpilot.recipe.runs import clues
 from fermpilot.recipe.runs.blocks import usual_blocks
 from fermpilot.recipe.runs.guess import companions, guess_factors, guess_responses, may_be_setting, why_set_aside
@@ -190,18 +190,6 @@ def _factor(table: pd.DataFrame, name: str, kind: str) -> Factor:
 
 
 def _factor_detail(study: StudySpec, factor: Factor) -> str:
-    low, high = factor.bounds
-    if factor.held_at is not None:
-        parts = [f"held at {setting(factor, factor.held_at)}"]
-    elif factor.is_categorical:
-        parts = [series(factor.categories, 12)]
-    elif factor.values:
-        parts = [f"{series([f'{value:.12g}' for value in factor.values], 12)} {factor.unit}".strip()]
-    elif factor.step == high - low:
-        parts = [f"{low:.12g} or {setting(factor, high)}"]
-    else:
-        parts = [f"{low:.12g} to {setting(factor, high)}", f"in steps of {factor.step:g}" if factor.step else ""]
-    parts += ["on a log scale" if factor.log else "", "one value for a whole round" if factor.shared else ""]
     limits = [str(limit) for limit in study.space.limits if next(iter(limit.weights)) == factor.name]
     limits += [str(rule) for rule in study.space.ruled_out if next(iter(rule.when)) == factor.name]
-    return ", ".join(filter(None, parts + limits))
+    return ", ".join([range_text(factor), *limits])

@@ -10,7 +10,6 @@ import pandas as pd
 from fermpilot._numbers import LARGEST_NUMBER
 from fermpilot._wording import counted
 from fermpilot.errors import InputError
-from fermpilot.models.gp.regressor import MAX_RECIPES
 from fermpilot.recipe.runs.blocks import edge_wells, number_blocks, usual_blocks
 from fermpilot.recipe.runs.clues import is_irregular
 from fermpilot.recipe.runs.replicates import require_results, result_columns
@@ -69,7 +68,6 @@ class Runs:
     rounds: np.ndarray
     blocks: np.ndarray
     block_names: tuple[str, ...]
-    run_column: str | None
     measured: dict[str, Measurements]
     used: np.ndarray
     excluded: np.ndarray
@@ -78,13 +76,18 @@ class Runs:
     outside: np.ndarray
     edge: np.ndarray
 
+    @property
+    def tried(self) -> np.ndarray:
+        """The recipe of each used row."""
+        return self.points[self.used]
+
     def complete(self, rows: np.ndarray) -> np.ndarray:
         """Those of `rows` that give every factor."""
         return rows[~np.isnan(self.points[rows]).any(axis=1)]
 
     def unlinked_blocks(self) -> list[str]:
         """The measured blocks that share no recipe with the first, even by way of another block."""
-        recipes = np.unique(self.points[self.used], axis=0, return_inverse=True)[1]
+        recipes = np.unique(self.tried, axis=0, return_inverse=True)[1]
         blocks = self.blocks[self.used]
         linked = blocks == 0
         for _ in self.block_names:
@@ -132,8 +135,13 @@ def block_columns(study: StudySpec, table: pd.DataFrame) -> list[str]:
     """The columns that split a round into blocks."""
     if study.blocks is not None:
         return [require_column(table, name) for name in study.blocks]
-    named = [*study.space.names, *(each.name for each in study.fixed), *(each.name for each in study.responses)]
-    return usual_blocks(table, [column for name in named for column in result_columns(table, name)])
+    return usual_blocks(table, [column for name in study.names for column in result_columns(table, name)])
+
+
+def run_column(study: StudySpec, table: pd.DataFrame) -> str | None:
+    """The column that names the runs, unless it is a response, as "Exp" may be."""
+    column = role_column(table, "run")
+    return None if column in [find_column(table, each.name) for each in study.responses] else column
 
 
 def predicted_rows(table: pd.DataFrame, name: str) -> np.ndarray:
@@ -149,9 +157,8 @@ def check_size(table: pd.DataFrame) -> None:
 
 
 def _recipe_cells(study: StudySpec, table: pd.DataFrame) -> np.ndarray:
-    """Which cells are filled, of the factors that a row must give. A held one may go without saying."""
-    names = [each.name for each in study.space.factors if each.held_at is None]
-    return table[[require_column(table, name) for name in names]].notna().to_numpy()
+    """Which cells are filled, of the factors that a row must give."""
+    return table[[require_column(table, name) for name in study.space.varied_names]].notna().to_numpy()
 
 
 def blocked_points(study: StudySpec, source: pd.DataFrame | str | Path) -> tuple[np.ndarray, np.ndarray]:
@@ -187,36 +194,28 @@ def read_runs(study: StudySpec, source: pd.DataFrame | str | Path) -> Runs:
     by_round = _round_columns(table, used)
     rounds, _ = number_blocks(table, by_round, used)
     blocks, block_names = number_blocks(table, by_round + block_columns(study, table), used)
-    run_column = role_column(table, "run")
-    if run_column in [find_column(table, response.name) for response in study.responses]:
-        run_column = None
-    recipes = len(np.unique(np.c_[points[used], blocks[used]], axis=0))
-    if recipes > MAX_RECIPES:
-        raise InputError(f"The table has {recipes} different runs; a study can have up to {MAX_RECIPES}.")
     planned = (waiting > used[-1]) | ~np.isin(rounds[waiting], rounds[used])
-    is_held = [factor.held_at is not None for factor in study.space.factors]
     return Runs(
         table=table,
         path=None if isinstance(source, pd.DataFrame) else Path(source).absolute(),
         points=points,
-        labels=_labels(table, run_column),
+        labels=_labels(study, table),
         rounds=rounds,
         blocks=blocks,
         block_names=block_names,
-        run_column=run_column,
         measured=measured,
         used=used,
         excluded=np.flatnonzero(excluded),
         lost=waiting[~planned],
         planned=waiting[planned],
-        outside=used[~study.space.contains(np.where(is_held, study.space.low, points[used]))],
+        outside=used[~study.space.contains(np.where(study.space.held, study.space.low, points[used]))],
         edge=edge_wells(table, study.plate),
     )
 
 
-def _labels(table: pd.DataFrame, run_column: str | None) -> tuple[str, ...]:
+def _labels(study: StudySpec, table: pd.DataFrame) -> tuple[str, ...]:
     """Runs go by the user's names for them where those are unique, and otherwise by their rows."""
-    names = pd.Series(role_words(table, "run") if run_column else [""] * len(table), dtype=object)
+    names = pd.Series(role_words(table, "run") if run_column(study, table) else [""] * len(table), dtype=object)
     unique = ~names.duplicated(keep=False) & (names != "")
     return tuple(
         (name if name.casefold().startswith("run") else f"run {name}") if alone else f"row {label}"

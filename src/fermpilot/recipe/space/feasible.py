@@ -15,6 +15,7 @@ from fermpilot.recipe.space.region import Region, significant
 from fermpilot.tables.columns import category_name, find_column, numbers, require_column, where
 
 REDRAWS = 20
+NEAR = 0.02  # recipes that differ by less than this share of every range are one recipe to a bench
 
 
 class Space:
@@ -27,22 +28,29 @@ class Space:
         self,
         factors: Sequence[Factor],
         limits: Sequence[Limit] = (),
-        held: Mapping[int, float] | None = None,
+        pinned: Mapping[int, float] | None = None,
         ruled_out: Sequence[RuledOut] = (),
     ) -> None:
         self.factors, self.limits, self.ruled_out = tuple(factors), tuple(limits), tuple(ruled_out)
-        self._held = dict(held or {})
+        self._pinned = dict(pinned or {})
         self.names = [factor.name for factor in factors]
         self.categorical = np.array([factor.is_categorical for factor in factors])
         self.shared = np.array([bool(factor.shared) for factor in factors])
-        self._log = np.array([bool(factor.log) for factor in factors])
+        self.held = np.array([factor.held_at is not None for factor in factors])
+        self.log = np.array([bool(factor.log) for factor in factors])
         self._declared = np.array([factor.bounds for factor in factors]).T
         self._region = self._build_region()
         self.low, self.high = self._region.low, self._region.high
         self._holes = [Hole.of(rule, factors, self._region) for rule in ruled_out]
-        if (self.low > self.high).any() or np.isnan(anchor := self._repaired(self.natural(self._middle()))).any():
+        middle = np.full((1, len(factors)), 0.5)
+        if (self.low > self.high).any() or np.isnan(anchor := self._repaired(self.natural(middle))).any():
             raise InputError(f"No recipe within the factors' ranges and steps meets these limits: {self.rules_text}.")
         self._anchor = anchor[0]
+
+    @property
+    def varied_names(self) -> list[str]:
+        """The factors that a table must give. A held one may go without saying."""
+        return [factor.name for factor in self.factors if factor.held_at is None]
 
     @property
     def rules_text(self) -> str:
@@ -80,23 +88,27 @@ class Space:
         gaps[:, :, self.categorical] = gaps[:, :, self.categorical] > 0
         return gaps
 
-    def holding(self, values: Mapping[int, float]) -> "Space":
-        """The same space with the factors in these columns fixed."""
-        return Space(self.factors, self.limits, {**self._held, **values}, self.ruled_out)
+    def is_near(self, point: np.ndarray, other: np.ndarray) -> bool:
+        return bool(self.gaps(point[None], other[None]).max() < NEAR)
+
+    def sharing(self, point: np.ndarray) -> "Space":
+        """The recipes that can be in one round with this one: its shared factors are fixed."""
+        values = {column: point[column] for column in np.flatnonzero(self.shared).tolist()}
+        return Space(self.factors, self.limits, self._pinned | values, self.ruled_out) if values else self
 
     def keeping_to(self, levels: Mapping[int, Sequence[float]]) -> "Space":
         """The same space with only these values in these columns. A category can only be kept alone."""
-        factors, held = list(self.factors), dict(self._held)
+        factors, pinned = list(self.factors), dict(self._pinned)
         for column, values in levels.items():
             if len(distinct := sorted(set(values))) == 1:
-                held[column] = distinct[0]
+                pinned[column] = distinct[0]
             elif not self.categorical[column]:
                 factors[column] = replace(factors[column], low=None, high=None, step=None, values=distinct)
-        return Space(factors, self.limits, held, self.ruled_out)
+        return Space(factors, self.limits, pinned, self.ruled_out)
 
     def scaled(self, points: np.ndarray) -> np.ndarray:
         """Log-scaled factors as their log10. None at all of one counts as a tenth of its low end."""
-        return np.where(self._log, np.log10(np.where(self._log, np.maximum(points, self._declared[0] / 10), 1)), points)
+        return np.where(self.log, np.log10(np.where(self.log, np.maximum(points, self._declared[0] / 10), 1)), points)
 
     def to_unit(self, points: np.ndarray) -> np.ndarray:
         """Listed values stand evenly apart in the unit cube."""
@@ -177,13 +189,14 @@ class Space:
         ]
 
     @property
+    def feature_owners(self) -> np.ndarray:
+        """The factor that each feature belongs to."""
+        return np.repeat(np.arange(len(self.factors)), [max(1, len(each.categories) - 1) for each in self.factors])
+
+    @property
     def indicators(self) -> list[int]:
         """Which of the features stand for categories."""
-        widths = [max(1, len(factor.categories) - 1) for factor in self.factors]
-        return np.flatnonzero(np.repeat(self.categorical, widths)).tolist()
-
-    def _middle(self) -> np.ndarray:
-        return np.full((1, len(self.factors)), 0.5)
+        return np.flatnonzero(self.categorical[self.feature_owners]).tolist()
 
     def _repaired(self, points: np.ndarray) -> np.ndarray:
         return escape(self._region.repair(points), self._region, self._holes, self.categorical)
@@ -195,7 +208,7 @@ class Space:
         """Points of the unit cube in the user's units, neither rounded nor repaired."""
         low, high = self._unit_ends()
         points = low + np.clip(np.atleast_2d(unit), 0, 1) * (high - low)
-        points[:, self._log] = significant(10 ** points[:, self._log], 4)
+        points[:, self.log] = significant(10 ** points[:, self.log], 4)
         for column, values in self._region.listed.items():
             points[:, column] = np.interp(np.atleast_2d(unit)[:, column], np.linspace(0, 1, len(values)), values)
         return np.where(unit <= 0, self.low, np.where(unit >= 1, self.high, points))
@@ -218,7 +231,7 @@ class Space:
         """The first and last of a factor's steps are as likely as the others."""
         unit, stepped = rng.random((count, len(self.factors))), self._region.stepped
         level = np.floor(unit * np.where(stepped, self.levels, 1))
-        points = np.where(stepped & ~self._log, self.low + level * self._region.step, self.natural(unit))
+        points = np.where(stepped & ~self.log, self.low + level * self._region.step, self.natural(unit))
         for column, values in self._region.listed.items():
             points[:, column] = values[level[:, column].astype(int)]
         return points
@@ -229,12 +242,12 @@ class Space:
         stepped = self.categorical | [bool(factor.step or factor.values) for factor in self.factors]
         # The other parts of a mixture take on the decimals of its smallest, so that one gets fewer.
         mixed = [any(name in each.weights for each in self.limits if each.low == each.high) for name in self.names]
-        finest = np.where(self._log, np.minimum(np.where(mixed, 1000, 10) * low, high - low), high - low)
+        finest = np.where(self.log, np.minimum(np.where(mixed, 1000, 10) * low, high - low), high - low)
         given = np.array([each.step or min(np.diff(each.values), default=1.0) for each in self.factors])
         step = np.where(stepped, given, 10 ** (np.floor(np.log10(np.where(finest > 0, finest, 1)) + 1e-9) - 4))
         origin = np.where(stepped, low, 0)
 
-        weights = np.array([self._weights(limit) for limit in self.limits]).reshape(-1, len(low))
+        weights = np.array([self.weights(limit) for limit in self.limits]).reshape(-1, len(low))
         lower = np.array([-np.inf if limit.low is None else limit.low for limit in self.limits], float)
         upper = np.array([np.inf if limit.high is None else limit.high for limit in self.limits], float)
         scale = np.maximum(np.abs(weights) @ np.maximum(high - low, np.abs(high)), 1e-300)
@@ -248,16 +261,17 @@ class Space:
                 region = region.holding(column, factor.held_at)
         for row, column in np.argwhere(weights * ~joint[:, None]).tolist():
             region = region.within(column, *sorted(np.array([lower[row], upper[row]]) / weights[row, column]))
-        for column, value in self._held.items():
+        for column, value in self._pinned.items():
             region = region.holding(column, value)
         return region
 
-    def _weights(self, limit: Limit) -> list[float]:
+    def weights(self, limit: Limit) -> np.ndarray:
+        """The limit's weight for each factor."""
         numeric = [factor.name for factor in self.factors if not factor.is_categorical]
         for name in limit.weights:
             if name not in numeric:
                 raise InputError(f"The limit {limit} names {name!r}, but the numeric factors are {', '.join(numeric)}.")
-        return [limit.weights.get(name, 0.0) for name in self.names]
+        return np.array([limit.weights.get(name, 0.0) for name in self.names])
 
 
 def _read_factor(table: pd.DataFrame, factor: Factor) -> np.ndarray:

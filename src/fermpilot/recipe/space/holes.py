@@ -12,6 +12,8 @@ from fermpilot.recipe.factors import Factor
 from fermpilot.recipe.ruled_out import RuledOut
 from fermpilot.recipe.space.region import Region
 
+TRIES_EACH = 50
+
 
 @dataclass(frozen=True)
 class Hole:
@@ -45,12 +47,19 @@ class Hole:
                     yield part
 
 
-def escape(points: np.ndarray, region: Region, holes: Sequence[Hole], categorical: np.ndarray) -> np.ndarray:
+def escape(
+    points: np.ndarray,
+    region: Region,
+    holes: Sequence[Hole],
+    categorical: np.ndarray,
+    tries: Iterator[int] | None = None,
+) -> np.ndarray:
     """Points of `region`, each moved out of the holes by the shortest way that leads anywhere; else NaN.
 
     Changing a category counts as longer than any change of a number, so the additive "none" loses its dose.
+    Rules that contradict each other have exponentially many dead ends, so the search has only so many `tries`.
     """
-    points = points.copy()
+    points, tries = points.copy(), tries or iter(range(1, TRIES_EACH * (10 + len(points))))
     for hole in holes:
         rows = np.flatnonzero(hole.holds(points))
         if not rows.size:
@@ -62,8 +71,8 @@ def escape(points: np.ndarray, region: Region, holes: Sequence[Hole], categorica
         for choices in np.argsort(distances, axis=0, kind="stable"):
             for index, part in enumerate(parts):
                 waiting = (choices == index) & np.isnan(points[rows, 0]) & ~np.isnan(exits[index, :, 0])
-                if waiting.any():
-                    points[rows[waiting]] = escape(exits[index, waiting], part, holes, categorical)
+                if waiting.any() and next(tries, None):
+                    points[rows[waiting]] = escape(exits[index, waiting], part, holes, categorical, tries)
     return points
 
 

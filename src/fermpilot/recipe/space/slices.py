@@ -34,7 +34,7 @@ def cut(space: Space, base: np.ndarray, columns: Sequence[int], values: np.ndarr
     for limit in space.limits:
         if limit.low is None or limit.low != limit.high:
             continue
-        weights = np.array([limit.weights.get(name, 0) for name in space.names], float)
+        weights = space.weights(limit)
         others = weights != 0
         others[list(columns)] = False
         shares = others * (base - space.low + 1e-6 * (space.high - space.low))

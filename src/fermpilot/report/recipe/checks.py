@@ -19,7 +19,7 @@ def parity_section(fit: Fit) -> Section:
 
 
 def comparison_section(fit: Fit, comparison: Comparison) -> Section:
-    response, predictions = fit.study.response(), comparison.predictions
+    response, predictions = fit.study.measured_response(), comparison.predictions
     models = comparison.table["model"].tolist()
     ends = np.array(
         [predictions[["measured", *models]].min(axis=None), predictions[["measured", *models]].max(axis=None)], float
@@ -47,7 +47,7 @@ def _parity(fit: Fit, response: Response) -> list[Chart]:
     values = fit.evidence.levelled(response)
     if fit.model == "quadratic":
         values = measured.values - [surface.regressor.block_effects_[block] for block in runs.blocks[measured.rows]]
-    suspect = np.isin(measured.rows, [each.row for each in fit.evidence.suspects(response.name)])
+    suspect = fit.evidence.is_suspect(response)
     labels = np.array([plain(runs.labels[row]) for row in measured.rows])
     ends = [min(values.min(), fitted.min()), max(values.max(), fitted.max())]
     traces = [guide(ends, ends)]

@@ -19,9 +19,11 @@ _COLOURS = {"active, raises": COLOURS[0], "active, lowers": COLOURS[1], "not act
 
 
 def is_screen(full: Quadratic) -> bool:
-    """Whether the runs are too few for any of the squares, or for any of the interactions."""
-    kinds = {len(set(term)) for term in full.terms_ if len(term) == 2}
-    return len(kinds) < 2 and bool(varied_aliases(full))
+    """Whether the runs are too few for any of the squares, or keep to three levels and show no interaction."""
+    products = [term for term in full.terms_ if len(term) == 2]
+    squares = sum(one == other for one, other in products)
+    levels = max(len(np.unique(column)) for column in full.solution_.samples.X.T)
+    return bool(varied_aliases(full)) and (not squares or (squares == len(products) and levels <= 3))
 
 
 def effects_section(fit: Fit, full: dict[Response, Quadratic]) -> Section:

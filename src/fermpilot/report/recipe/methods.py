@@ -12,6 +12,7 @@ from fermpilot.models.quadratic.reduction import LEVEL_TO_STAY
 from fermpilot.models.quadratic.regressor import Quadratic
 from fermpilot.recipe.factors import Factor, Response
 from fermpilot.recipe.fit import Fit
+from fermpilot.recipe.fitting.confirmation import confirmation
 from fermpilot.recipe.fitting.support import levels_run
 from fermpilot.recipe.notes.text import amount, goal_text, setting
 from fermpilot.report.page import METHODS, Section
@@ -36,16 +37,16 @@ def methods_section(fit: Fit, quadratics: dict[Response, Quadratic], full: dict[
     sentences = [*_design(fit, next(iter(full.values())))]
     for response, quadratic in quadratics.items():
         sentences += _regression(response, quadratic, full[response])
-    sentences += [*_tests(fit, list(quadratics.values())), *_optimum(fit)]
+    sentences += [*_tests(fit, list(quadratics.values())), *_optimum(fit), *_confirmation(fit)]
     sentences.append(f"The analysis was done with fermpilot {__version__} (seed {fit.study.seed}).")
     return Section(METHODS, [" ".join(sentences)], folded=True, summary="A paragraph for the paper")
 
 
 def _design(fit: Fit, quadratic: Quadratic) -> Iterator[str]:
     runs, space = fit.runs, fit.study.space
-    settings = dict(zip(space.factors, (np.unique(column) for column in runs.points[runs.used].T), strict=True))
+    settings = dict(zip(space.factors, (np.unique(column) for column in runs.tried.T), strict=True))
     varied = [_range(factor, values) for factor, values in settings.items() if len(values) > 1]
-    recipes = len(np.unique(runs.points[runs.used], axis=0))
+    recipes = len(np.unique(runs.tried, axis=0))
     yield (
         f"The study varied {series(varied, ALL) or 'no factor'} in {counted(len(runs.used), 'run')} of "
         f"{counted(recipes, 'recipe')}{_layout(fit, quadratic)}."
@@ -105,6 +106,8 @@ def _regression(response: Response, quadratic: Quadratic, full: Quadratic) -> It
     yield (
         f"For {response.name}, a polynomial in the coded factors was fitted by least squares, with {_terms(quadratic)}."
     )
+    if held := [full.names_[column] for column in full.linear if (column,) in full.terms_]:
+        yield f"Only linear terms were considered for {series(held, ALL)}."
     removed = [term for term in full.coefficients()["term"][1:] if term not in kept]
     if response.terms == "auto":
         method = "backward elimination" if full.statistics_.residual_df else "Lenth's method"
@@ -122,11 +125,11 @@ def _regression(response: Response, quadratic: Quadratic, full: Quadratic) -> It
 
 
 def _terms(quadratic: Quadratic) -> str:
-    kinds = [len(term) + len(set(term)) for term in quadratic.terms_]
+    products = [term for term in quadratic.terms_ if len(term) == 2]
     counts = {
-        "linear term": kinds.count(2) - quadratic.has_curvature,
-        "square": kinds.count(3),
-        "interaction": kinds.count(4),
+        "linear term": sum(len(term) == 1 for term in quadratic.terms_) - quadratic.has_curvature,
+        "square": sum(one == other for one, other in products),
+        "interaction": sum(one != other for one, other in products),
     }
     parts = ["a constant", *(counted(count, noun) for noun, count in counts.items() if count)]
     return series(parts + ["one term for the curvature at the centre points"] * quadratic.has_curvature)
@@ -148,7 +151,7 @@ def _tests(fit: Fit, quadratics: list[Quadratic]) -> Iterator[str]:
 
 def _optimum(fit: Fit) -> Iterator[str]:
     goals = "; ".join(f"{each.name} {goal_text(each)}" for each in fit.study.responses)
-    if not fit.evidence.learned():
+    if not fit.optimiser.has_optimum:
         yield "The results did not depend on the factors more than noise would explain, so no optimum was estimated."
         return
     yield (
@@ -162,4 +165,14 @@ def _optimum(fit: Fit) -> Iterator[str]:
         yield (
             "That model, unlike the regression, left out "
             f"{series((fit.runs.labels[row] for row in rows), ALL)} as outlying."
+        )
+
+
+def _confirmation(fit: Fit) -> Iterator[str]:
+    found = confirmation(fit.runs, fit.study.measured_response().name)
+    if found is not None and found.reference is not None:
+        rival = "the control" if found.against_control else "the best earlier recipe"
+        yield (
+            f"The recommended recipe ({found.best.flasks} replicates) was then compared with {rival} "
+            f"({found.reference.flasks} replicates) by Welch's t interval."
         )

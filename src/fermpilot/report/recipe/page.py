@@ -8,8 +8,6 @@ import pandas as pd
 from fermpilot._wording import counted, series
 from fermpilot.recipe.answer import answer, readable, with_intervals
 from fermpilot.recipe.fit import Fit
-from fermpilot.recipe.fitting.surface import fit_surface
-from fermpilot.recipe.notes.design import quadratic_of
 from fermpilot.recipe.notes.text import goal_text
 from fermpilot.recipe.outcome import Outcome, analyse
 from fermpilot.recipe.runs.roles import column_roles
@@ -32,10 +30,8 @@ def recipe_report(fit: Fit) -> Report:
 def outcome_report(outcome: Outcome) -> Report:
     """A section with nothing to show is left out."""
     fit = outcome.fit
-    quadratics = {each: quadratic_of(fit.optimiser, each.name) for each in fit.study.measured}
-    full = {
-        each: fit_surface(fit.study, fit.runs, replace(each, terms=None), "quadratic").regressor for each in quadratics
-    }
+    quadratics = {each: fit.optimiser.quadratic(each) for each in fit.study.measured}
+    full = {each: fit.optimiser.quadratic(replace(each, terms=None)) for each in quadratics}
     sections = [
         answer_section(outcome),
         profile_section(outcome),
@@ -101,7 +97,7 @@ def runs_section(fit: Fit) -> Section:
 
 def _recipes(fit: Fit) -> pd.DataFrame:
     runs = fit.runs
-    table = fit.study.space.to_frame(runs.points[runs.used])
+    table = fit.study.space.to_frame(runs.tried)
     for name, measured in runs.measured.items():
         table[name] = pd.Series(measured.values).groupby(np.searchsorted(runs.used, measured.rows)).mean()
     return table

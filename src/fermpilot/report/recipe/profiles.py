@@ -25,7 +25,7 @@ def _chart(outcome: Outcome, profile: Profile) -> Chart:
     response = fit.study.response()
     measured = fit.runs.measured[response.name]
     recipes = fit.study.space.to_frame(fit.runs.points[measured.rows])
-    suspect = np.isin(measured.rows, [each.row for each in fit.evidence.suspects()])
+    suspect = fit.evidence.is_suspect(response)
     # One mistyped result would squeeze all the others into one colour.
     low, high = measured.values[~suspect].min(), measured.values[~suspect].max()
 
@@ -44,7 +44,7 @@ def _chart(outcome: Outcome, profile: Profile) -> Chart:
     for number, (_, recipe) in enumerate(outcome.new_rows.iterrows()):
         dotted = {"width": 1.5, "dash": "dot"}
         traces.append(trace(recipe, "next runs", COLOURS[6], line=dotted, legendgroup="next", showlegend=not number))
-    name = "recommended" if fit.evidence.learned() else "best that was run"
+    name = "recommended" if fit.optimiser.has_optimum else "best that was run"
     traces.append(trace(answer(fit).recipe.iloc[0], name, COLOURS[1], mode="lines+markers", line={"width": 4}))
     bar = {
         "color": [low, high],

@@ -29,8 +29,8 @@ MOST_CONTOURS, MOST_CURVES, MOST_TRADE_OFFS = 4, 8, 12
 def contour_section(fit: Fit) -> Section:
     """The pairs of factors that matter most, among those that were run at enough levels to show a shape."""
     space, charts = fit.study.space, list[Chart]()
-    tried = space.scaled(fit.runs.points[fit.runs.used])
-    curved = levels_run(fit.runs.points[fit.runs.used]) > 2
+    tried = space.scaled(fit.runs.tried)
+    curved = levels_run(fit.runs.tried) > 2
     # Centre points don't say which factor bends.
     curved[Curvature.of(Coding.of(tried).encode(tried), np.flatnonzero(curved).tolist()).columns] = False
     learned = [each for each in fit.study.responses if fit.evidence.learned(each.name)]
@@ -48,9 +48,9 @@ def sensitivity_section(fit: Fit) -> Section:
     if not fit.evidence.learned():
         return Section("How much each factor matters", [])
     shares = fit.optimiser.relevance(response.name).to_numpy()
-    has_curve = (space.low < space.high) & (levels_run(fit.runs.points[fit.runs.used]) > 1)
+    has_curve = (space.low < space.high) & (levels_run(fit.runs.tried) > 1)
     varied = [column for column in np.argsort(-shares, kind="stable").tolist() if has_curve[column]]
-    charts = curve_charts(fit, space.to_points(fit.best())[0], varied[:MOST_CURVES])
+    charts = curve_charts(fit, fit.optimiser.best, varied[:MOST_CURVES])
     summary = f"Most: {series(space.names[column] for column in varied[:3])}"
     blocks: list[Block] = [_importance(fit), *charts, *_perturbation(fit)]
     return Section("How much each factor matters", blocks, folded=True, summary=summary)
@@ -123,7 +123,7 @@ def _perturbation(fit: Fit) -> list[Table]:
 def _maps(fit: Fit, response: Response, pair: tuple[int, int]) -> list[Chart]:
     """Contours and a surface. None where the limits leave no area to draw, as for a mixture of two."""
     space, runs, measured = fit.study.space, fit.runs, fit.runs.measured[response.name]
-    best = space.to_points(fit.best())[0]
+    best = fit.optimiser.best
     size = 2 * GRID if space.limits or space.ruled_out else GRID
     x, y = (axis(space, column, size) for column in pair)
     grid = cut(space, best, list(pair), np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2))
