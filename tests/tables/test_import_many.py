@@ -463,6 +463,17 @@ def test_assays_are_not_imported_without_a_dilution_that_is_mistyped(lab):
         lab.starter({"a.csv": "t (h),OD,Dilution\n0,0.3,1\n5,0.4,1O\n9,0.5,50\n"})
 
 
+def test_each_withdrawal_is_kept_and_a_corrected_od_is_not_multiplied_again(lab):
+    header = "t (h),OD raw,Dilution,OD corrected,Sample (mL),Harvest (mL)"
+    table = lab.imported({"a.csv": lines(header, ["0,0.1,1,0.1,2,0", "5,0.3,10,3,2,40"])}).batches
+    assert table.iloc[-1, 2:].to_dict() == {"OD_raw": 3, "OD_corrected": 3, "withdrawn": 2, "Harvest": 40}
+
+
+def test_a_run_that_starts_the_day_after_another_is_no_part_of_it(lab):
+    files = {f"F{n}.csv": lines("Time,OD", (f"{at(1, 48 * n + h)},{h}" for h in (0, 4, 8, 24, 28))) for n in (1, 2)}
+    assert lab.starter(files).batches == ["F1", "F2"]
+
+
 def test_too_many_runs_are_refused(lab):
     with pytest.raises(fp.InputError, match="limit of 5,000 runs"):
         lab.starter({"a.csv": lines("Batch,t (h),OD", (f"B{n},0,{n}" for n in range(5001)))})

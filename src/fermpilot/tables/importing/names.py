@@ -62,6 +62,7 @@ starting_volume = like(r"(start|initial|working).*vol|vol.*(start|initial)|^v ?0
 blank = like(r"(?<![a-z])(blank|blk|leerwert)")
 dilution = like(r"dilut(?!.*rate)|verdünn|^dil\b|^df$")
 optical = word(r"od|abs|absorbance|a\d{3}")
+corrected = like(r"corr|korr|final|calc|actual|true")
 probe = word("ph|po2|do")
 
 

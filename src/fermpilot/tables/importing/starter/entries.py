@@ -66,10 +66,8 @@ def gather(tables: list[Survey], known: set[str], folder: Path, taken: set[str])
         if group.signals or group.is_sample_log or group.tables[0].states_starts:
             groups.append(group)
         else:
-            text = (
-                f"Left out of the map, for want of numbers that vary: {listed(each.source for each in group.tables)}."
-            )
-            notes.append(Note("no-signals", text, "caution"))
+            sources = listed(table.source for table in group.tables)
+            notes.append(Note("no-signals", f"Left out of the map, since no numbers vary: {sources}.", "caution"))
     taken = taken | {group.paths[0] for group in groups if len(group.paths) == 1}
     ways = [_namings(group, known) for group in groups]
     placed = []

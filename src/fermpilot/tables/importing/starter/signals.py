@@ -39,9 +39,8 @@ class Numbers:
     @property
     def name(self) -> str:
         """Empty if the header says only whose it is, or that it is a value."""
-        return (
-            "" if names.value(self.written) else slug(re.sub(rf"({names.VESSEL_WORD}| )?\{{\w+\}}", "", self.written))
-        )
+        name = slug(re.sub(rf"({names.VESSEL_WORD}| )?\{{\w+\}}", "", self.written))
+        return "" if names.value(name) else name
 
 
 def propose_signals(
@@ -52,19 +51,17 @@ def propose_signals(
     dilutions = [column for column in columns if names.dilution(column.written) and not is_rate(column.unit)]
     readings = [column for column in columns if column not in (*blanks, *dilutions)]
     signals, assays = _calibrated(readings, calibration) if calibration else {}, {}
-    readings = [column for column in readings if column.written != signals.get("feed", {}).get("column")]
-    feeds = [column for column in readings if names.feed(column.written) and column.is_amount]
-    has_rate = bool(signals) or any(names.feed(column.written) and is_rate(column.unit) for column in readings)
-    for name, (column, *replicates) in _replicates(readings).items():
-        name = name or unnamed
-        if not replicates and (amount := _as_amount(source, column, has_rate)):
-            is_the_feed = isinstance(amount, dict) and "running_total" in amount and len(feeds) == 1
-            is_withdrawal = isinstance(amount, dict) and amount.get("event") == "withdrawal"
-            name = slug(re.sub("(?i)_total", "", name))  # it becomes a rate
-            signals["feed" if is_the_feed else "withdrawn" if is_withdrawal else name] = amount
+    others = [column for column in readings if column.written != signals.get("feed", {}).get("column")]
+    has_rate = bool(signals) or any(names.feed(column.written) and is_rate(column.unit) for column in others)
+    is_only_feed = sum(names.feed(column.written) and column.is_amount for column in others) == 1
+    for stem, columns in _replicates(others).items():
+        usual, signal = _as_amount(source, columns[0], has_rate) if columns[0].is_amount else ("", None)
+        name = usual if usual and usual not in signals and (usual != "feed" or is_only_feed) else stem or unnamed
+        if signal:
+            signals[slug(re.sub("(?i)_total", "", name))] = signal
         else:
             name = f"{name}_2" if name in signals else name
-            signals[name], assays[name] = {"column": _columns(source, name, [column, *replicates])}, column
+            signals[name], assays[name] = {"column": _columns(source, name, columns)}, columns[0]
     for name, blank in _takers(source, assays, blanks, blank_rows, "blank be subtracted from").items():
         signals[name]["blank"] = blank
     for name, factor in _takers(source, assays, dilutions, None, "dilution multiply").items():
@@ -123,22 +120,19 @@ def _columns(source: str, stem: str, columns: list[Numbers]) -> str | list[str] 
     return Question("vessels-or-replicates", text, (BATCH if len(stem) == 1 else written[0][:-1] + BATCH, written))
 
 
-def _as_amount(source: str, column: Numbers, has_rate: bool) -> Entry | Question | None:
-    """An amount is a withdrawal, a bolus or a running total of a feed, by its name and by how it runs."""
-    name, is_log = column.written, len(column.values) > _MOST_TYPED_ROWS
-    if not column.is_amount:
-        return None
-    trend = totals.direction(column.hours, column.values)
+def _as_amount(source: str, column: Numbers, has_rate: bool) -> tuple[str, Entry | Question | None]:
+    """A withdrawal, a bolus or a running total of a feed, by its name and by how it runs. With its usual name."""
+    name, trend = column.written, totals.direction(column.hours, column.values)
     total = {"column": name, "running_total": True} | ({"scale": -1} if trend < 0 else {})
     bolus = {"column": name, "event": "bolus"}
-    if names.total(name) or (is_log and (trend or np.all(column.values))):
-        return total if trend and names.feed(name) and not has_rate else None
+    if names.total(name) or (len(column.values) > _MOST_TYPED_ROWS and (trend or np.all(column.values))):
+        return ("feed", total) if trend and names.feed(name) and not has_rate else ("", None)
     if names.withdrawal(name):
-        return {"column": name, "event": "withdrawal"}
+        return "withdrawn", {"column": name, "event": "withdrawal"}
     if names.bolus(name) or (names.feed(name) and not trend):
-        return bolus
+        return "", bolus
     text = f"Is {name} in {source} a running total, or the amount added at each row's time?"
-    return Question("total-or-bolus", text, (total, bolus)) if names.feed(name) else None
+    return "", Question("total-or-bolus", text, (total, bolus)) if names.feed(name) else None
 
 
 def _takers(
@@ -153,7 +147,7 @@ def _takers(
         for name in assays
         if (own := [column.written for column in aids if len(name) > 1 and name_key(name) in name_key(column.written)])
     }
-    optical = [name for name in assays if names.optical(name)]
+    optical = [name for name in assays if names.optical(name) and not names.corrected(name)]
     raw = [name for name in optical if np.nanmax(assays[name].values, initial=0) < _HIGHEST_RAW_OD]
     wide = [name for name, column in assays.items() if column.written == BATCH]
     if named or raw or wide:

@@ -41,7 +41,7 @@ class Survey:
     vessels: list[str] = field(default_factory=list)
     samples: set[str] = field(default_factory=set)
     skip: list[str] = field(default_factory=list)
-    span: tuple[float, float, float] | None = None  # the first time, the last, and the longest step
+    span: tuple[float, float, float] | None = None  # the first time, the last, and the usual step
     orders: list[bool] = field(default_factory=list)  # the possible values of day_first
     starts: dict[str, pd.Timestamp] = field(default_factory=dict)  # by vessel, in the first of those orders
     states_starts: bool = False
@@ -63,6 +63,7 @@ def survey_table(file: Path, place: Entry, export: Export, known: Collection[str
     order = export.labels(sample) if sample else export.rows
     hours = clocks.rough_hours(export, clock) if clock else pd.factorize(order)[0].astype(float)
 
+    # Whose each row is
     by, survey.settings = vessels.by_rows(export, hours, roles, known)
     roles |= dict.fromkeys(by, "batch")
     groups = export.split(vessel_labels(export, by, survey.settings.get("written_as"))) if by else {"": export}
@@ -74,6 +75,7 @@ def survey_table(file: Path, place: Entry, export: Export, known: Collection[str
         survey.settings["sample"], survey.samples = sample, set(export.rows_by_label(sample))
     survey.settings |= clock_settings
 
+    # What each column is
     numbers = _described(survey, export, roles)
     amounts = event and events.amount_column(export, event, list(numbers))
     numbers = {column: values for column, values in numbers.items() if column != amounts and not names.counter(column)}
@@ -98,8 +100,9 @@ def survey_table(file: Path, place: Entry, export: Export, known: Collection[str
         )
         survey.notes.append(Note("columns-alike", text, "check"))
 
+    # When each vessel ran
     if clock and len(distinct := np.unique(hours[~np.isnan(hours)])):
-        survey.span = distinct[0], distinct[-1], np.diff(distinct).max(initial=0)
+        survey.span = distinct[0], distinct[-1], np.median(np.diff(distinct)) if len(distinct) > 1 else 0
         if export.is_timestamps(clock):
             _read_starts(survey, clocks.possible_orders(export, clock), clock, groups, event)
     return survey
