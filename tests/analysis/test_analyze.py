@@ -8,6 +8,7 @@ import pytest
 import fermpilot as fp
 from benchmarks.analysis import sampled_batch
 from fermpilot.analysis.bands import Curve, band_of, departure
+from fermpilot.analysis.records import analysed_columns
 from fermpilot.dynamics.batches.batch import Series
 
 HOURS = np.arange(0, 48.1, 0.5)
@@ -84,13 +85,20 @@ def test_a_chemostat_grows_at_its_dilution_rate_and_its_total_is_in_millilitres(
     assert (result.summary.total_feed[0], result.units["total_feed"]) == (pytest.approx(15_000), "mL")
 
 
-def test_a_plate_of_many_strains_in_which_an_empty_well_has_no_growth_rate():
+def test_an_empty_well_has_no_growth_rate():
     hours, rng = np.arange(9.0), np.random.default_rng(0)
-    wells = {f"W{n}": 0.05 * np.exp(0.4 * hours) * bool(n) + 0.003 * rng.normal(size=9) for n in range(25)}
+    wells = {f"W{n}": 0.05 * np.exp(0.4 * hours) * bool(n) + 0.003 * rng.normal(size=9) for n in range(4)}
     table = pd.DataFrame(wells).assign(time_h=hours).melt("time_h", var_name="batch", value_name="biomass")
-    rates = fp.analyze(table.assign(strain=table.batch)).summary.max_growth_rate
-    assert np.isnan(rates[0])
-    assert rates[1:].to_numpy() == pytest.approx(0.4, rel=0.15)
+    assert fp.analyze(table).summary.max_growth_rate.tolist() == pytest.approx(
+        [np.nan, 0.4, 0.4, 0.4], 0.15, nan_ok=True
+    )
+
+
+@pytest.mark.parametrize(("strains", "conditions"), [(24, ("strain",)), (25, ())])
+def test_more_strains_than_a_model_takes_are_not_grouped(strains, conditions):
+    table = pd.DataFrame({"time_h": 0.0, "biomass": 1.0, "strain": [f"s{n}" for n in range(strains)]})
+    parts = dict.fromkeys(("boluses", "conditions", "substrate", "product", "volume"))
+    assert analysed_columns(table, "biomass", None, None, **parts).conditions == conditions
 
 
 def test_intervals_hold_the_true_rate_and_a_slip_does_not_move_it(campaign):

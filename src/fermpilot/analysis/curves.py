@@ -26,12 +26,16 @@ def curves_of(
     times = np.unique(np.append(np.arange(course.times[0], batch.last_h, step_h / 2), batch.last_h))
     for name, means in zip(columns.inputs, batch.mean_inputs(times).T, strict=True):
         if name in columns.feeds and name != NO_FEED:
-            total = Series(times, running_total(means * np.diff(times)) * total_unit(columns, name)[1])
-            yield f"total_{name}", Curve(total, total)
+            yield f"total_{name}", _logged(times, running_total(means * np.diff(times)) * total_unit(columns, name)[1])
         elif name in columns.conditions and name not in columns.categories and len(means):
-            yield name, Curve(level := Series(times[:-1], means), level)
+            yield name, _logged(times[:-1], means)
     if logged:
         times, _, readings = lay_out(batch, logged, course.times[0], batch.last_h, step_h)
         for name, values in zip(logged, readings.T, strict=True):
             if np.sum(is_read := ~np.isnan(values)) > 1:
-                yield name, Curve(log := Series(times[is_read], values[is_read]), log)
+                yield name, _logged(times[is_read], values[is_read])
+
+
+def _logged(times: np.ndarray, values: np.ndarray) -> Curve:
+    """Its readings are its course."""
+    return Curve(Series(times, values), Series(times, values))
