@@ -203,6 +203,12 @@ def test_a_strain_that_is_a_number_stands_among_those_that_are_words():
     assert table.strain.tolist() == ["168", "168", "WB800"]
 
 
+def test_a_sample_in_litres_is_an_amount_and_no_label(tmp_path):
+    (tmp_path / "a.csv").write_text("time_h;sample (L)\n0,5;0,02\n1,5;0,03\n")
+    table = fp.read_table(tmp_path / "a.csv")
+    assert (table["sample"].tolist(), role_column(table, "run")) == ([0.02, 0.03], None)
+
+
 def test_limits(read, tmp_path):
     with pytest.raises(fp.InputError, match="2,000 columns"):
         read(",".join(f"c{number}" for number in range(grid.MAX_COLUMNS + 1)))

@@ -15,7 +15,7 @@ GROUPS = [
     ["h", "hours", "Hr", "(h)"],
     ["1/h", "h-1", "/h"],
     ["°C", "degC", "℃", "º C", "deg C", "C"],
-    ["mM", "mmol/L", "mmol l-1"],
+    ["mM", "mmol/L", "mmol l-1", "MMOL/L"],
     ["10^6 cells/mL", "1e6 cells/ml", "×10⁶ cells/mL"],
     ["OD600", "OD 600", "od600"],
     ["% v/v", "% (v/v)"],

@@ -12,7 +12,7 @@ import pandas as pd
 from fermpilot._wording import listed, series
 from fermpilot.errors import InputError
 from fermpilot.notes import Note
-from fermpilot.tables.units import split_unit
+from fermpilot.tables.units import is_amount, split_unit
 
 Role = Literal["run", "round", "exclude", "note", "batch"]
 
@@ -42,10 +42,10 @@ def name_key(name: Hashable) -> str:
     return re.sub(r"[\s_.\-]+", "", unicodedata.normalize("NFKC", str(name)).casefold())
 
 
-def role_of(name: Hashable) -> Role | None:
-    """The role of a column that labels its rows and measures nothing."""
-    key = name_key(name)
-    return next((role for role, spellings in _ROLE_SPELLINGS.items() if key in spellings), None)
+def role_of(name: Hashable, unit: str | None = None) -> Role | None:
+    """The role of a column that labels its rows and measures nothing, as "sample" does but "sample (mL)" doesn't."""
+    role = next((role for role, spellings in _ROLE_SPELLINGS.items() if name_key(name) in spellings), None)
+    return None if role and unit and is_amount(unit) else role
 
 
 def names_a_category(name: Hashable, unit: str) -> bool:
@@ -80,7 +80,9 @@ def require_column(table: pd.DataFrame, name: str) -> str:
 
 
 def role_column(table: pd.DataFrame, role: Role) -> str | None:
-    columns = {name_key(column): column for column in reversed(table.columns)}
+    columns = {
+        name_key(column): column for column in reversed(table.columns) if role_of(column, unit_of(table, column))
+    }
     return next((columns[key] for key in _ROLE_SPELLINGS[role] if key in columns), None)
 
 

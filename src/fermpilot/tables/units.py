@@ -155,8 +155,8 @@ def _meaning(symbol: str) -> tuple[str, float]:
         return _WORDS[word]
     for prefix, size in _PREFIXES.items():
         if word.startswith(prefix) and (base := _BASES.get(word.removeprefix(prefix))):
-            # ML and MG are what a logger that writes capitals makes of mL and mg.
-            is_mega = prefix == "m" and symbol[0] == "M" and base not in ("L", "g")
+            # ML and MMOL are what a logger that writes capitals makes of mL and mmol.
+            is_mega = prefix == "m" and symbol[0] == "M" and base in ("U", "IU", "Pa")
             return base, 1e6 if is_mega else size
     return symbol[0] + word[1:] if word[0] == "m" else word, 1.0
 

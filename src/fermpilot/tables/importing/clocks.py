@@ -22,8 +22,8 @@ _UNIT_WORDS: dict[TimeUnit, str] = {"s": "seconds", "min": "minutes", "h": "hour
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """Of a column of elapsed time with the file's timestamps."""
+class Agreement:
+    """That of a column of elapsed time with the file's timestamps."""
 
     true_unit: TimeUnit | None
     problem: str | None = None
@@ -110,29 +110,29 @@ def rough_hours(export: Export, column: str) -> np.ndarray:
     return ((times - pd.Timestamp(0)) / HOUR).to_numpy(float)
 
 
-def compare(export: Export, times: pd.Series, column: str, unit: TimeUnit | None = None) -> Comparison:
+def compare(export: Export, times: pd.Series, column: str, unit: TimeUnit | None = None) -> Agreement:
     stated, place = unit or stated_unit(export, column), f"{export.source}, column {column}"
     try:
         elapsed = export.elapsed(column)
     except InputError:
-        return Comparison(None, f"{place}: its numbers are damaged.")
+        return Agreement(None, f"{place}: its numbers are damaged.")
     hours = ((times - times.min()) / HOUR).to_numpy(float)
     both = np.flatnonzero(~np.isnan(elapsed + hours))
     if len(both) < 2:
-        return Comparison(stated)
+        return Agreement(stated)
     elapsed, hours = elapsed[both], hours[both]
     tolerance = TOLERANCE_H + 24 * (is_date_only(times) or (stated == "d" and not np.any(elapsed % 1)))
     drift = {candidate: (elapsed - elapsed[0]) * size - (hours - hours[0]) for candidate, size in HOURS_IN.items()}
     if stated and np.ptp(drift[stated]) <= tolerance:
-        return Comparison(stated)
+        return Agreement(stated)
     nearest = min(drift, key=lambda candidate: np.ptp(drift[candidate]))
     if np.ptp(drift[nearest]) <= min(tolerance, max(TOLERANCE_H, np.ptp(hours) / 2)):
         said = stated and f"said to be in {_UNIT_WORDS[stated]}, but by the timestamps it holds {_UNIT_WORDS[nearest]}"
-        return Comparison(nearest, said and f"{place}: {said}.")
+        return Agreement(nearest, said and f"{place}: {said}.")
     if not stated and np.ptp(drift[nearest]) <= tolerance:
-        return Comparison(None)
+        return Agreement(None)
     away = np.abs(drift[stated or nearest])
     first = int(np.argmax(away > min(tolerance, away.max() / 2)))
     problem = f"{elapsed[first]:g} is {away[first]:.3g} h away from what the timestamps give."
     jumps_an_hour = bool(np.all(np.abs(away[first:] - 1) < TOLERANCE_H))
-    return Comparison(None, f"{export.place(column, both[first])}: {problem}", jumps_an_hour)
+    return Agreement(None, f"{export.place(column, both[first])}: {problem}", jumps_an_hour)

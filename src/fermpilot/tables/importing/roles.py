@@ -24,7 +24,7 @@ def roles_of(table: pd.DataFrame, events: Mapping[str, str] | None = None) -> di
 
     The table has the columns batch and time_h. `events` are those of the import that made it, if one did.
     """
-    columns = [name for name in table.columns.drop("time_h") if unit_of(table, name) or not role_of(name)]
+    columns = [name for name in table.columns.drop("time_h") if not role_of(name, unit_of(table, name))]
     units = {name: unit_of(table, name) for name in columns if table[name].dtype.kind in "if" and table[name].count()}
     events = _events(units) if events is None else {name: kind for name, kind in events.items() if name in units}
     fixed = [name for name in columns if table.groupby("batch")[name].nunique().max() == 1]

@@ -92,8 +92,8 @@ def layout_headers(layout: Layout, cells: list[tuple[Cell, ...]]) -> dict[int, H
     }
     if layout.units is not None:
         for position, cell in enumerate(layout.padded(layout.units, width)):
-            if position in headers and not headers[position][1] and not role_of(headers[position][0]):
-                unit = unit_in_cell(str(cell))
+            unit = unit_in_cell(str(cell))
+            if position in headers and not headers[position][1] and not role_of(headers[position][0], unit):
                 headers[position] = (headers[position][0], (str(cell) if unit is None else unit).strip("-–"))
     if len(set(headers.values())) < len(headers) and layout.header:
         headers = _under_groups(headers, layout.padded(layout.header - 1, width))
@@ -190,7 +190,7 @@ def _fill(
         for header, column in parsed.items()
         if isinstance(column, Column)
         and column.is_numeric
-        and not (role_of(header[0]) or name_key(header[0]) in text_keys)
+        and not (role_of(*header) or name_key(header[0]) in text_keys)
         and not (column.has_words and names_a_category(*header))
     }
     file_marks = set().union(*(column.marks for column in numeric.values()))
@@ -200,7 +200,9 @@ def _fill(
     for (name, unit), column_read in parsed.items():
         if isinstance(column_read, pd.Series):
             data[name] = (
-                column_read.astype(float) if column_read.dtype.kind in "iuf" and not role_of(name) else column_read
+                column_read.astype(float)
+                if column_read.dtype.kind in "iuf" and not role_of(name, unit)
+                else column_read
             )
         elif (name, unit) not in numeric:
             data[name] = column_read.text() if name_key(name) in text_keys else column_read.labels()
