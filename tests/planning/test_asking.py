@@ -7,6 +7,8 @@ import pytest
 
 import fermpilot as fp
 from fermpilot.control.schedules import read_schedules
+from fermpilot.planning.notes import doubts
+from fermpilot.planning.proposal import Interval
 from fermpilot.reactor.config.reading import read_run
 from fermpilot.simulation.harvests import run_batch, usual_schedule
 
@@ -48,12 +50,27 @@ def test_a_bad_request_is_refused(planned, options, message):
 def test_a_model_that_lacks_something_says_what(model, induced):
     with pytest.raises(fp.InputError, match="earlier release"):
         fp.optimize_feed(fp.load_model(Path(__file__).parents[1] / "dynamics" / "version-1.json"))
+    with pytest.raises(fp.InputError, match="can't forecast 'co2'"):
+        fp.optimize_feed(replace(model, columns=replace(model.columns, signals=("co2",))), limits={"co2": 3})
     with pytest.raises(fp.InputError, match="no volume"):
         fp.optimize_feed(induced, max_volume=3)
     with pytest.raises(fp.InputError, match="effect at 303 is unknown"):
         fp.optimize_feed(induced, conditions={"temp": 303})
     with pytest.raises(fp.InputError, match="--product biomass"):
         fp.optimize_feed(replace(model, columns=replace(model.columns, product=None)))
+
+
+def test_a_ceiling_that_costs_most_of_the_harvest_is_not_blamed_on_the_batches(plan):
+    assert not any("could be anything" in note for note in doubts(plan.proposal, Interval(-0.95, -0.99, -0.88)))
+    assert any("could be anything" in note for note in doubts(plan.proposal, Interval(0, -0.7, 2)))
+
+
+@pytest.mark.parametrize(
+    ("titer", "volume", "unit"), [("g/L", "mL", "mg"), ("kU/l", "L", "kU"), ("U/mL", "L", "U/mL × L"), ("g/L", "", "")]
+)
+def test_the_harvests_unit_is_the_plainest(plan, model, titer, volume, unit):
+    columns = replace(model.columns, units={"titer": titer, "volume": volume})
+    assert replace(plan.task, model=replace(model, columns=columns)).unit == unit
 
 
 def test_with_no_limits_given_it_stays_within_the_batches(model):

@@ -17,6 +17,7 @@ from fermpilot.cli.common import (
     show_notes,
     show_table,
 )
+from fermpilot.cli.options.control import Interval, Limits
 from fermpilot.cli.options.named import named, number_or_range
 from fermpilot.errors import InputError
 
@@ -31,7 +32,6 @@ Feeds = Annotated[list[str] | None, _option("--feed", "NAME=LOW:HIGH", "A feed o
 Conditions = Annotated[
     list[str] | None, _option("--condition", "NAME=VALUE", "A value, LOW:HIGH, or categories as A,B. Repeat for more.")
 ]
-Limits = Annotated[list[str] | None, _option("--limit", "NAME=VALUE", "A ceiling, as in acetate=2. Repeat for more.")]
 MaxMove = Annotated[list[str] | None, _option("--max-move", "[NAME=]SIZE", "A feed's largest change at a time.")]
 MaxTotal = Annotated[list[str] | None, _option("--max-total", "[NAME=]SIZE", "What a feed's bottle holds.")]
 
@@ -41,9 +41,7 @@ def command(
     hours: Hours = None,
     feed_limits: FeedLimits = None,
     feeds: Feeds = None,
-    interval: Annotated[
-        float | None, _option("--interval", "HOURS", "Time between changes of feed, or boluses.")
-    ] = None,
+    interval: Interval = None,
     max_volume: Annotated[float | None, _option("--max-volume", "VOLUME", "What the vessel holds.")] = None,
     maximize: Annotated[
         Literal["amount", "titer", "productivity", "yield"], typer.Option(help="The amount is titer times volume.")
@@ -64,8 +62,8 @@ def command(
 ) -> None:
     """Find the feed that makes the most product, and the batches to run next."""
     from fermpilot.dynamics.model import load_model
-    from fermpilot.planning.plan import optimize_feed
-    from fermpilot.report.plan import plan_facts, plan_report, simple_table
+    from fermpilot.planning.plan import MAX_SUGGESTIONS, optimize_feed
+    from fermpilot.report.plan import plan_facts, plan_report, schedule_table, simple_table
     from fermpilot.tables.outputs import retire
     from fermpilot.tables.writer import write_table
 
@@ -93,13 +91,12 @@ def command(
         trials = plan.suggest(0 if batch else suggest)
         page = plan_report(plan, len(trials))
     name = "replan" if batch else "plan"
-    report, schedule = (
-        page.write(output / f"{name}.html"),
-        write_table(plan.best(), output / f"{name}.csv", columns.units),
-    )
+    report = page.write(output / f"{name}.html")
+    schedule = write_table(plan.best(), output / f"{name}.csv", columns.units)
     suggested = [write_table(table, output / f"trial-{n}.csv", columns.units) for n, table in enumerate(trials, 1)]
-    for number in range(len(trials) + 1, 0 if batch else 25):
-        retire(output / f"trial-{number}.csv")
+    if not batch:
+        for number in range(len(trials), MAX_SUGGESTIONS):
+            retire(output / f"trial-{number + 1}.csv")
     if as_json:
         answer = {"supported": plan.supported, "maximize": maximize, "harvest_h": plan.harvest_h}
         figures = {"harvest": plan.harvest._asdict(), "gain": plan.gain._asdict(), "best_batch": plan.best_batch[0]}
@@ -109,8 +106,9 @@ def command(
         return
     say(f"{page.title}\n")
     show_facts(plan_facts(plan))
-    say("\nThe schedule runs in straight lines between these rows:")
-    show_table(plan.breakpoints())
+    rows = schedule_table(plan)
+    say(f"\n{rows.caption}")
+    show_table(rows.frame)
     say("\nThe best simple feeds, with t in hours since their start:")
     show_table(simple_table(plan))
     say()

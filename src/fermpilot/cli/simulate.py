@@ -27,7 +27,7 @@ def _option(metavar: str, text: str) -> typer.models.OptionInfo:
 
 Batches = Annotated[int, _option("N", "Run this many plausible fermenters, at least 20, at each assay interval.")]
 Tolerance = Annotated[
-    float | None, _option("VALUE", "How far from the set point is acceptable. By default, 5% of its highest value.")
+    float | None, _option("VALUE", "How far from the set point is acceptable. By default, a share of it.")
 ]
 CompareAssays = Annotated[
     str | None, _option("H,H,...", "Other hours between assays to try, or 'none'. By default, up to three.")

@@ -112,7 +112,7 @@ def advise(
         estimate=controller.estimate(now),
         feed=feed,
         steady_feed=steady_feed,
-        reason=move.reason if move else reasons.waiting(settings, feed, typed),
+        reason=move.reason if move else reasons.waiting(settings, feed, typed, model.columns.dosed),
         limit=move.limit if move else None,
         alarms=[
             *_feed_queries(controller, feeds, now),

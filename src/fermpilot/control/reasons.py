@@ -40,12 +40,14 @@ def copied(value: float, expected: Estimate) -> str:
     return f"{value:g} is exactly the assay before it, and {expected} was expected. Was it copied?"
 
 
-def waiting(settings: ControlSettings, feed: float, before: float) -> str:
+def waiting(settings: ControlSettings, feed: float, before: float, dosed: bool) -> str:
     until = f"The set point starts at {settings.control_start_h:g} h. Until then the feed"
     if feed < settings.feed_limits[0]:
         return f"{until} is off, as feeding has not begun."
     if settings.reference:
         return f"{until} follows its schedule, within the limits."
+    if dosed:
+        return f"{until} is given as in past batches."
     return f"{until} stays as it is." if feed == before else f"{until} is brought within the limits."
 
 

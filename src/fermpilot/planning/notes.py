@@ -8,6 +8,7 @@ from fermpilot._wording import series
 from fermpilot.dynamics.validation.left_out import rmse, scored
 from fermpilot.notes import Note
 from fermpilot.planning.proposal import Interval, Proposal
+from fermpilot.tables.display import show_number
 
 _SAME = 0.05  # the root-mean-square spread, on the choices' scales, of feeds that hardly differ
 _BEYOND = 0.1  # on those scales, and as a share of a signal's highest reading
@@ -25,7 +26,8 @@ def doubts(best: Proposal, gain: Interval) -> Iterator[Note]:
     if not rmse(forecasts) < forecasts["measured"].std():
         text = f"{_UNSUPPORTED}: the model can't forecast {task.product} over a batch that it has not seen."
         yield Note("unsupported", text, "check")
-    if not 1 + gain.high < _WIDEST * (1 + gain.low):
+    # A sure loss is what the limits cost, and no fault of the batches.
+    if not (gain.high < 0 or 1 + gain.high < _WIDEST * (1 + gain.low)):
         text = f"{_UNSUPPORTED}: its gain could be anything from {gain.low:+.0%} to {gain.high:+.0%}."
         yield Note("unsupported", text, "check")
 
@@ -60,8 +62,11 @@ def beyond_data(best: Proposal) -> Iterator[Note]:
                 places.append(f"{name} is {word} than in any batch at {hours}")
     for name in columns.states:
         peak, most = best.signals[name].mean(axis=0).max(), task.model.summary.reading_ranges[name][1]
-        if peak > (1 + _BEYOND) * most:
-            places.append(f"{name} reaches {columns.with_unit(name, peak)}, where the batches reached {most:.3g}")
+        # With no vessel given, any more broth than the batches had may be too much.
+        slack = 0.0 if name == columns.volume and name not in task.ceilings else _BEYOND
+        if peak > (1 + slack) * most:
+            reached, seen = columns.with_unit(name, peak), show_number(most, 3)
+            places.append(f"{name} reaches {reached}, where the batches reached {seen}")
     if best.end_h > experience.end_h + task.interval_h:
         places.append(f"the harvest at {best.end_h:g} h is later than the longest batch's {experience.end_h:.4g} h")
     if places:
@@ -71,23 +76,21 @@ def beyond_data(best: Proposal) -> Iterator[Note]:
 def setting_notes(best: Proposal) -> Iterator[Note]:
     choices, task, columns = best.choices, best.choices.task, best.choices.task.model.columns
     if choices.is_running:
-        yield Note(
-            "running", f"The plan begins at {choices.start_h:g} h. The rows before it are what the batch was given."
-        )
-    if usual := [
-        name for name in columns.inputs if name not in (*task.feed_limits, *task.conditions, *task.categories)
-    ]:
+        text = f"The plan begins at {choices.start_h:g} h. The rows before it are what the batch was given."
+        yield Note("running", text)
+    chosen = (*task.feed_limits, *task.conditions, *task.categories)
+    if usual := [name for name in columns.inputs if name not in chosen]:
         yield Note("usual_inputs", f"Not chosen, and so as in a usual batch: {series(usual)}.")
     for name, (low, high) in task.conditions.items():
         if low < high and np.ptp(task.model.summary.input_ranges[name]) == 0:
             yield Note("condition_unknown", f"All batches had the same {name}, so the plan keeps it.", "caution")
     for name, (_, highest) in task.feed_limits.items():
         if best.schedule()[name].iloc[choices.first :].max() >= 0.995 * highest:
-            yield Note(
-                "pump_limit", f"{name} reaches its limit of {columns.with_unit(name, highest)}. More might be better."
-            )
+            text = f"{name} reaches its limit of {columns.with_unit(name, highest)}. More might be better."
+            yield Note("pump_limit", text)
     for name, most in task.max_total.items():
-        yield Note("bottle", f"The plan uses {best.totals[choices.places[name]]:.3g} of the {most:g} of {name}.")
+        used = show_number(best.totals[choices.places[name]], 3)
+        yield Note("bottle", f"The plan uses {used} of the {most:g} of {name}.")
     if columns.volume is None and task.maximize != "titer":
         text = "No volume was logged, so amounts are per starting volume, and the dilution is a guess."
         yield Note("no_volume", text, "caution")

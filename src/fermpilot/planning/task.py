@@ -1,5 +1,6 @@
 """What a plan is asked for, checked against the model."""
 
+import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, cast
@@ -13,10 +14,12 @@ from fermpilot.dynamics.batches.limits import checked_limits, refuse_other_unit
 from fermpilot.dynamics.model import Model
 from fermpilot.errors import InputError
 from fermpilot.tables.columns import category_name, name_key
+from fermpilot.tables.units import same_unit
 
 AIMS = ("amount", "titer", "productivity", "yield")
 GROWTH_RATE = "growth_rate"
 MAX_ROWS = 2000
+MAX_COMBINATIONS = 24  # of categories: each takes a plan of its own
 _LONGEST = 3  # times the longest batch
 
 Range = tuple[float, float]
@@ -46,27 +49,33 @@ class Task:
     @property
     def aim(self) -> str:
         """In the table's own words."""
-        amount, yielded = f"{self.product} × volume", f"yield of {self.product} on {self.model.columns.substrate}"
-        return {"titer": self.product, "amount": amount, "productivity": f"{amount} per hour", "yield": yielded}[
-            self.maximize
-        ]
+        amount = f"{self.product} × volume"
+        aims = {
+            "titer": self.product,
+            "amount": amount,
+            "productivity": f"{amount} per hour",
+            "yield": f"yield of {self.product} on {self.model.columns.substrate}",
+        }
+        return aims[self.maximize]
 
     @property
     def unit(self) -> str:
         """Of the aim, where the table's headers give it."""
-        columns = self.model.columns
-        titer, volume, substrate = (
-            columns.unit(name or "") for name in (self.product, columns.volume, columns.substrate)
-        )
-        amount = (
-            titer.removesuffix(f"/{volume}")
-            if titer.endswith(f"/{volume}")
-            else titer and volume and f"{titer} × {volume}"
-        )
-        per_substrate = titer and substrate and f"{titer} per {substrate}"
-        return {"titer": titer, "amount": amount, "productivity": amount and f"{amount}/h", "yield": per_substrate}[
-            self.maximize
-        ]
+        columns, titer = self.model.columns, self.model.columns.unit(self.product)
+        if self.maximize == "titer":
+            return titer
+        other = columns.unit((columns.substrate if self.maximize == "yield" else columns.volume) or "")
+        if not (titer and other):
+            return ""
+        if self.maximize == "yield":
+            return f"{titer} per {other}"
+        return _amount_unit(titer, other) + ("/h" if self.maximize == "productivity" else "")
+
+
+def _amount_unit(titer: str, volume: str) -> str:
+    """mg from g/L and mL."""
+    plain = (unit for unit in (titer.split("/")[0], "kg", "g", "mg", "µg") if same_unit(f"{unit}/{volume}", titer))
+    return next(plain, f"{titer} × {volume}")
 
 
 def checked_task(
@@ -94,6 +103,9 @@ def checked_task(
         for given, what in ((max_move, "The largest move"), (max_total, "The total"))
     )
     given = _by_name(conditions, columns.conditions, "conditions")
+    categories = {name: _codes(value, name, model) for name, value in given.items() if name in columns.categories}
+    if (combinations := math.prod(map(len, categories.values()))) > MAX_COMBINATIONS:
+        raise InputError(f"The categories give {combinations:,} combinations, and the limit is {MAX_COMBINATIONS}.")
     return Task(
         model=model,
         maximize=maximize,
@@ -103,10 +115,8 @@ def checked_task(
         feed_limits=feeds,
         max_move=moves,
         max_total=totals,
-        conditions={
-            name: _level(value, name, model) for name, value in given.items() if name not in columns.categories
-        },
-        categories={name: _codes(value, name, model) for name, value in given.items() if name in columns.categories},
+        conditions={name: _level(value, name, model) for name, value in given.items() if name not in categories},
+        categories=categories,
         ceilings=_ceilings(limits, max_volume, model),
         probability=float(probability),
     )
@@ -202,14 +212,13 @@ def _ceilings(limits: Any, max_volume: Any, model: Model) -> dict[str, float]:
             "The model has no volume, so it can't keep to a vessel's. Identify it with --volume (volume=), "
             "or limit what is fed with --max-total (max_total=)."
         )
-    refuse_other_unit(
-        "The largest volume", positive(max_volume, "The largest volume"), (0, model.summary.reading_ranges[volume][1])
-    )
+    max_volume = positive(max_volume, "The largest volume")
+    refuse_other_unit("The largest volume", max_volume, (0, model.summary.reading_ranges[volume][1]))
     if max_volume <= (first := model.start().estimate(volume)[0]):
         raise InputError(
             f"The largest volume is {max_volume:g}, but a batch starts with {model.columns.with_unit(volume, first)}."
         )
-    return ceilings | {volume: min(float(max_volume), ceilings.get(volume, max_volume))}
+    return ceilings | {volume: min(max_volume, ceilings.get(volume, max_volume))}
 
 
 def _range(value: Any, what: str) -> Range:

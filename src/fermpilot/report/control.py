@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from fermpilot.control.reasons import spoken
 from fermpilot.dynamics.batches.batch import PULSE_H
+from fermpilot.dynamics.batches.columns import with_unit
 from fermpilot.report.charts import COLOURS, GREY, Trace, axis_title, band, figure, line, points, rule
 from fermpilot.report.page import Chart, Facts, Notes, Report, Section, Table
 from fermpilot.tables.units import join_unit
@@ -36,7 +37,7 @@ def run_charts(run: "SimulatedBatch", open_loop: "SimulatedBatch | None" = None,
     if open_loop is not None and not np.allclose(open_loop.feeds, run.feeds):
         for name, values in open_loop.true.items():
             traces[name].append(line(run.times, values, "with the reference feed", GREY, line={"width": 1}))
-        feed.append(feed_trace(run.times, open_loop.feeds_to_end, "reference feed", plant.dosed, GREY))
+        feed.insert(0, feed_trace(run.times, open_loop.feeds_to_end, "reference feed", plant.dosed, GREY))
     first, *rest = (quantity_chart(plant, name, each) for name, each in traces.items())
     feed_figure = figure([*feed, limits_trace(plant)], TIME, axis_title("feed", plant.feed_unit), height=280)
     return [replace(first, wide=True), Chart(feed_figure, "Simulated feed.", wide=True), *rest]
@@ -61,7 +62,7 @@ def simulation_facts(simulation: "Simulation") -> list[tuple[str, str, str]]:
     summary, plant = simulation.summary, simulation.setup.plant
 
     def shown(value: float, unit: str = plant.tracked_unit) -> str:
-        return f"{value:.3g} {unit}".strip()
+        return with_unit(value, unit)
 
     finals = [
         (f"Final {name}", shown(summary["final"][name], plant.quantities[name]), f"at {plant.times[-1]:.4g} h")
@@ -73,7 +74,7 @@ def simulation_facts(simulation: "Simulation") -> list[tuple[str, str, str]]:
     return [
         ("Tracking error (RMSE)", shown(summary["rmse"]), f"the reference feed gives {shown(summary['recipe_rmse'])}"),
         ("Largest error", shown(summary["largest_error"]), f"from {plant.scored_from_h:.4g} h on"),
-        ("Mean move of the feed", f"{summary['mean_move']:.3g}", plant.feed_unit and f"in units of {plant.feed_unit}"),
+        ("Mean move of the feed", shown(summary["mean_move"], plant.feed_unit), "under control"),
         *finals,
     ]
 
@@ -100,7 +101,7 @@ def advice_facts(advice: "Advice") -> list[tuple[str, str, str]]:
     feed, *others = columns.inputs
     biomass = (
         f"Biomass at {advice.time_h:.4g} h",
-        f"{estimate.value:.4g} {columns.unit(columns.output)}".strip(),
+        columns.with_unit(columns.output, estimate.value, 4),
         f"95% interval {estimate.low:.4g} to {estimate.high:.4g}",
     )
     beside = [
@@ -115,15 +116,11 @@ def advice_facts(advice: "Advice") -> list[tuple[str, str, str]]:
     if columns.dosed:
         when = "today" if settings.interval_h >= 24 else "now"
         return [biomass, (f"Add {when}", columns.with_unit(feed, advice.feed), f"of {feed}, as one bolus"), *beside]
-    unit = columns.unit(feed) and f"in units of {columns.unit(feed)}, "
+    present, steady = (columns.with_unit(feed, value, 4) for value in (advice.feed, advice.steady_feed))
     return [
         biomass,
-        (f"Set {feed if len(columns.feeds) > 1 else 'the feed'} to", f"{advice.feed:.4g}", f"{unit}then as planned"),
-        (
-            "Or, if nobody can change it",
-            f"{advice.steady_feed:.4g}",
-            f"{unit}until {advice.plan.time_h.iloc[-1]:.4g} h",
-        ),
+        (f"Set {feed if len(columns.feeds) > 1 else 'the feed'} to", present, "then as planned"),
+        ("Or, if nobody can change it", steady, f"until {advice.plan.time_h.iloc[-1]:.4g} h"),
         *beside,
     ]
 

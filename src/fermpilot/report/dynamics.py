@@ -78,13 +78,13 @@ def _feed_effect(model: Model, trial: FeedTrial | None) -> list[Block]:
         plan = np.column_stack([share * usual[:, 0], usual[:, 1:]])
         biomass = model.start().outlook(plan, summary.step_h)[0]
         responses.append(line(times + summary.step_h, biomass, name, COLOURS[colour]))
-    per_step = summary.step_h if feed in model.columns.boluses else 1.0
+    per_step = summary.step_h if model.columns.dosed else 1.0
     feeds = [line(times, per_step * usual[:, 0], "Usual feed", line={"shape": "hv"})]
     blocks: list[Block] = []
     if model.feed_effect.needs_trial:
         schedule, note = trial or model.feed_trial()
         feeds.append(line(schedule["time_h"], schedule[feed], "Proposed run", COLOURS[1], line={"shape": "hv"}))
-        changes = schedule if feed in model.columns.boluses else schedule[schedule[feed].diff() != 0]
+        changes = schedule if model.columns.dosed else schedule[schedule[feed].diff() != 0]
         blocks = [note, Table(changes, "The proposed run.")]
     caption = (
         "The model's view of an average batch." if model.feed_effect_proven else "The batches do not confirm this."
@@ -100,20 +100,17 @@ def _learned(model: Model, balance: Balance) -> list[Block]:
     summary, columns, feed = model.summary, model.columns, model.columns.inputs[0]
     time_h = round((max(summary.feed_start_h, summary.start_h) + summary.duration_h) / 2)
     response = feed_response(balance, summary, time_h)
-    feed_title = f"{_title(model, feed)} per hour" if feed in columns.boluses else _title(model, feed)
+    feed_title = f"{_title(model, feed)} per hour" if columns.dosed else _title(model, feed)
     seen = [rule("x", summary.feed_range[1])]
     onset = np.quantile(overflow_feeds(response), [0.1, 0.5, 0.9], method="nearest")
-    low, middle, high = (f"{value:.3g}" if value < np.inf else "beyond this chart" for value in onset)
-    caption = f"Over {UNUSED_SHARE:.0%} of it is unused from a feed of {middle} (range: {low} to {high})."
-    if onset[0] == np.inf:
-        caption = "No overflow is expected at these feeds."
+    caption = _overflow_text(*onset)
     unused = _band(response["feed"], 100 * response["unused"])
     charts = [
         Chart(figure(_band(response["feed"], response["growth_rate"]), feed_title, "Growth rate (1/h)", shapes=seen)),
-        Chart(figure(unused, feed_title, "Feed that overflows or piles up (%)", shapes=seen), caption),
+        Chart(figure(unused, feed_title, "Feed left unused (%)", shapes=seen), caption),
     ]
     if columns.product:
-        title = f"{_title(model, columns.product)} per {_title(model, columns.output)} and hour"
+        title = f"{plain(columns.product)} per {plain(columns.output)} and hour"
         growth = response.groupby("feed")["growth_rate"].transform("median")
         rising = response["feed"] <= response["feed"].iloc[growth.argmax()]
         by_growth = _band(growth[rising], response["production_rate"][rising])
@@ -126,6 +123,17 @@ def _learned(model: Model, balance: Balance) -> list[Block]:
         "models that the batches allow. Right of the dashed line, no batch was ever fed."
     )
     return [text, *charts]
+
+
+def _overflow_text(low: float, middle: float, high: float) -> str:
+    """Each is infinite if it lies beyond the chart."""
+    unused = f"Over {UNUSED_SHARE:.0%} of the feed"
+    if low == np.inf:
+        return "No overflow is expected at these feeds."
+    if middle == np.inf:
+        return f"{unused} may overflow or pile up from {low:.3g}, though most of the models expect less."
+    doubt = f"{low:.3g} to {high:.3g}" if high < np.inf else f"{low:.3g} or more"
+    return f"{unused} overflows or piles up from about {middle:.3g} (range: {doubt})."
 
 
 def _band(x: pd.Series, y: pd.Series) -> list[Trace]:
@@ -163,19 +171,12 @@ def _leg(model: Model, leg: pd.DataFrame, first: bool) -> list[Trace]:
     times, start = np.append(leg["from_h"].iloc[0], leg["time_h"]), np.nan_to_num(leg["held"].iloc[0])
     half = Z_95 * model.inflation[leg["signal"].iloc[0]] * leg["sd"]
     low, high = np.append(start, (leg["forecast"] - half).clip(lower=0)), np.append(start, leg["forecast"] + half)
-    return [band(times, low, high, "", legendgroup="forecast")] + [
-        line(
-            times,
-            np.append(start, leg[column]),
-            label,
-            colour,
-            line={"dash": dash},
-            legendgroup=column,
-            showlegend=first,
-        )
-        for column, label, colour, dash in _LINES
-        if leg[column].notna().all()
-    ]
+    traces = [band(times, low, high, "", legendgroup="forecast")]
+    for column, label, colour, dash in _LINES:
+        if leg[column].notna().all():
+            style = {"line": {"dash": dash}, "legendgroup": column, "showlegend": first}
+            traces.append(line(times, np.append(start, leg[column]), label, colour, **style))
+    return traces
 
 
 def _legs(forecasts: pd.DataFrame) -> list[pd.DataFrame]:

@@ -1,23 +1,24 @@
 """The report on a plan: the answer, how far to trust it, simpler feeds, and what to run next."""
 
+from itertools import cycle
+
 import numpy as np
 import pandas as pd
 
 from fermpilot._wording import counted
+from fermpilot.dynamics.batches.columns import with_unit
 from fermpilot.planning.plan import WORTHWHILE, Plan
 from fermpilot.report.charts import COLOURS, GREY, Trace, axis_title, band, figure, line, rule
+from fermpilot.report.control import STAIRS, TIME
 from fermpilot.report.page import Block, Chart, Facts, Notes, Report, Section, Table
-from fermpilot.tables.display import show_number
 from fermpilot.tables.units import join_unit
 
 _MOST_BATCHES = 30
-_STEPS = {"shape": "hv"}
 
 
 def plan_report(plan: Plan, trials: int = 2) -> Report:
     task, is_running = plan.task, plan.proposal.choices.is_running
-    caption = "Straight lines join these rows. Each value holds for one interval, and the last row is the harvest."
-    answer: list[Block] = [*_inputs(plan, {"Plan": plan.best()}), Table(_with_units(plan, plan.breakpoints()), caption)]
+    answer: list[Block] = [*_inputs(plan, {"Plan": plan.best()}), schedule_table(plan)]
     sections = [
         Section("The answer", [Facts(plan_facts(plan)), Notes(plan.notes)]),
         Section("The schedule" if plan.supported else "The model's best guess", answer),
@@ -36,31 +37,33 @@ def plan_report(plan: Plan, trials: int = 2) -> Report:
 
 
 def plan_facts(plan: Plan) -> list[tuple[str, str, str]]:
-    task, (value, low, high), gain, (name, measured) = plan.task, plan.harvest, plan.gain, plan.best_batch
-    harvest = f"{task.aim} at {plan.harvest_h:g} h; 95% of batches: {_shown(low)} to {_shown(high)}"
-    facts = [
-        (
-            "Expected harvest" if plan.supported else "A guess of the harvest",
-            f"{_shown(value)} {task.unit}".strip(),
-            harvest,
-        )
-    ]
-    spread = f"95% interval: {gain.low:+.0%} to {gain.high:+.0%}"
+    task, gain, (batch, measured) = plan.task, plan.gain, plan.best_batch
+    low, high, record = (with_unit(value, "") for value in (plan.harvest.low, plan.harvest.high, measured))
+    harvest = (
+        "Expected harvest" if plan.supported else "A guess of the harvest",
+        with_unit(plan.harvest.value, task.unit),
+        f"{task.aim} at {plan.harvest_h:g} h; 95% of batches: {low} to {high}",
+    )
+    share, spread = f"{gain.value:+.0%}", f"95% interval: {gain.low:+.0%} to {gain.high:+.0%}"
     if plan.proposal.choices.is_running:
-        return [*facts, ("Gain", f"{gain.value:+.0%}", f"over going on as in batch {name}; {spread}")]
+        return [harvest, ("Gain", share, f"over going on as in batch {batch}; {spread}")]
     verdict = {"another_round": "Worth it", "confirm": "Only to confirm", "enough": "Not worth it"}[plan.advice.code]
     reason = f"the better of two trials should beat the plan by {plan.still_to_gain:.0%}"
     if plan.advice.code == "another_round" and plan.still_to_gain < WORTHWHILE:
         reason = "to make sure of the gain"
     return [
-        *facts,
-        (
-            "Gain",
-            f"{gain.value:+.0%}",
-            f"over a repeat of the best batch, {name}, which gave {_shown(measured)}; {spread}",
-        ),
+        harvest,
+        ("Gain", share, f"over a repeat of the best batch, {batch}, which gave {record}; {spread}"),
         ("Another round", verdict, reason),
     ]
+
+
+def schedule_table(plan: Plan) -> Table:
+    """Pumps are programmed by their breakpoints, but each bolus is measured out."""
+    rows, caption = plan.breakpoints(), "Straight lines join these rows, in steps of one interval."
+    if plan.task.feed_limits.keys() & plan.task.model.columns.boluses:
+        rows, caption = plan.best()[rows.columns][plan.proposal.choices.first :], "A bolus is added at its row's time."
+    return Table(_with_units(plan, rows), f"{caption} The last row is the harvest.")
 
 
 def simple_table(plan: Plan) -> pd.DataFrame:
@@ -84,52 +87,39 @@ def simple_table(plan: Plan) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _shown(value: float) -> str:
-    return show_number(float(f"{value:.3g}"))
-
-
 def _with_units(plan: Plan, table: pd.DataFrame) -> pd.DataFrame:
     return table.rename(columns=lambda name: join_unit(name, plan.task.model.columns.unit(name)))
 
 
 def _inputs(plan: Plan, schedules: dict[str, pd.DataFrame]) -> list[Chart]:
     """A chart for each chosen input, with the past batches behind it."""
-    choices, columns, charts = plan.proposal.choices, plan.task.model.columns, []
-    chosen = [*plan.task.feed_limits, *plan.task.conditions]
+    choices, model, charts = plan.proposal.choices, plan.task.model, []
+    chosen, times = [*plan.task.feed_limits, *plan.task.conditions], choices.times[:-1]
+    past = list(zip(model.summary.past, choices.experience.rows, strict=True))[-_MOST_BATCHES:]
     for name in chosen:
-        style = {"mode": "markers"} if name in columns.boluses else {"line": _STEPS}
+        style = {"mode": "markers"} if name in model.columns.boluses else {"line": STAIRS}
         traces: list[Trace] = []
-        for number, past in enumerate(plan.task.model.summary.past[-_MOST_BATCHES:][::-1], 1):
-            ran = choices.times[:-1] < past.end_h
-            values = choices.experience.rows[-number, ran, choices.places[name]]
-            traces.append(
-                line(choices.times[:-1][ran], values, "Past batches" * (number == 1), GREY, opacity=0.35, **style)
-            )
-        for number, (label, table) in enumerate(schedules.items()):
-            traces.append(line(table["time_h"], table[name], label, COLOURS[number % len(COLOURS)], **style))
-        charts.append(
-            Chart(figure(traces, "time (h)", axis_title(name, columns.unit(name)), height=300), wide=len(chosen) == 1)
-        )
+        for batch, rows in past:
+            ran, label = times < batch.end_h, "" if traces else "Past batches"
+            traces.append(line(times[ran], rows[ran, choices.places[name]], label, GREY, opacity=0.35, **style))
+        for colour, (label, table) in zip(cycle(COLOURS), schedules.items()):
+            traces.append(line(table["time_h"], table[name], label, colour, **style))
+        title = axis_title(name, model.columns.unit(name))
+        charts.append(Chart(figure(traces, TIME, title, height=300), wide=len(chosen) == 1))
     return charts
 
 
 def _forecasts(plan: Plan) -> list[Block]:
-    columns, best, ceilings = plan.task.model.columns, plan.best(), plan.task.ceilings
-    blocks: list[Block] = [
-        "The bands should hold 95% of assays. They allow for the model's doubt and for how batches differ."
-    ]
+    columns, best, ceilings, charts = plan.task.model.columns, plan.best(), plan.task.ceilings, []
     for name in columns.states:
-        traces = [
-            band(best["time_h"], best[f"{name}_low"], best[f"{name}_high"], ""),
-            line(best["time_h"], best[name], ""),
-        ]
-        shapes, caption = (
-            ([rule("y", ceilings[name])], "The dashed line is its ceiling.") if name in ceilings else ([], "")
-        )
-        blocks.append(
-            Chart(figure(traces, "time (h)", axis_title(name, columns.unit(name)), height=260, shapes=shapes), caption)
-        )
-    return blocks
+        traces = [band(best.time_h, best[f"{name}_low"], best[f"{name}_high"], ""), line(best.time_h, best[name], "")]
+        shapes = [rule("y", ceilings[name])] if name in ceilings else []
+        drawn = figure(traces, TIME, axis_title(name, columns.unit(name)), height=260, shapes=shapes)
+        charts.append(Chart(drawn, "The dashed line is its ceiling." if shapes else ""))
+    return [
+        "The bands should hold 95% of assays. They allow for the model's doubt and for how batches differ.",
+        *charts,
+    ]
 
 
 def _simple(plan: Plan) -> list[Block]:

@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from fermpilot.recipe.notes.text import amount, span
+from fermpilot.dynamics.batches.columns import with_unit
 from fermpilot.report.charts import COLOURS, GREY, axis_title, band, figure, line
 from fermpilot.report.control import DASHED, TIME, feed_trace, limits_trace, quantity_chart, reach_warning
 from fermpilot.report.page import Block, Chart, Facts, Notes, Report, Section, Table
+from fermpilot.simulation.plant import Plant
 from fermpilot.simulation.rehearsal import Rehearsal
 from fermpilot.simulation.rehearsal_notes import percent
 from fermpilot.tables.units import join_unit
@@ -44,16 +45,16 @@ def rehearsal_facts(rehearsal: Rehearsal) -> list[tuple[str, str, str]]:
         low, high = found.chance_interval(event)
         return label, percent(found.chance(event)), f"of batches; 95% interval {low:.1%} to {high:.1%}"
 
-    def spread(label: str, values: np.ndarray, unit: str, aside: str = "") -> tuple[str, str, str]:
+    def spread(label: str, values: np.ndarray, unit: str) -> tuple[str, str, str]:
         low, median, high = values
-        return label, amount(median, unit, 3), f"{aside}90% of batches: {span(low, high, 3)}"
+        return label, with_unit(median, unit), f"90% of batches: {with_unit(low, '')} to {with_unit(high, '')}"
 
     ceilings, finals = plant.control.limits, filter(None, (plant.product, "biomass"))
-    per, units = "" if plant.dosed else " × hours", plant.quantities
+    units = plant.quantities
     facts = [
-        *(chance(f"Pass {amount(most, units[name])} of {name}", f"over: {name}") for name, most in ceilings.items()),
+        *(chance(f"Pass {with_unit(most, units[name])} of {name}", f"over: {name}") for name, most in ceilings.items()),
         *(spread(f"Final {name}", found.quantiles[name][:, -1], units[name]) for name in finals),
-        spread("Total feed", found.quantiles["total_feed"], "", f"{join_unit('feed', plant.feed_unit)}{per}; "),
+        spread("Total feed", found.quantiles["total_feed"], _total_unit(plant)),
     ]
     if not rehearsal.setup.tracks:
         return [*facts, chance("Raise an alarm", "alarm")]
@@ -63,6 +64,13 @@ def rehearsal_facts(rehearsal: Rehearsal) -> list[tuple[str, str, str]]:
         spread("Tracking error (RMSE)", found.quantiles["rmse"], plant.tracked_unit),
         *facts,
     ]
+
+
+def _total_unit(plant: Plant) -> str:
+    unit = plant.feed_unit
+    if plant.dosed or unit.endswith("/h"):
+        return unit.removesuffix("/h")
+    return f"{unit or 'feed'} × h"
 
 
 def interval_table(rehearsal: Rehearsal) -> pd.DataFrame:

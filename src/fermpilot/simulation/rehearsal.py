@@ -24,7 +24,7 @@ FEWEST_BATCHES, MOST_BATCHES = 20, 1_000_000  # with fewer, no batch lies outsid
 MOST_INTERVALS = 12
 MOST_CHECKS = 50
 STEPS_PER_WORKER = 2000  # take about as long as a worker takes to start
-TOLERANCE_SHARE = 0.05  # of the highest set point
+BIOMASS_TOLERANCE, OTHER_TOLERANCE = 0.05, 0.2  # of the highest set point: a rate or a level swings far more
 SETTLING_SHARE = 0.05  # of the run: a batch meets the controller wherever its first hours have left it
 BANDED = ("biomass", "assay", "feed")
 
@@ -124,7 +124,7 @@ def rehearse(
 ) -> Rehearsal:
     """Run `batches` fermenters, drawn from the setup's model, at its own assay interval and at each of the others.
 
-    `tolerance` is the distance from the set point that is acceptable, by default 5% of the highest set point.
+    `tolerance` is the distance from the set point that is acceptable, by default a share of its highest value.
     `workers` and `cluster` are those of `parallel.repeat`, and don't change the result. By default a short job
     takes fewer workers than there are cores.
     """
@@ -133,10 +133,7 @@ def rehearse(
     batches = checked_batches(batches)
     plant, spacings = setup.plant, _spacings(setup, assay_intervals_h)
     if tolerance is None:
-        highest = plant.highest_setpoint
-        if setup.out_of_reach and setup.model and plant.control.controlled == "biomass":
-            highest = min(highest, setup.model.summary.output_range[1])
-        tolerance = float(f"{TOLERANCE_SHARE * highest:.2g}")
+        tolerance = float(f"{_default_tolerance(setup):.2g}")
     elif not setup.tracks:
         raise InputError("A tolerance needs a set point, and this run only follows a feed schedule.")
     else:
@@ -189,6 +186,15 @@ class _Job:
         setup, stream = (self.setups[index], 3) if index < len(self.setups) else (self.truth, 4)
         run = setup.run(np.random.SeedSequence([self.seed, stream, batch]))
         return digest(run, self.tolerance, self.judged_from_h)
+
+
+def _default_tolerance(setup: Setup) -> float:
+    highest = setup.plant.highest_setpoint
+    if setup.plant.control.controlled != "biomass":
+        return OTHER_TOLERANCE * highest
+    if setup.model and setup.out_of_reach:
+        highest = min(highest, setup.model.summary.output_range[1])
+    return BIOMASS_TOLERANCE * highest
 
 
 def _plausible(setup: Setup) -> Plant:

@@ -15,7 +15,7 @@ ScheduleFile = Annotated[
 ]
 FeedLimits = Annotated[tuple[float, float] | None, typer.Option(metavar="LOW HIGH", help="Lowest and highest feed.")]
 MaxMove = Annotated[float | None, typer.Option(metavar="FEED", help="Largest change of feed at a time.")]
-Interval = Annotated[float | None, typer.Option(metavar="HOURS", help="Time between changes of feed.")]
+Interval = Annotated[float | None, typer.Option(metavar="HOURS", help="Time between changes of feed, or boluses.")]
 Controlled = Annotated[
     str, typer.Option(metavar="NAME", help="What the set point is for: biomass, growth_rate or the substrate's column.")
 ]

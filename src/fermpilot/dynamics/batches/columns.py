@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from fermpilot._wording import listed
 from fermpilot.errors import InputError
+from fermpilot.tables.display import show_number
 from fermpilot.tables.units import is_unit
 
 MAX_INPUTS = 12
@@ -19,6 +20,12 @@ def unit_in_name(name: str) -> str:
     words = [word for word in re.split(r"[_\s]+", name) if word != "per"]
     endings = ("/".join(words[start:]) for start in range(1, len(words)))
     return next((ending for ending in endings if is_unit(ending) or is_unit(ending.casefold())), "")
+
+
+def with_unit(value: float, unit: str, digits: int = 3) -> str:
+    """A unit that starts with a factor, as 10 mL/h does, would run into the value."""
+    sign = "× " if unit[:1].isdigit() and not unit.startswith("1/") else ""
+    return f"{show_number(float(f'{value:.{digits}g}'))} {sign}{unit}".strip()
 
 
 @dataclass(frozen=True)
@@ -95,8 +102,8 @@ class Columns:
         """That of the header, or else of the name."""
         return self.unit(name) or unit_in_name(name)
 
-    def with_unit(self, name: str, value: float) -> str:
-        return f"{value:.3g} {self.unit(name)}".strip()
+    def with_unit(self, name: str, value: float, digits: int = 3) -> str:
+        return with_unit(value, self.unit(name), digits)
 
     def code(self, name: str, category: str) -> int:
         """A category's place among the known ones. All others share the next place, of which nothing was learned."""

@@ -7,12 +7,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from fermpilot._wording import listed
 from fermpilot.dynamics.batches.batch import Batch
 from fermpilot.dynamics.batches.columns import Columns, unit_in_name
 from fermpilot.errors import InputError
-from fermpilot.tables.columns import category_name, numbers, require_column, source_of, unit_of
+from fermpilot.tables.columns import category_name, find_column, numbers, require_column, source_of, unit_of
 from fermpilot.tables.units import is_amount, is_percent, is_rate
 
+_OPTIONS = {"biomass": "--biomass (output=)", "feed": "--feed (inputs=), or for amounts --bolus (boluses=)"}
 _RATE_WORDS = {"feed", "feeding", "rate", "flow", "pump"}
 _AMOUNT_WORDS = {"total", "cum", "cumulative", "sum", "bolus", "shot"}
 _LEVEL_WORDS = {"t", "temp", "temperature", "ph", "do", "po", "dot", "rpm", "stirrer", "agitation", "pressure"}
@@ -37,6 +39,9 @@ def assign_columns(
     def one(name: str | None) -> str | None:
         if not isinstance(name, str | None):
             raise InputError(f"{name!r} is not a column's name.")
+        if name in _OPTIONS and find_column(table, name) is None:
+            found = f"{source_of(table)} has no column {name!r}. Its columns are {listed(table.columns)}."
+            raise InputError(f"{found} Name the right one with {_OPTIONS[name]}.")
         return None if name is None else require_column(table, name)
 
     def several(names: object, part: str) -> tuple[str, ...]:
@@ -67,7 +72,7 @@ def _words(name: str) -> set[str]:
 
 
 def _categories(cells: pd.Series) -> tuple[str, ...]:
-    """None for a column of numbers, even with a mistyped one among them."""
+    """Empty for a column of numbers, even with a mistyped one among them."""
     cells = cells.dropna()
     if pd.to_numeric(cells, errors="coerce").notna().mean() > 0.5 and cells.dtype != "category":
         return ()

@@ -94,19 +94,17 @@ def _rows_by_batch(table: pd.DataFrame, columns: Columns, used: np.ndarray) -> d
     if not len(rows):
         raise InputError(f"{source_of(table)} has no values in the model's columns.")
     run, vessel = role_column(table, "batch") or role_column(table, "run"), find_column(table, *_VESSELS)
-    if (
-        run
-        and role_of(run) == "run"
-        and (run in columns.names or table[run].nunique() > max(table[run].count() / 2, 1))
-    ):
-        run = None  # it numbers the rows or the samples
+    numbers_the_rows = run and (run in columns.names or table[run].nunique() > max(table[run].count() / 2, 1))
+    if numbers_the_rows and role_of(run) == "run":
+        run = None
     if run and vessel and table.iloc[rows].groupby(run)[vessel].nunique().max() <= 1:
         vessel = None
     if not (run or vessel):
         return {"1": rows}
     labels = table.iloc[rows][[column for column in (run, vessel) if column]]
-    for column in labels.columns[labels.isna().any()]:
-        raise InputError(f"{where(table, labels[column].isna().idxmax(), column)} is blank. Name each row's batch.")
+    for column in labels:
+        if (blank := labels[column].isna()).any():
+            raise InputError(f"{where(table, blank.idxmax(), column)} is blank. Name each row's batch.")
     groups = sorted(labels.groupby(list(labels), sort=False).indices.values(), key=lambda places: places[0])
     return {" ".join(map(category_name, labels.iloc[places[0]])): rows[places] for places in groups}
 
@@ -121,7 +119,8 @@ def _input(
     differs = np.diff(values, prepend=values[:1]) != 0
     # A step may be logged as its two corners: the value that held until now, and then the new one.
     was_held = np.roll(~differs & ~is_repeat, 1) & (np.arange(len(rows)) > 1) & (name not in columns.amounts)
-    for second in np.flatnonzero(is_repeat & differs & ~was_held):
+    if (conflicts := is_repeat & differs & ~was_held).any():
+        second = conflicts.argmax()
         earlier, later = table.index[rows[second - 1]], table.index[rows[second]]
         raise InputError(
             f"{where(table, later, name)}: row {row_number(table, earlier)} gives another value for the same time, "
