@@ -57,6 +57,10 @@ def test_a_simulated_batch_gets_every_input_of_its_plan(two_feeds, plan):
     assert "Final product" in simulation_report(simulation).html()
 
 
+def test_a_plan_that_lost_a_column_is_still_no_set_point(two_feeds, plan):
+    assert read_schedules(plan.drop(columns="biomass_high"), two_feeds.columns).biomass is None
+
+
 def test_limits_that_bend_a_plan_are_named(two_feeds, plan):
     assert "schedule_bent" in [note.code for note in prepare(two_feeds, schedule=plan, feed_limits=(0, 30)).notes]
 

@@ -113,6 +113,12 @@ def test_amounts_are_refused_as_rates_and_rising_rates_are_not():
         assert summary.feed_range[1] == pytest.approx(feed[-2])
 
 
+@pytest.mark.parametrize("part", ["boluses", "withdrawn"])
+def test_a_rate_is_no_amount(part):
+    with pytest.raises(fp.InputError, match="in mL/h, which is a rate"):
+        fp.identify(table(**{"out (mL/h)": 2.0}), **{part: "out"})
+
+
 @pytest.mark.parametrize(
     ("name", "unit"),
     [("feed_rate_mL_h", "mL/h"), ("Feed mL per min", "mL/min"), ("SHOT_ML", "ML"), ("feed_2", ""), ("g", "")],

@@ -58,7 +58,8 @@ def read_schedules(
     feed, *further = columns.inputs
     feeds = _points(table, columns, feed, find_column(table, feed, feed if "feed" in further else "feed"))
     # In a plan, each assay has an interval: it is a forecast, and no set point.
-    is_plan = len(feeds) > 1 and all(find_column(table, f"{columns.output}_{end}") for end in ("low", "high"))
+    bands = [f"{name}_{end}" for name in columns.states for end in ("low", "high")]
+    is_plan = len(feeds) > 1 and find_column(table, *bands) is not None
     tracked = own_name(columns, controlled or "biomass")
     headers = [] if is_plan else [tracked, "biomass" if tracked == columns.output else controlled or tracked]
     setpoint = _points(table, columns, tracked, find_column(table, *headers, "setpoint", "set point"))

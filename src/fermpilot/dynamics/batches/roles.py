@@ -99,6 +99,14 @@ def is_condition(table: pd.DataFrame, name: str) -> bool:
 
 
 def refuse_false_rates(batches: Sequence[Batch], columns: Columns, source: str) -> None:
+    """Amounts that were given as rates, and rates that were given as amounts."""
+    for name in columns.amounts:
+        if is_rate(unit := columns.stated_unit(name)):
+            advice = "log the --volume instead" if name == columns.withdrawn else "use --feed (inputs=)"
+            raise InputError(
+                f"{source}: {name!r} is in {unit}, which is a rate and not an amount. If it flows all the time, "
+                f"{advice}. If each value is an amount at its row's time, head the column with that unit."
+            )
     for name in columns.feeds:
         unit, place = columns.stated_unit(name), columns.inputs.index(name)
         if name in columns.boluses or is_rate(unit):
