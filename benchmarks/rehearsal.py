@@ -49,7 +49,7 @@ def measured(model, batches, workers, folder):
         f"(busiest process {max(cpu.values()):.1f} s), {peak / 1e6:.0f} MB",
         flush=True,
     )
-    return (folder / "rehearsal.csv").read_bytes()
+    return wall, (folder / "rehearsal.csv").read_bytes()
 
 
 def scale(small, large):
@@ -57,18 +57,21 @@ def scale(small, large):
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         model = prepare("lysozyme").model.save(folder / "model.json")
-        print("Identical bands:", measured(model, small, 1, folder) == measured(model, small, 2, folder))
-        measured(model, large, 2, folder)
+        (one_s, one), (two_s, two) = (measured(model, small, workers, folder) for workers in (1, 2))
+        print(f"A second worker gains {one_s / two_s:.2f}×. Identical bands: {one == two}")
+        if large:
+            measured(model, large, 2, folder)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["bands", "scale"])
-    parser.add_argument("--batches", type=int, help="by default 200 for bands, and 1,000 (then ten times it) for scale")
+    parser.add_argument("--batches", type=int, help="by default 200 for bands, and 1,000 for scale")
+    parser.add_argument("--large", type=int, default=10_000, help="batches in scale's last run, or 0 for none")
     parser.add_argument("--seeds", type=int, nargs="+", default=range(4), help="training seeds, for bands")
     parser.add_argument("--workers", type=int, help="for bands")
     given = parser.parse_args()
     if given.what == "bands":
         bands(given.seeds, given.batches or 200, given.workers)
     else:
-        scale(given.batches or 1000, 10 * (given.batches or 1000))
+        scale(given.batches or 1000, given.large)

@@ -13,6 +13,7 @@ from fermpilot.control.advice import advise
 from fermpilot.control.schedules import read_schedules
 from fermpilot.report.control import advice_facts, advice_report, simulation_report
 from fermpilot.report.rehearsal import rehearsal_report
+from fermpilot.simulation.reachable import reachable
 from fermpilot.simulation.rehearsal import rehearse
 from fermpilot.simulation.setup import prepare
 from fermpilot.simulation.simulate import simulate
@@ -100,6 +101,13 @@ def test_other_inputs_that_the_model_cannot_take_are_refused(two_feeds, others):
 def test_a_schedules_boluses_are_each_given_once(dosed, interval_h):
     run = simulate(prepare(dosed, schedule=SHOTS, interval_h=interval_h, control_start_h=0)).open_loop
     assert run.table().query("feed > 0")[["time_h", "feed"]].to_numpy().tolist() == [[96, 4], [144, 6], [192, 3]]
+
+
+def test_a_set_points_reach_takes_a_bolus_as_an_amount_and_no_rate(dosed):
+    study = fp.Study([fp.Profile("biomass", {96: 4.8, 120: (1, 50)})], [fp.Response("titer")])
+    reached = reachable(study, dosed, feed_limits=(0, 2)).study.design(6)["biomass@120h"].max()
+    fed = advise(dosed, CASES / "bolus-today.csv", reference={96: 2}).plan
+    assert reached < fed.biomass_high[1]
 
 
 @pytest.mark.parametrize(("given", "advised"), [(0, 6), (2, 4), (6, 0)])

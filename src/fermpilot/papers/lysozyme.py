@@ -14,8 +14,8 @@ from fermpilot.report.charts import COLOURS, figure, line, points
 from fermpilot.report.control import DASHED, STAIRS, TIME, run_charts
 from fermpilot.report.page import Chart, Facts, Notes, Report, Section, Table
 from fermpilot.simulation.plant import Sampling
-from fermpilot.simulation.plants import LYSOZYME
-from fermpilot.simulation.setup import TRAINING_BATCHES, Setup, prepare, published_narx
+from fermpilot.simulation.plants import LYSOZYME, TRAINING_BATCHES
+from fermpilot.simulation.setup import Setup, prepare, published_narx
 from fermpilot.simulation.simulate import simulate
 from fermpilot.tables.schedule import Schedule
 

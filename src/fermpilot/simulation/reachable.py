@@ -50,7 +50,9 @@ def reachable(
         raise InputError(f"This needs a Study and a model from identify, not {study!r:.60} and {model!r:.60}.")
     settings = ControlSettings.for_model(model, feed_limits, max_move=max_move, interval_h=interval_h)
     limits = settings.feed_limits
-    typical = TypicalBatch(model, limits, settings.max_move / settings.interval_h)
+    per_h = 1 / settings.interval_h if model.columns.dosed else 1.0  # a bolus is spread over its interval
+    rates = per_h * limits[0], per_h * limits[1]
+    typical = TypicalBatch(model, rates, per_h * settings.max_move / settings.interval_h)
     cap = None if max_total_feed is None else positive(max_total_feed, "The cap on total feed")
     setpoint = _profile_of(study, model, model.columns.output, "biomass", "setpoint")
     feed = _profile_of(study, model, model.columns.inputs[0], "feed")
@@ -59,6 +61,8 @@ def reachable(
             f"The model limits a profile named {model.columns.output!r} (the set point) or "
             f"{model.columns.inputs[0]!r}, but the study has {[each.name for each in study.profiles] or 'no profile'}."
         )
+    if feed is not None and model.columns.dosed:
+        raise InputError(f"A profile is a rate, but the model's {feed.name} is a bolus. Use fermpilot plan.")
     origin = " (the training batches' range)" if feed_limits is None else ""
     added: list[Limit | None] = []
     notes = [Note("feed_limits", f"The feed is taken to run from {limits[0]:.4g} to {limits[1]:.4g}{origin}.")]

@@ -102,7 +102,7 @@ def _rows_by_batch(table: pd.DataFrame, columns: Columns, used: np.ndarray) -> d
     if not (run or vessel):
         return {"1": rows}
     labels = table.iloc[rows][[column for column in (run, vessel) if column]]
-    for column in labels:
+    for column in labels.columns:
         if (blank := labels[column].isna()).any():
             raise InputError(f"{where(table, blank.idxmax(), column)} is blank. Name each row's batch.")
     groups = sorted(labels.groupby(list(labels), sort=False).indices.values(), key=lambda places: places[0])
