@@ -9,12 +9,12 @@ import pandas as pd
 
 from fermpilot.control.settings import ControlSettings, OtherInputs, own_name
 from fermpilot.dynamics.batches.columns import Columns
+from fermpilot.dynamics.batches.table import numbers_in
 from fermpilot.errors import InputError
-from fermpilot.tables.columns import find_column, numbers, require_column, source_of, unit_of, where
+from fermpilot.tables.columns import find_column, numbers, require_column, source_of, where
 from fermpilot.tables.files import PathLike
 from fermpilot.tables.reading.reader import as_table
 from fermpilot.tables.schedule import Schedule
-from fermpilot.tables.units import same_unit
 
 MAX_ROWS = 20_000
 _STEPS = 128  # that stand for the straight lines of a further feed
@@ -82,9 +82,7 @@ def _points(table: pd.DataFrame, columns: Columns, name: str, column: str | None
     time = require_column(table, "time_h")
     if column is None:
         return {}
-    if not same_unit(unit := unit_of(table, column), expected := columns.unit(name)):
-        raise InputError(f"{source_of(table)} gives {column!r} in {unit!r}, but the model has it in {expected!r}.")
-    cells = table[column] if name in columns.categories else numbers(table, column)
+    cells = table[column] if name in columns.categories else numbers_in(table, column, columns.unit(name))
     points: dict[float, Any] = {}
     last_h = -np.inf
     for row, hour, cell in zip(table.index, numbers(table, time).tolist(), cells.tolist(), strict=True):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fermpilot._numbers import whole
 from fermpilot.notes import Note
 from fermpilot.simulation.closed_loop import SimulatedBatch, closed_loop
 from fermpilot.simulation.plants import TRAINING_BATCHES, OdePlant
@@ -70,7 +71,5 @@ def simulate(setup: Setup, seed: int = 0) -> Simulation:
     """One batch under the controller, and the same batch on the reference feed."""
 
     # A stream apart from the training batches', so that this batch is none of them.
-    def stream() -> np.random.SeedSequence:
-        return np.random.SeedSequence([seed, 1])
-
-    return Simulation(setup, setup.run(stream()), closed_loop(setup.plant, None, stream(), setup.sampling))
+    stream, same = (np.random.SeedSequence([whole(seed, "The seed", 0, 2**32 - 1), 1]) for _ in range(2))
+    return Simulation(setup, setup.run(stream), closed_loop(setup.plant, None, same, setup.sampling))

@@ -61,16 +61,20 @@ def _column(table: pd.DataFrame, name: str, columns: Columns, optional: bool) ->
         places, cells = pd.factorize(table[column])
         codes = [columns.code(name, text) if (text := category_name(cell)) else np.nan for cell in cells]
         return np.array([*codes, np.nan])[places]
-    unit, expected = unit_of(table, column), columns.unit(name)
-    if not same_unit(unit, expected):
-        raise InputError(f"{source_of(table)} gives {column!r} in {unit!r}, but the model has it in {expected!r}.")
-    values = numbers(table, column)
+    values = numbers_in(table, column, columns.unit(name))
     if name not in (*columns.conditions, *columns.signals):
         lowest = 0.0 if name in (columns.volume, *columns.amounts) else -NEGATIVE_TOLERANCE
         wrong = values < lowest * np.nanmax(values, initial=0)
         _refuse(table, column, values, wrong, "is negative. Leave the cell blank if nothing was measured")
     _refuse(table, column, values, np.abs(values) > 1e30, "is too large to be a measurement")
     return values
+
+
+def numbers_in(table: pd.DataFrame, column: str, unit: str) -> np.ndarray:
+    """Unless the table states another `unit` than the model's."""
+    if not same_unit(stated := unit_of(table, column), unit):
+        raise InputError(f"{source_of(table)} gives {column!r} in {stated!r}, but the model has it in {unit!r}.")
+    return numbers(table, column)
 
 
 def _times(table: pd.DataFrame, used: np.ndarray) -> np.ndarray:
