@@ -75,13 +75,27 @@ def test_a_rehearsal_counts_the_batches_that_pass_a_ceiling(two_feeds, plan):
 
 
 def test_advice_keeps_to_a_plans_rows_and_gives_its_other_inputs(two_feeds, plan):
-    so_far = plan.query("time_h <= 10")[["time_h", *two_feeds.columns.inputs, "biomass"]]
+    so_far = plan.query("time_h <= 10")[["time_h", *two_feeds.columns.inputs, "biomass"]].assign(glycerol=0)
     advice, rows = advise(two_feeds, so_far, schedule=plan, now_h=17, next_assay_h=25), plan.set_index("time_h")
     assert advice.plan.time_h.tolist() == [17, 20, 25]
-    assert advice.plan.feed.tolist() == rows.feed[[15, 20, 25]].tolist()
+    assert advice.plan.glycerol.tolist() == rows.glycerol[[15, 20, 25]].tolist()
     assert "feed" not in [alarm.code for alarm in advice.alarms]
     assert ("Beside it, ph", "6", "as scheduled") in advice_facts(advice)
     assert "glycerol (mL/h)" in advice_report(advice).html()
+
+
+def test_the_controller_takes_another_feeds_schedule_as_if_it_were_told(two_feeds):
+    scheduled, told, usual = (
+        fp.Controller(two_feeds, {0: 5}, (0, 50), 10, 2, others=others) for others in ({"glycerol": {0: 9}}, {}, {})
+    )
+    told.applied(0, glycerol=9)
+    assert scheduled.estimate(34).value == pytest.approx(told.estimate(34).value)
+    assert scheduled.estimate(34).value != pytest.approx(usual.estimate(34).value)
+
+
+def test_hours_without_assays_before_control_starts_put_no_set_point_out_of_reach(model):
+    wanted = {12: 0.04, 40: 0.015}
+    assert not prepare(model, controlled="growth_rate", setpoint=wanted, feed_limits=(10, 55)).out_of_reach
 
 
 def test_a_further_feed_runs_in_straight_lines_and_a_condition_holds(two_feeds):

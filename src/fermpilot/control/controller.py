@@ -55,9 +55,9 @@ class Controller:
         targets = None if setpoint is None else Schedule(setpoint, "The set point")
         settings = ControlSettings(targets, feed_limits, max_move, interval_h, **options).suited_to(model)
         self.model, self.settings, self.trims_only = model, settings, not model.feed_effect_proven
-        self.course, usual = InputCourse(model, settings.reference, settings.interval_h), UsualBatch(model)
+        self.course = InputCourse(model, settings.reference, settings.interval_h, settings.others)
+        self._usual = usual = UsualBatch(model)
         self._planner = Planner(model, settings, self.course, usual)
-        self._usual = usual
         self._log = BatchLog(model, self.course)
         self._holds = Holds(model, self._log, settings, usual)
         aliases = {"biomass": model.columns.output, "substrate": model.columns.substrate or "substrate"}
@@ -149,12 +149,7 @@ class Controller:
 
     def other_inputs(self, times_h: np.ndarray) -> dict[str, np.ndarray]:
         """What the plans assume of the other inputs, at times from now on that are an interval apart."""
-        planned = self.course.planned(times_h, self._log.snapshot(float(times_h[0])).inputs)
-        return {
-            name: self.course.usual(times_h, column) if column in self.course.amounts else planned[:, column]
-            for column, name in enumerate(self.model.columns.inputs)
-            if column
-        }
+        return self.course.others(times_h, self._log.snapshot(float(times_h[0])).inputs)
 
     def reach(self, time_h: float = 0.0) -> Note | None:
         """What is possible, if the set point is out of reach in the rest of the batch, or before the run."""
@@ -163,7 +158,7 @@ class Controller:
             return None
         now = max(self._time(time_h), settings.control_start_h, settings.setpoint.hours[0], summary.start_h)
         ahead_h = max(settings.setpoint.hours[-1], summary.duration_h) - now
-        situation = self._situation(now, None, min(ahead_h, 2 * summary.duration_h))
+        situation = self._situation(now, self._usual.gap_h, min(ahead_h, 2 * summary.duration_h))
         situation = situation._replace(doubt=0.0)  # the assays to come will remove it
         plan, _ = self._plan(situation, self._log.feed_before_move(now), [], situation.reference)
         return self._out_of_reach(situation, plan)

@@ -83,12 +83,6 @@ class InputCourse:
             shares[ends[:-1]] = 1 / PULSE_H
         return Horizon(times, rates, shares, ends)
 
-    def planned(self, times_h: np.ndarray, inputs: Inputs) -> np.ndarray:
-        return self._adapted(self._held(times_h), inputs)
-
-    def usual(self, time_h: Any, column: int) -> Any:
-        return self._amount(column, time_h)
-
     def _held(self, times_h: np.ndarray) -> np.ndarray:
         return np.column_stack([course.held(times_h) for course in self._courses])
 
