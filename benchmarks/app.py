@@ -17,9 +17,8 @@ from pathlib import Path
 from playwright.sync_api import Page, expect, sync_playwright
 
 from benchmarks.inputs import batches_table, runs_table
-from tests.app.driving import go
-
-QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
+from tests.app.conftest import QUIET
+from tests.app.driving import enter, go, press, type_into, visit
 
 # From the key press that moves a slider until the prediction's text has changed, timed inside the page.
 SLIDER_ANSWER = """async (key) => {
@@ -35,21 +34,17 @@ PAGE_UP, PAGE_DOWN = 33, 34
 PATIENCE_MS = 300_000
 
 
-def click(page: Page, name: str, role: str = "button") -> None:
-    page.wait_for_function("window.did_handshake === true")
-    page.get_by_role(role, name=name, exact=True).click()
-
-
-def timed(label: str, page: Page, name: str, role: str, shown: str) -> None:
+@contextmanager
+def timed(label: str, page: Page, shown: str) -> Iterator[None]:
+    """From what the block does until `shown` is on the page."""
     start = time.perf_counter()
-    click(page, name, role)
+    yield
     page.locator(shown).first.wait_for(state="attached")
     print(f"{label}: {time.perf_counter() - start:.1f} s")
 
 
 def drop(page: Page, url: str, path: Path) -> None:
-    page.goto(url)
-    page.wait_for_function("window.did_handshake === true")
+    visit(page, url)
     with page.expect_navigation():
         page.locator("input[type=file]").set_input_files(path)
 
@@ -57,8 +52,14 @@ def drop(page: Page, url: str, path: Path) -> None:
 def recipe(page: Page, url: str, scratch: Path, runs: int) -> None:
     runs_table(runs).to_csv(scratch / "runs.csv", index=False)
     drop(page, f"{url}recipe", scratch / "runs.csv")
-    timed(f"Best recipe, {runs} runs", page, "See the best recipe", "button", "text=Add these to the run sheet")
-    timed(f"Profiler, {runs} runs", page, "4. Profiler", "link", ".profiler .scatterlayer .trace")
+    with timed(f"Run sheet, {runs} runs", page, ".ag-cell"):
+        go(page, "2. Runs", "link")
+    with timed(f"Save a cell, {runs} runs", page, "text=20.5"):
+        type_into(page, 0, 6, "20,5")
+    with timed(f"Best recipe and next round, {runs} runs", page, "text=Add these to the run sheet"):
+        go(page, "See the best recipe")
+    with timed(f"Profiler, {runs} runs", page, ".profiler .trace"):
+        go(page, "4. Profiler", "link")
     answers = []
     for key in [PAGE_DOWN, PAGE_UP] * 10:
         page.wait_for_timeout(700)
@@ -69,14 +70,20 @@ def recipe(page: Page, url: str, scratch: Path, runs: int) -> None:
 def fermenter(page: Page, url: str, scratch: Path, batches: int) -> None:
     batches_table(batches).to_csv(scratch / "batches.csv", index=False)
     drop(page, f"{url}fermenter", scratch / "batches.csv")
-    go(page, "3. Model", "link")
-    timed(f"Identify, {batches} batches", page, "Identify the model", "button", ".scatterlayer .trace")
-    go(page, "5. Rehearse", "link")
-    timed("Rehearse 100", page, "Rehearse", "button", "text=Download this report")
+    with timed(f"Compare, {batches} batches", page, ".trace"):
+        go(page, "Compare them")
+    for tab, action in (
+        ("3. Model", "Identify the model"),
+        ("4. Plan", "Plan the best feed"),
+        ("5. Rehearse", "Rehearse"),
+    ):
+        go(page, tab, "link")
+        with timed(f"{action}, {batches} batches", page, "text=Download this report"):
+            press(page, action)
     go(page, "6. Running batch", "link")
     page.get_by_label("Hour", exact=True).fill("0")
-    page.get_by_label("feed", exact=True).fill("3")
-    timed("Advise", page, "Add, and get the next feed", "button", ".fact")
+    with timed(f"Advise, {batches} batches", page, ".fact"):
+        enter(page, feed="3")
 
 
 def photograph(page: Page, folder: Path | None, name: str) -> None:

@@ -35,11 +35,12 @@ _CALM: dict[str, Level] = {"controlling": "running", "advising": "running", "com
 
 
 def journal_report(history: History) -> Report:
-    run, batch = history.run, history.run.settings.batch
+    run, batch, categories = history.run, history.run.settings.batch, history.run.model.columns.categories
+    changing = [name for name, actions in run.by_hand.items() if max(actions) > 0 and name not in categories]
     charts = [
         Chart(biomass_figure(history), "The estimate is the one made at each decision, with its 95% band.", wide=True),
         Chart(feed_figure(history), "Red lines mark alarms.", wide=True),
-        *(Chart(_by_hand_figure(history, name)) for name in run.by_hand if name not in run.model.columns.categories),
+        *(Chart(_by_hand_figure(history, name)) for name in changing),
         *(Chart(_signal_figure(history, name), wide=len(run.settings.signals) == 1) for name in run.settings.signals),
     ]
     assays = assay_table(history).iloc[::-1]

@@ -80,7 +80,7 @@ def _new_entry(folder: FermenterFolder, form: Form) -> None:
 
     columns = folder.read_model().columns
     names = (*columns.measured, *columns.inputs)
-    hint = "Start with hour 0 and the feed then. Later, enter each assay at the hour it was drawn, and each new feed."
+    hint = "Start with hour 0, and each feed and condition then. Enter an assay at the hour that it was drawn."
     with panel("New entry", hint):
         with line():
             labels = {"time_h": "Hour"} | {name: join_unit(name, columns.unit(name)) for name in names}
