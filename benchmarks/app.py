@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
 from playwright.sync_api import Page, expect, sync_playwright
 
 from benchmarks.inputs import batches_table, runs_table
@@ -37,10 +38,15 @@ PATIENCE_MS = 300_000
 @contextmanager
 def timed(label: str, page: Page, shown: str) -> Iterator[None]:
     """From what the block does until `shown` is on the page."""
-    start = time.perf_counter()
+    start, start_cpu = time.perf_counter(), cpu_seconds()
     yield
     page.locator(shown).first.wait_for(state="attached")
-    print(f"{label}: {time.perf_counter() - start:.1f} s")
+    print(f"{label}: {time.perf_counter() - start:.1f} s, and {cpu_seconds() - start_cpu:.1f} s of CPU time")
+
+
+def cpu_seconds() -> float:
+    """Of the app, its workers and the browser. A busy machine changes it far less than the time on the wall."""
+    return sum(sum(process.cpu_times()[:4]) for process in psutil.Process().children(recursive=True))
 
 
 def drop(page: Page, url: str, path: Path) -> None:
@@ -72,11 +78,8 @@ def fermenter(page: Page, url: str, scratch: Path, batches: int) -> None:
     drop(page, f"{url}fermenter", scratch / "batches.csv")
     with timed(f"Compare, {batches} batches", page, ".trace"):
         go(page, "Compare them")
-    for tab, action in (
-        ("3. Model", "Identify the model"),
-        ("4. Plan", "Plan the best feed"),
-        ("5. Rehearse", "Rehearse"),
-    ):
+    actions = {"3. Model": "Identify the model", "4. Plan": "Plan the best feed", "5. Rehearse": "Rehearse"}
+    for tab, action in actions.items():
         go(page, tab, "link")
         with timed(f"{action}, {batches} batches", page, "text=Download this report"):
             press(page, action)

@@ -76,3 +76,10 @@ def test_the_check_says_what_is_left_to_a_person_and_where_the_plan_is_bent(plan
     run = read_run(planned.edit({"feed.max_move": max_move}).path)
     notes = " ".join(planned.wait(check_before_start(run, planned.vessel)).notes)
     assert "never sets inducer, salts and strain" in notes and ("first at 3 h" in notes) == is_bent
+
+
+@pytest.mark.parametrize(("strain", "is_new"), [("a", False), ("A.", True)])
+def test_the_check_names_a_category_that_the_model_never_saw(planned, strain, is_new):
+    run = read_run(planned.edit({"batch.conditions": {"strain": strain}}).path)
+    notes = " ".join(planned.wait(check_before_start(run, planned.vessel)).notes)
+    assert ("knows nothing of the strain" in notes) == is_new

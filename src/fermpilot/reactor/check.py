@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fermpilot._wording import series
+from fermpilot._wording import listed, series
 from fermpilot.errors import InputError
 from fermpilot.reactor.clock import RunClock
 from fermpilot.reactor.config.run import LiveRun
@@ -19,6 +19,7 @@ from fermpilot.reactor.safety.adapter import ControllerAdapter
 from fermpilot.reactor.safety.state import BatchState
 from fermpilot.reactor.safety.supervisor import Supervisor
 from fermpilot.reactor.safety.validation import SignalValidator
+from fermpilot.tables.columns import category_name
 from fermpilot.tables.schedule import Schedule
 
 _WRITTEN = ("pump.setpoint", "tags.heartbeat", "tags.alarm")
@@ -82,6 +83,12 @@ def _plan(run: LiveRun) -> Iterator[str]:
             yield "There is no heartbeat tag, so the vessel can't tell if this computer fails."
     if run.by_hand:
         yield f"It never sets {series(run.by_hand, len(run.by_hand))}. Keep to their schedules by hand."
+    columns = run.model.columns
+    for name, known in columns.categories.items():
+        given = [batch.conditions[name]] if name in batch.conditions else settings.control.others[name].values()
+        for category in sorted(set(map(category_name, given))):
+            if columns.code(name, category) == len(known):
+                yield f"The model knows nothing of the {name} {category!r}, only {listed(known)}."
     if not settings.control.setpoint and (bent_h := _first_bend_h(run)) is not None:
         yield f"The feed limits or max_move don't allow the schedule, first at {bent_h:.4g} h."
     if run.fallback and feed.max_total:

@@ -8,7 +8,7 @@ from nicegui import events, ui
 
 from fermpilot.app.changes import change
 from fermpilot.app.recipe.folder import StudyFolder
-from fermpilot.app.recipe.form import load_entries, rules_following, save_entries
+from fermpilot.app.recipe.form import Row, load_entries, rules_following, save_entries
 from fermpilot.app.status import Status
 from fermpilot.app.watching import follow
 from fermpilot.app.widgets import button, field, folded, line
@@ -26,13 +26,17 @@ _GOALS = {"maximise": "max", "minimise": "min"}
 
 def set_role(folder: StudyFolder, column: str, role: str) -> None:
     """Only that column's own entry changes."""
+
+    def is_own(row: Row) -> bool:
+        return name_key(row.get("name")) == name_key(column)
+
     study, entries = read_study(folder.study), load_entries(folder)
     table = read_recipes(study, folder.runs)
-    responses = [row for row in entries["responses"] if name_key(row.get("name")) != name_key(column)]
     others = [each.name for each in study.measured if name_key(each.name) != name_key(column)]
     if not others and role not in _GOALS:
         raise InputError(f"{column} is the only response. First choose another column to maximise or minimise.")
-    factors = [row for row in entries["factors"] if name_key(row.get("name")) != name_key(column)]
+
+    factors = [row for row in entries["factors"] if not is_own(row)]
     if role in ("factor", "category"):
         ignored = column_roles(study, table).query("role not in ('companion', 'run', 'round', 'exclude', 'note')")
         roles = dict.fromkeys(ignored["column"], "ignore") | {column: role}
@@ -40,10 +44,13 @@ def set_role(folder: StudyFolder, column: str, role: str) -> None:
         factors.append({"name": column} | study_to_dict(guessed)["factors"][column])
         if entries["control"] and guessed.control:
             entries["control"].setdefault(column, guessed.control[column])
-    if role in _GOALS:
-        own = [row for row in entries["responses"] if row not in responses] or [{"name": column}]
-        own[0].update(goal=_GOALS[role], target=None, unit=own[0].get("unit") or unit_of(table, column))
-        responses = entries["responses"] if own[0] in entries["responses"] else responses + own
+
+    responses = [row for row in entries["responses"] if role in _GOALS or not is_own(row)]
+    if role in _GOALS and not any(map(is_own, responses)):
+        responses.append({"name": column})
+    for row in filter(is_own, responses):
+        row.update(goal=_GOALS[role], target=None, unit=row.get("unit") or unit_of(table, column))
+
     blocks = block_columns(study, table)
     if (role == "block") != (column in blocks):
         entries["blocks"] = [*blocks, column] if role == "block" else [name for name in blocks if name != column]

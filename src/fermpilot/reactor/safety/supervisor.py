@@ -110,8 +110,10 @@ class Supervisor:
     @property
     def finished(self) -> bool:
         """It is time to go, and the pump is as it should be left."""
-        if self.phase != "exit" or not self.acting or self.time_h < 0:
-            return self.phase == "exit"
+        if self.phase != "exit":
+            return False
+        if not self.acting or self.time_h < 0:
+            return True
         state, decision = self.state, self.state.decision
         if decision is None or decision.phase != "exit":
             return False
