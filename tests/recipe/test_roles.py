@@ -302,3 +302,11 @@ def test_an_infinite_result_is_named_by_its_cell(columns):
     table.loc[3, columns[0]] = np.inf
     with pytest.raises(fp.InputError, match=f"row 4, column {columns[0]}"):
         guess_study(table)
+
+
+def test_spellings_of_one_category_are_not_taken_for_several():
+    words = ["urée", "soy meal", "ure\u0301e", "Soy  meal.", "ＵＲÉＥ", "soy meal"]
+    table = pd.DataFrame({"source": words, "titer": [1.1, 5.2, 1.3, 5.0, 0.9, 5.6]})
+    study = guess_study(table)
+    assert study.factors[0].categories == ("urée", "soy meal")
+    assert study.space.to_points(table).ravel().tolist() == [0, 1] * 3

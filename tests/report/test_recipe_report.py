@@ -6,7 +6,7 @@ import fermpilot as fp
 from fermpilot.recipe.outcome import analyse
 from fermpilot.report.page import Chart, Table
 from fermpilot.report.recipe.page import outcome_report, recipe_report
-from fermpilot.report.recipe.surfaces import contour_section, trade_off_section
+from fermpilot.report.recipe.surfaces import contour_section, sensitivity_section, trade_off_section
 
 
 def noise(count, size):
@@ -79,3 +79,12 @@ def test_compare_adds_all_four_models(monkeypatch):
         if isinstance(block, Table):
             assert block.frame["model"].tolist() == ["auto", "quadratic", "network", "lssvm"]
     assert len(charts(section)[0]["data"]) == 5
+
+
+def test_the_star_is_on_the_confirmed_recipe():
+    runs = pd.DataFrame({"a": [0, 2, 4, 8, 10, 5, 5, 5, 0, 0, 0], "round": [1] * 5 + [2] * 6})
+    runs["y"] = 50 - (runs.a - 6) ** 2 + noise(11, 0.1)
+    runs["note"] = [""] * 5 + ["confirm best"] * 3 + ["confirm control"] * 3
+    fit = fp.Study([fp.Factor("a", 0, 10)], [fp.Response("y")]).fit(runs)
+    assert fit.best().a[0] == pytest.approx(6, abs=0.3)
+    assert sensitivity_section(fit).blocks[1].figure["data"][-1]["x"] == [5]

@@ -8,7 +8,7 @@ import typer
 
 from fermpilot.cli.common import RESULTS, Json, Output, print_json, say, show_notes, show_table
 from fermpilot.cli.options import campaign
-from fermpilot.cli.options.recipe import Minimise, StudyFile, StudySeed, command_line
+from fermpilot.cli.options.recipe import Minimise, StudyFile, StudySeed, command_line, show_files
 
 Kind = Literal[
     "uniform",
@@ -115,12 +115,5 @@ def command(
     say()
     show_notes(notes)
     say()
-    for key, label in {
-        "sheet": "Run sheet",
-        "plate_map": "Plate map",
-        "study": "Study",
-        "schedules": "Schedules",
-    }.items():
-        if files[key] is not None:
-            say(f"{label + ':':10} {files[key]}")
+    show_files(files)
     say(f"\nFill in the results, then run:\n  {command_line('optimize', path, '--study', files['study'])}")

@@ -20,6 +20,7 @@ from fermpilot.cli.options.recipe import (
     StudySeed,
     given_roles,
     show_columns,
+    show_files,
 )
 
 if TYPE_CHECKING:
@@ -61,8 +62,8 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Find the best recipe and the next runs, and write a report."""
-    from fermpilot.recipe.files.sheets import save_next_round, write_editable_study
-    from fermpilot.recipe.files.source import STUDY_FOCUSED, neighbouring_study, study_for_runs
+    from fermpilot.recipe.files.sheets import save_next_round
+    from fermpilot.recipe.files.source import neighbouring_study, study_for_runs
     from fermpilot.recipe.outcome import analyse, check_plan
     from fermpilot.recipe.runs.roles import column_roles
     from fermpilot.report.recipe.page import outcome_report
@@ -80,11 +81,8 @@ def command(
         outcome = analyse(fit, next_runs, confirm, compare, advance, focus)
         outcome = replace(outcome, notes=[*unused, *outcome.notes, *reach])
         report = outcome_report(outcome)
-        saved = {"report": report.write(output / "report.html")} | save_next_round(
-            outcome, runs, output, guessed=study_file is None
-        )
-        if outcome.next_study is not None:
-            saved["next_study"] = write_editable_study(outcome.next_study, output / STUDY_FOCUSED)
+        page = report.write(output / "report.html")
+        saved = {"report": page} | save_next_round(outcome, runs, output, guessed=study_file is None)
         if export:
             from fermpilot.report.export import export_report
 
@@ -99,11 +97,7 @@ def command(
     show_columns(fit, runs, study_file)
     _show(outcome)
     say()
-    labels = {"report": "Report", "sheet": "Next sheet", "schedules": "Schedules", "study": "Study file to edit"}
-    labels |= {"plate_map": "Plate map", "next_study": "Next study", "paper": "Tables, figures and methods"}
-    for name, label in labels.items():
-        if (path := saved.get(name)) is not None:
-            say(f"{label}: {path}")
+    show_files(saved)
     if not focus and _is_screen(outcome):
         say("To go on with only the factors that matter, in ranges that are moved, add --focus.")
     elif saved["sheet"] is not None and not confirm and fit.optimiser.has_optimum:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from fermpilot.recipe.files.pipetting import sheet_units
@@ -24,12 +25,17 @@ class Answer:
     is_confirmed: bool
 
 
+def recommended(fit: Fit) -> np.ndarray:
+    """The recipe that the last round confirmed, or else the model's best."""
+    confirmed = _confirmed(fit)
+    return confirmed[fit.study.response().name].point if confirmed else fit.optimiser.best
+
+
 def answer(fit: Fit) -> Answer:
-    """The recipe that the last round confirmed, with what its flasks gave, or else the model's best."""
-    study, confirmed = fit.study, _confirmed(fit)
-    best = fit.predict(study.space.to_frame(confirmed[study.response().name].point[None])) if confirmed else fit.best()
-    row, point = best.iloc[0], study.space.to_points(best)[0]
-    results = []
+    """The `recommended` recipe, with what its confirmation flasks gave, or else its predictions."""
+    study, confirmed, point = fit.study, _confirmed(fit), recommended(fit)
+    best = fit.predict(study.space.to_frame(point))
+    row, results = best.iloc[0], []
     for each in study.responses:
         value, low, high = rounded(*row[[each.name, f"{each.name}_low", f"{each.name}_high"]])
         detail = f"predicted; 95% interval {low} to {high}"

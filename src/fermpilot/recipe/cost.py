@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from fermpilot.errors import InputError
-from fermpilot.recipe.factors import Component, Factor, Limit, Response
+from fermpilot.recipe.factors import Component, Factor, Limit, Response, category_key
 
 COST = "cost"
 
@@ -42,12 +42,12 @@ class Cost:
 
 def _category_prices(priced: Factor, prices: Mapping[str, float], factors: Sequence[Factor]) -> tuple[int, np.ndarray]:
     """The column of the factor whose categories the prices go by, and the prices in their order."""
-    given = {name.casefold(): price for name, price in prices.items()}
+    given = {category_key(name): price for name, price in prices.items()}
     choosers = [
         each
         for each in ([priced] if priced.is_categorical else factors)
-        if given.keys() == {name.casefold() for name in each.categories}
+        if given.keys() == {category_key(name) for name in each.categories}
     ]
     if len(choosers) != 1:
         raise InputError(f"The prices of {priced.name} must name every category of one factor, not {list(prices)}.")
-    return factors.index(choosers[0]), np.array([given[name.casefold()] for name in choosers[0].categories], float)
+    return factors.index(choosers[0]), np.array([given[category_key(name)] for name in choosers[0].categories], float)

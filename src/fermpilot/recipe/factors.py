@@ -1,6 +1,7 @@
 """What a study varies, what it measures, and the limits that tie its factors together."""
 
 import math
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
@@ -10,6 +11,11 @@ from fermpilot.tables.columns import category_name
 
 GOALS = ("max", "min", "target", "within")
 MAX_VALUES = 50
+
+
+def category_key(value: object) -> str:
+    """What two spellings of one category share. A phone adds a full stop, and a Mac takes accents apart."""
+    return " ".join(unicodedata.normalize("NFKC", category_name(value)).casefold().split()).removesuffix(".")
 
 
 def check_name(name: object, kind: str) -> None:
@@ -108,15 +114,15 @@ class Factor:
         """A value as it stands in a point: the number, or the category's index."""
         if not self.is_categorical:
             return finite(value, what)
-        known = [name.casefold() for name in self.categories]
-        if category_name(value).casefold() not in known:
+        known = [category_key(name) for name in self.categories]
+        if category_key(value) not in known:
             raise InputError(f"{what} must be one of {', '.join(self.categories)}, not {value!r}.")
-        return float(known.index(category_name(value).casefold()))
+        return float(known.index(category_key(value)))
 
     def _check_categories(self) -> None:
         if self.log or self.values or any(each is not None for each in (self.low, self.high, self.step, self.stock)):
             raise InputError(f"{self.name} has categories, so it takes no low, high, step, values, log or stock.")
-        distinct = {each.casefold() for each in self.categories if each}
+        distinct = {category_key(each) for each in self.categories if each}
         if len(distinct) < max(2, len(self.categories)):
             raise InputError(f"{self.name} needs two or more different categories, not {list(self.categories)!r}.")
 

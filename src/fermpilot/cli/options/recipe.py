@@ -3,6 +3,7 @@
 import os
 import shlex
 import subprocess
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -43,9 +44,25 @@ Guess = Annotated[
     bool, typer.Option("--guess", help="Don't use a study.toml that is nearby.", rich_help_panel=_GUESSING)
 ]
 
+_FILE_LABELS = {
+    "report": "Report",
+    "sheet": "Run sheet",
+    "plate_map": "Plate map",
+    "schedules": "Schedules",
+    "study": "Study file",
+    "next_study": "Next study",
+    "paper": "Tables, figures and methods",
+}
+
 
 def given_roles(**columns: list[str] | None) -> dict[str, str]:
     return {name: role for role, names in columns.items() for name in names or ()}
+
+
+def show_files(files: Mapping[str, Path | None]) -> None:
+    for key, label in _FILE_LABELS.items():
+        if (path := files.get(key)) is not None:
+            say(f"{label}: {path}")
 
 
 def show_columns(fit: "Fit", runs: Path, study_file: Path | None) -> None:

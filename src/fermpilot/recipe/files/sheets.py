@@ -55,17 +55,19 @@ def save_design(study: StudySpec, rows: pd.DataFrame, sheet: Path, study_name: s
 
 
 def save_next_round(outcome: Outcome, runs: Path, folder: Path, guessed: bool) -> Files:
-    """The sheet if any runs are planned, the study if it was guessed, and any schedules."""
+    """The sheet if any runs are planned, any schedules, and the study if it was guessed or focused."""
     study, rows = outcome.fit.study, outcome.new_rows
     sheet = write_next_sheet(study, runs, rows, folder) if len(rows) else None
-    study_file = write_editable_study(study, folder / "guessed-study.toml") if guessed else None
     place = folder / ("schedules" if sheet is None else f"{sheet.stem}-schedules")
-    return {
+    files = {
         "sheet": sheet,
-        "study": study_file,
+        "study": write_editable_study(study, folder / "guessed-study.toml") if guessed else None,
         "schedules": write_schedules_of(study, rows, place, answer(outcome.fit).recipe),
         "plate_map": None if sheet is None else _write_plate_map(study, rows, sheet),
     }
+    if outcome.next_study is not None:
+        files["next_study"] = write_editable_study(outcome.next_study, folder / STUDY_FOCUSED)
+    return files
 
 
 def _write_plate_map(study: StudySpec, rows: pd.DataFrame, sheet: Path) -> Path | None:

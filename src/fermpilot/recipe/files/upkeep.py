@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fermpilot.errors import InputError
+from fermpilot.recipe.factors import category_key
 from fermpilot.recipe.files.pipetting import sheet_units, volume_columns
 from fermpilot.recipe.runs.replicates import require_results, result_columns
 from fermpilot.recipe.runs.table import read_recipes, run_column
@@ -158,7 +159,7 @@ def lost_results(study: StudySpec, old: pd.DataFrame, new: pd.DataFrame) -> int:
 
     def results(table: pd.DataFrame) -> Counter[tuple]:
         settings = [find_column(table, name) for name in study.space.varied_names]
-        recipes = table.reindex(columns=settings).map(lambda cell: category_name(cell).casefold())
+        recipes = table.reindex(columns=settings).map(category_key)
         return Counter(
             (each.name, category_name(value), *recipe)
             for each in study.measured

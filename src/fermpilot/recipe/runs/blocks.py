@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pandas as pd
 
+from fermpilot.recipe.factors import category_key
 from fermpilot.recipe.plate import Plate, smallest_plate, well_name
 from fermpilot.recipe.runs import clues, names
 from fermpilot.tables.columns import category_name, find_column, name_key, role_column, role_of, unit_of
@@ -44,7 +45,7 @@ def number_blocks(table: pd.DataFrame, columns: Sequence[str], used: np.ndarray)
         return np.zeros(len(table), int), ()
     cells = [["" if pd.isna(cell) else category_name(cell) for cell in table[column]] for column in columns]
     rows = list(zip(*cells, strict=True))
-    keys = [tuple(word.casefold() for word in row) for row in rows]
+    keys = [tuple(map(category_key, row)) for row in rows]
     measured = list(dict.fromkeys(keys[row] for row in used))
     if all(re.fullmatch(r"\D*\d{1,9}", word) for key in measured for word in key):
         measured.sort(key=lambda key: [int(re.sub(r"\D", "", word)) for word in key])

@@ -9,6 +9,7 @@ import pandas as pd
 
 from fermpilot._wording import listed
 from fermpilot.errors import InputError
+from fermpilot.recipe.factors import category_key
 from fermpilot.recipe.runs import clues, names
 from fermpilot.recipe.runs.derived import derived_column
 from fermpilot.recipe.spec import MAX_FACTORS
@@ -220,7 +221,7 @@ def _counts_rows(table: pd.DataFrame, name: str) -> bool:
 
 def _repeats_words(cells: pd.Series, alone: bool) -> bool:
     """Text that differs in nearly every row is a label, and text in only a few rows is a remark."""
-    words = cells.dropna().astype(str).str.casefold()
+    words = cells.dropna().map(category_key)
     return len(words) > len(cells) * 2 / 3 and 1 < words.nunique() <= len(words) * (1 if alone else 2 / 3)
 
 

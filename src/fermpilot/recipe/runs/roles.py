@@ -10,7 +10,7 @@ import pandas as pd
 from fermpilot._wording import listed
 from fermpilot.errors import InputError
 from fermpilot.recipe.cost import COST
-from fermpilot.recipe.factors import Factor, Response
+from fermpilot.recipe.factors import Factor, Response, category_key
 from fermpilot.recipe.notes.text import goal_text, range_text
 from fermpilot.recipe.runs import clues
 from fermpilot.recipe.runs.blocks import usual_blocks
@@ -179,9 +179,8 @@ def _factor(table: pd.DataFrame, name: str, kind: str) -> Factor:
     if table[name].nunique() < 2:
         raise InputError(f"{name} can't be a factor: it has the same value in every run of {source_of(table)}.")
     if kind == "category":
-        words = [category_name(cell) for cell in table[name].dropna()]
-        spelling = {word.casefold(): word for word in reversed(words)}
-        return Factor(name, unit=unit, categories=list(dict.fromkeys(spelling[word.casefold()] for word in words)))
+        words = table[name].dropna().map(category_name)
+        return Factor(name, unit=unit, categories=words[~words.map(category_key).duplicated()].tolist())
     values = numbers(table, name)
     levels = np.unique(values[~np.isnan(values)])
     low, high = float(levels[0]), float(levels[-1])

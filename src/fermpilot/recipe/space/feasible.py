@@ -10,9 +10,9 @@ import pandas as pd
 from fermpilot.errors import InputError
 from fermpilot.recipe.factors import Factor, Limit
 from fermpilot.recipe.ruled_out import RuledOut
+from fermpilot.recipe.space.cells import read_factor
 from fermpilot.recipe.space.holes import Hole, escape
 from fermpilot.recipe.space.region import Region, significant
-from fermpilot.tables.columns import category_name, find_column, numbers, require_column, where
 
 REDRAWS = 20
 NEAR = 0.02  # recipes that differ by less than this share of every range are one recipe to a bench
@@ -167,7 +167,7 @@ class Space:
 
     def to_points(self, table: pd.DataFrame) -> np.ndarray:
         """The recipes in a table, in or out of range. A blank is an error, unless the factor was always held."""
-        return np.column_stack([_read_factor(table, factor) for factor in self.factors])
+        return np.column_stack([read_factor(table, factor) for factor in self.factors])
 
     def features(self, points: np.ndarray) -> np.ndarray:
         """Inputs for a regressor that knows only numbers: a 0/1 column stands for each category but the first."""
@@ -272,31 +272,3 @@ class Space:
             if name not in numeric:
                 raise InputError(f"The limit {limit} names {name!r}, but the numeric factors are {', '.join(numeric)}.")
         return np.array([limit.weights.get(name, 0.0) for name in self.names])
-
-
-def _read_factor(table: pd.DataFrame, factor: Factor) -> np.ndarray:
-    """A held factor that the table leaves out, or gives no other value, may be blank."""
-    column = find_column(table, factor.name)
-    held = factor.held_at
-    if held is not None and (column is None or (_read_cells(table[table[column].notna()], factor) == held).all()):
-        return np.full(len(table), held)
-    return _read_cells(table, factor)
-
-
-def _read_cells(table: pd.DataFrame, factor: Factor) -> np.ndarray:
-    column = require_column(table, factor.name)
-
-    def refuse(wrong: np.ndarray, problem: str) -> None:
-        for row in np.flatnonzero(wrong)[:1]:
-            raise InputError(f"{where(table, table.index[row], column)}: {problem.format(table[column].iloc[row])}")
-
-    refuse(table[column].isna().to_numpy(), "the cell is blank. Give the value that was used, or exclude the run.")
-    if not factor.is_categorical:
-        values = numbers(table, column)
-        refuse(factor.log & (values < 0), "{} is negative, which a log-scaled factor can't be.")
-        return values
-    known = {name.casefold(): index for index, name in enumerate(factor.categories)}
-    values = np.array([known.get(category_name(cell).casefold(), np.nan) for cell in table[column]], float)
-    choices = ", ".join(factor.categories).replace("{", "{{").replace("}", "}}")
-    refuse(np.isnan(values), f"'{{}}' is not one of the categories, which are {choices}.")
-    return values

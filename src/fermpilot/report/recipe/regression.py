@@ -148,8 +148,10 @@ def _stationary(quadratic: Quadratic) -> list[str]:
     place = ", ".join(
         f"{name} {show_number(value)}"
         for column, (name, value) in enumerate(zip(quadratic.names_, point.x, strict=True))
-        if (column,) in quadratic.terms_ and column not in quadratic.indicators
+        if (column,) in quadratic.terms_ and column not in [*quadratic.indicators, *quadratic.linear]
     )
+    if sloped := [quadratic.names_[column] for column in quadratic.linear if (column,) in quadratic.terms_]:
+        place += f" (with {series(sloped, 30)} at coded 0)"
     side = "inside" if point.inside else "outside"
     return [
         f"{_SHAPES[point.kind]} of {show_number(point.value, 7)} at {place}, {side} the ranges that were run. "

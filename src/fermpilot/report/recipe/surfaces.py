@@ -10,7 +10,7 @@ from fermpilot._picks import evenly_picked
 from fermpilot._wording import series
 from fermpilot.models.quadratic.coding import Curvature
 from fermpilot.models.samples import Coding
-from fermpilot.recipe.answer import readable
+from fermpilot.recipe.answer import answer, readable, recommended
 from fermpilot.recipe.factors import Factor, Response
 from fermpilot.recipe.fit import Fit
 from fermpilot.recipe.fitting.support import levels_run
@@ -33,7 +33,7 @@ def contour_section(fit: Fit) -> Section:
     curved = levels_run(fit.runs.tried) > 2
     # Centre points don't say which factor bends.
     curved[Curvature.of(Coding.of(tried).encode(tried), np.flatnonzero(curved).tolist()).columns] = False
-    learned = [each for each in fit.study.responses if fit.evidence.learned(each.name)]
+    learned = [each for each in fit.study.measured if fit.evidence.learned(each.name)]
     for response in learned:
         shares = fit.optimiser.relevance(response.name).to_numpy()
         numeric = np.flatnonzero(~space.categorical & (space.low < space.high) & curved).tolist()
@@ -50,7 +50,7 @@ def sensitivity_section(fit: Fit) -> Section:
     shares = fit.optimiser.relevance(response.name).to_numpy()
     has_curve = (space.low < space.high) & (levels_run(fit.runs.tried) > 1)
     varied = [column for column in np.argsort(-shares, kind="stable").tolist() if has_curve[column]]
-    charts = curve_charts(fit, fit.optimiser.best, varied[:MOST_CURVES])
+    charts = curve_charts(fit, recommended(fit), varied[:MOST_CURVES])
     summary = f"Most: {series(space.names[column] for column in varied[:3])}"
     blocks: list[Block] = [_importance(fit), *charts, *_perturbation(fit)]
     return Section("How much each factor matters", blocks, folded=True, summary=summary)
@@ -80,7 +80,7 @@ def trade_off_section(fit: Fit) -> Section:
     front, main = fit.front(), fit.study.response()
     if front.empty:
         return Section("The trade-off", [])
-    best, runs = fit.best(), fit.runs
+    best, runs = answer(fit).recipe, fit.runs
     blocks: list[Block] = []
     caption = "On the front, no response can get better without another getting worse. Dashed lines are bounds."
     for other in (each for each in fit.study.responses if each != main):
@@ -123,7 +123,7 @@ def _perturbation(fit: Fit) -> list[Table]:
 def _maps(fit: Fit, response: Response, pair: tuple[int, int]) -> list[Chart]:
     """Contours and a surface. None where the limits leave no area to draw, as for a mixture of two."""
     space, runs, measured = fit.study.space, fit.runs, fit.runs.measured[response.name]
-    best = fit.optimiser.best
+    best = recommended(fit)
     size = 2 * GRID if space.limits or space.ruled_out else GRID
     x, y = (axis(space, column, size) for column in pair)
     grid = cut(space, best, list(pair), np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2))
