@@ -14,7 +14,6 @@ from fermpilot.models.gp.smc import temper
 NULL_PRIOR = 0.1
 DRAWS_EACH = 32
 CACHED_NUMBERS = 50_000  # work in pieces that stay in the processor's cache
-STRIP_ROWS = 100
 MOST_PARTICLES, FEWEST_PARTICLES = 64, 16
 MOST_MOVES, FEWEST_MOVES = 15, 6
 SATURATED_STAGES = 30
@@ -22,14 +21,9 @@ UPSIDE_SDS = 2.5
 FANTASY_NOISE = 0.02  # of a run's variance: enough to keep the arithmetic sound for a repeat
 
 
-def _observed_covariance(particles: Particles, features: np.ndarray, border: int = 0) -> np.ndarray:
-    """Only the lower triangle is whole, as a Cholesky factorisation reads no more. `border` adds empty rows."""
-    data, n = particles.data, len(particles.data.t)
-    whole = np.zeros((len(particles.latent), n + border, n + border))
-    covariance = whole[:, :n, :n]
-    for start in range(0, n, STRIP_ROWS):
-        end = start + STRIP_ROWS
-        covariance[:, start:end, :end] = particles.covariance(features[:, :, start:end], features[:, :, :end])
+def _observed_covariance(particles: Particles, features: np.ndarray) -> np.ndarray:
+    data = particles.data
+    covariance = particles.covariance(features, features)
     if data.blocks.any():
         size = particles.shift_sd(particles.latent)
         covariance += size[:, :, None] * size[:, None] * data.shift_pattern
@@ -39,7 +33,7 @@ def _observed_covariance(particles: Particles, features: np.ndarray, border: int
     diagonal = np.einsum("pii->pi", covariance)
     jitter = 1e-10 * diagonal
     diagonal += jitter + particles.flask_sd(particles.latent) ** 2 / data.counts + particles.nugget**2
-    return whole
+    return covariance
 
 
 def log_likelihood(particles: Particles) -> np.ndarray:
@@ -47,7 +41,8 @@ def log_likelihood(particles: Particles) -> np.ndarray:
     data = particles.data
     features, n = particles.features(data.coded), len(data.t)
     # With the residual as an extra row, the Cholesky factor's last row is the whitened residual.
-    bordered = _observed_covariance(particles, features, border=1)
+    bordered = np.zeros((len(particles.latent), n + 1, n + 1))
+    bordered[:, :n, :n] = _observed_covariance(particles, features)
     bordered[:, n, :n] = particles.latent - particles.mean(features)
     bordered[:, n, n] = 1e100
     factor = np.linalg.cholesky(bordered)
