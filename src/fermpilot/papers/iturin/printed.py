@@ -7,16 +7,8 @@ GENERATORS = (1, 5, 7)
 # The columns of predictions in Table 1 ("training") and Table 3 ("test").
 PREDICTIONS: dict[tuple[str, str], list[float]] = {
     ("quadratic", "training"): [
-        11928.7,
-        10978.9,
-        12608.0,
-        12458.5,
-        12493.4,
-        13110.6,
-        12625.8,
-        12589.4,
-        11930.7,
-        12694.6,
+        *(11928.7, 10978.9, 12608.0, 12458.5, 12493.4),
+        *(13110.6, 12625.8, 12589.4, 11930.7, 12694.6),
     ],
     ("network", "training"): [11866, 10966, 12622, 12419, 12492, 13048, 12602, 12513, 11893, 12702],
     ("quadratic", "test"): [

@@ -20,7 +20,7 @@ def _read_cells(table: pd.DataFrame, factor: Factor) -> np.ndarray:
     column = require_column(table, factor.name)
     cells = table[column]
     if (blank := cells.isna().to_numpy()).any():
-        place = where(table, table.index[blank.argmax()], column)
+        place = where(table, table.index[blank][0], column)
         raise InputError(f"{place}: the cell is blank. Give the value that was used, or exclude the run.")
     if factor.is_categorical:
         known = {category_key(name): index for index, name in enumerate(factor.categories)}
@@ -30,6 +30,5 @@ def _read_cells(table: pd.DataFrame, factor: Factor) -> np.ndarray:
         values = numbers(table, column)
         wrong, problem = factor.log & (values < 0), "is negative, which a log-scaled factor can't be"
     if wrong.any():
-        row = wrong.argmax()
-        raise InputError(f"{where(table, table.index[row], column)}: '{cells.iloc[row]}' {problem}.")
+        raise InputError(f"{where(table, table.index[wrong][0], column)}: '{cells[wrong].iloc[0]}' {problem}.")
     return values
