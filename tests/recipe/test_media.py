@@ -208,3 +208,10 @@ def test_sizes_past_the_limits_are_refused(fit):
         next_rows(fit, pd.concat([fit.best()] * 250))
     many = fit.study.space.to_frame(fit.study.space.sample(900, np.random.default_rng(0)))
     assert "too-many-runs" in [note.code for note in next_sheet_notes(fit, bench_rows(fit.study, many, 2, None, {}))]
+
+
+def test_with_cost_as_the_goal_the_effects_are_those_on_the_measured_response():
+    runs = pd.DataFrame({"a": [0, 0, 1, 1, 2, 2], "titer": [0.9, 1.1, 5.1, 4.9, 8.9, 9.1]})
+    responses = [fp.Response("cost", goal="min"), fp.Response("titer", goal="within", low=5)]
+    fit = fp.Study([fp.Factor("a", 0, 2, price=3)], responses).fit(runs)
+    assert [fit.effects(name).effect[0] for name in (None, "cost")] == pytest.approx([8, 6])

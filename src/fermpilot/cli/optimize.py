@@ -118,7 +118,7 @@ def _show(outcome: "Outcome") -> None:
     if _is_screen(outcome):
         name = outcome.fit.study.measured_response().name
         say(f"\nEffects on {name}, from the lowest level to the highest")
-        show_table(readable_effects(outcome.fit.effects(name)))
+        show_table(readable_effects(outcome.fit.effects()))
     say()
     show_notes(outcome.notes)
     if outcome.next_study is not None:

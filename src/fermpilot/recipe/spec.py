@@ -145,8 +145,8 @@ class StudySpec:
         raise InputError(f"The study has no response {name!r}, only {', '.join(r.name for r in self.responses)}.")
 
     def measured_response(self, name: str | None = None) -> Response:
-        """The same, but the first measured one stands in for a computed cost, which has nothing to learn."""
-        return self.measured[0] if self.is_computed(self.response(name)) else self.response(name)
+        """The same, but by default never a computed cost, about which the runs have nothing to show."""
+        return self.measured[0] if name is None and self.is_computed(self.response()) else self.response(name)
 
     def limited(self, *limits: Limit) -> Self:
         """A copy that proposes only recipes within these further limits. Its models still learn from every run."""

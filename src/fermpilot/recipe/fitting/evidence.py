@@ -43,7 +43,7 @@ class Evidence:
 
     def effects(self, name: str | None = None) -> pd.DataFrame:
         """Each term's effect from the low end of what was run to the high end, suspects aside."""
-        return self._effects_of(self.study.response(name)).drop(columns="columns")
+        return self._effects_of(self.study.measured_response(name)).drop(columns="columns")
 
     def active_factors(self, name: str | None = None) -> np.ndarray:
         """Whether each factor takes part in an active term."""
@@ -78,7 +78,7 @@ class Evidence:
 
     def shifts(self, name: str | None = None) -> pd.DataFrame:
         """How far each later block lies above the first, and the wells on a plate's edge above the inner ones."""
-        shifts = self._shifts(self.study.response(name))
+        shifts = self._shifts(self.study.measured_response(name))
         rows = [(label, draws.mean(), *np.quantile(draws, [0.025, 0.975])) for label, _, draws in shifts]
         return pd.DataFrame(rows, columns=["block", "shift", "low", "high"])
 
