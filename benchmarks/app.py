@@ -19,7 +19,7 @@ from playwright.sync_api import Page, expect, sync_playwright
 
 from benchmarks.inputs import batches_table, runs_table
 from tests.app.conftest import QUIET
-from tests.app.driving import enter, go, press, type_into, visit
+from tests.app.driving import enter, go, leaving, press, type_into, visit
 
 # From the key press that moves a slider until the prediction's text has changed, timed inside the page.
 SLIDER_ANSWER = """async (key) => {
@@ -51,7 +51,7 @@ def cpu_seconds() -> float:
 
 def drop(page: Page, url: str, path: Path) -> None:
     visit(page, url)
-    with page.expect_navigation():
+    with leaving(page):
         page.locator("input[type=file]").set_input_files(path)
 
 

@@ -1,6 +1,6 @@
 """What a user does to a page."""
 
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 from playwright.sync_api import expect
 
@@ -32,10 +32,17 @@ def press(page, name):
     connected(page).get_by_role("button", name=name, exact=True).click()
 
 
+@contextmanager
+def leaving(page):
+    """Until the next page is ready, even if a reload of this one overtakes the way there."""
+    before = connected(page).evaluate("clientId")
+    yield
+    page.wait_for_function("before => window.did_handshake && clientId !== before", arg=before)
+
+
 def go(page, name, role="button"):
-    with page.expect_navigation():
-        connected(page).get_by_role(role, name=name, exact=True).click()
-    connected(page)
+    with leaving(page):
+        page.get_by_role(role, name=name, exact=True).click()
 
 
 def cell(page, row, column):

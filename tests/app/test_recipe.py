@@ -18,6 +18,7 @@ from tests.app.driving import (
     fact,
     finished,
     go,
+    leaving,
     paste,
     press,
     settled,
@@ -123,7 +124,7 @@ def test_the_sheet_follows_the_study_and_an_old_plan_is_marked(app, page):
 def test_a_dropped_sheet_is_corrected_and_replaced_only_on_purpose(app, page, tmp_path):
     rows = "".join(f"{a};{day};{'xyz'[a - 1]};{a + day**2},5\n" for a in (1, 2, 3) for day in (3, 5, 7))
     visit(page, app.at("recipe"))
-    with page.expect_navigation():
+    with leaving(page):
         drop(page, "unclear.csv", f"{RISKY};day;operator;y\n{rows}".encode())
     folder, problem = app.folder / "recipe" / "unclear", page.locator(".problem")
     expect(problem).to_contain_text("day may be no factor")
@@ -154,7 +155,7 @@ def test_a_dropped_sheet_is_corrected_and_replaced_only_on_purpose(app, page, tm
 
     go(page, "Recipe", "link")
     page.locator(".listed", has_text="unclear").get_by_role("button").click()
-    with page.expect_navigation():
+    with leaving(page):
         page.get_by_role("dialog").get_by_role("button", name="Delete").click()
     assert not folder.exists()
     assert (app.folder / "earlier" / "recipe" / "unclear" / "runs.csv").exists()

@@ -46,8 +46,8 @@ def test_the_first_feed_is_set_on_the_plans_own_steps_until_its_harvest(planned)
 
 def test_the_model_the_operator_and_the_export_get_the_other_inputs(planned, model):
     planned.start().until(4.25)
-    told = planned.loop.supervisor.adapter.controller.settings.others
-    assert (told["inducer"][6], told["salts"][6], told["strain"][0]) == (3, 7, "B")
+    told = planned.loop.supervisor.adapter.controller.other_inputs(np.array([4.5, 5.25, 6]))
+    assert (told["inducer"].tolist(), told["salts"].tolist()) == ([2, 2, 3], [0, 0, 7])
 
     (planned.folder / "plan.csv").unlink()  # the journal has it all
     history = planned.history
