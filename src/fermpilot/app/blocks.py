@@ -1,8 +1,10 @@
 """A report's sections and blocks on a page, and as downloads."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import shutil
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
@@ -35,6 +37,13 @@ def download_report(report: Report, name: str) -> None:
 
 def download_table(table: pd.DataFrame, name: str, units: Mapping[str, str] | None = None) -> None:
     ui.download.content(table_bytes(table, Path(name).suffix, units), name)
+
+
+def zipped(write: Callable[[Path], object]) -> bytes:
+    """An archive of the folder that `write` makes."""
+    with TemporaryDirectory() as scratch:
+        write(folder := Path(scratch, "files"))
+        return Path(shutil.make_archive(str(folder), "zip", folder)).read_bytes()
 
 
 def show_blocks(blocks: Iterable[Block]) -> list[Any]:

@@ -3,6 +3,8 @@
 from functools import partial
 from typing import Any
 
+from nicegui import ui
+
 from fermpilot.app.blocks import show_report
 from fermpilot.app.fermenter import setpoint
 from fermpilot.app.fermenter.folder import FermenterFolder
@@ -31,7 +33,8 @@ _USUAL_BATCHES = 100
 
 def rehearse_tab(folder: FermenterFolder) -> None:
     def inputs() -> Inputs:
-        return {**control_inputs(folder), "the rehearsal's options": folder.typed(*_SAMPLING, *_TOLERANCE, *_BATCHES)}
+        options = folder.typed(*_SAMPLING, *_TOLERANCE, *_BATCHES, "intervals")
+        return {**control_inputs(folder), "the rehearsal's options": options}
 
     def work(progress: Progress) -> Report:
         given = control_arguments(folder) | typed_numbers(folder.form, _SAMPLING)
@@ -39,7 +42,8 @@ def rehearse_tab(folder: FermenterFolder) -> None:
         options: dict[str, Any] = {"batches": _USUAL_BATCHES} | typed_numbers(folder.form, _TOLERANCE | _BATCHES)
         if options["batches"] == 1:
             return simulation_report(simulate(setup))
-        return rehearsal_report(rehearse(setup, **options, progress=progress))
+        intervals_h = None if folder.typed("intervals") else ()  # each takes as long again
+        return rehearsal_report(rehearse(setup, assay_intervals_h=intervals_h, **options, progress=progress))
 
     setpoint.follow_model(folder)
     mark_old_model(folder)
@@ -49,6 +53,7 @@ def rehearse_tab(folder: FermenterFolder) -> None:
     with panel("Rehearse", hint), line():
         form.boxes(_SAMPLING | _TOLERANCE)
         form.box("batches", "Batches", str(_USUAL_BATCHES), "narrow")
+        form.bind("intervals", ui.checkbox("Also find how often to assay, which takes longer"), "How often to assay")
         button("Rehearse", lambda: result.start(), main=True)
     draw = partial(show_report, name=f"{folder.name}-rehearsal")
     result = Result(folder.path / "rehearsal", "Rehearsing", inputs, work, draw)

@@ -4,16 +4,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from nicegui import ui
 
 from fermpilot._wording import counted
-from fermpilot.app.blocks import download_report, download_table, show_sections
+from fermpilot.app.blocks import download_report, download_table, show_sections, zipped
 from fermpilot.app.form import Form
-from fermpilot.app.recipe.downloads import zipped
 from fermpilot.app.recipe.folder import StudyFolder
 from fermpilot.app.recipe.planning import next_round_form
 from fermpilot.app.result import Result
@@ -96,8 +93,7 @@ def _take_away(folder: StudyFolder, fit: Fit, report: Report) -> None:
     def export(progress: Progress) -> bytes:
         from fermpilot.report.export import export_report
 
-        with TemporaryDirectory() as scratch:
-            return zipped(export_report(_report(folder, progress)[1], Path(scratch, "paper")))
+        return zipped(partial(export_report, _report(folder, progress)[1]))
 
     def offer(archive: bytes) -> None:
         name = f"{folder.name}-paper.zip"

@@ -7,12 +7,11 @@ import pandas as pd
 from nicegui import ui
 
 from fermpilot._wording import counted
-from fermpilot.app.blocks import download_table, show_blocks
+from fermpilot.app.blocks import download_table, show_blocks, zipped
 from fermpilot.app.cells import Kind
 from fermpilot.app.changes import change, last_change
 from fermpilot.app.grid import FileGrid
 from fermpilot.app.jobs import changed, recorded
-from fermpilot.app.recipe.downloads import download_schedules
 from fermpilot.app.recipe.folder import StudyFolder
 from fermpilot.app.recipe.planning import first_round_form
 from fermpilot.app.result import OldMark
@@ -21,6 +20,7 @@ from fermpilot.app.watching import follow, watch
 from fermpilot.app.widgets import ask, button, empty_state, line, panel
 from fermpilot.errors import InputError
 from fermpilot.recipe.files.plate_map import plate_map
+from fermpilot.recipe.files.schedules import write_schedules_of
 from fermpilot.recipe.files.upkeep import check_sheet, lost_results, new_run, open_round, read_sheet, waiting_rows
 from fermpilot.recipe.runs.replicates import result_columns
 from fermpilot.recipe.runs.table import read_recipes
@@ -141,7 +141,8 @@ class _Sheet:
     def _download_schedules(self, rows: pd.DataFrame) -> None:
         with self._grid.status.catching():
             study = self._folder.read_study()
-            download_schedules(self._folder, study, read_recipes(study, rows))
+            archive = zipped(partial(write_schedules_of, study, read_recipes(study, rows)))
+            ui.download.content(archive, f"{self._folder.name}-schedules.zip")
 
 
 def _drop_zone(folder: StudyFolder, label: str) -> None:

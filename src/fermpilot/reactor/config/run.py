@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from fermpilot.control.settings import ControlSettings
+from fermpilot.dynamics.batches.columns import with_unit
 from fermpilot.dynamics.model import Model
 from fermpilot.reactor.config.run_file import RunFile
 from fermpilot.tables.schedule import Schedule
@@ -63,22 +64,22 @@ class LiveRun:
         return actions
 
     def input_text(self, name: str, value: float | str) -> str:
-        return value if isinstance(value, str) else _with_unit(f"{value:.4g}", self.model.columns.unit(name))
+        return value if isinstance(value, str) else self.model.columns.with_unit(name, value, 4)
 
     def feed_text(self, feed: float) -> str:
         """A feed in the model's unit and in the pump's."""
         pump = self.settings.pump
-        text = _with_unit(f"{feed:.4g}", self.feed_unit)
+        text = with_unit(feed, self.feed_unit, 4)
         return f"{text} = {feed / pump.feed_per_unit:.4g} {pump.unit}" if pump.calibration else text
 
     def total_text(self, total: float) -> str:
         """A feed times hours."""
         unit = self.feed_unit
         amount = unit.removesuffix("/h") if unit.endswith("/h") or not unit else f"{unit} × h"
-        return _with_unit(f"{total:.5g}", amount)
+        return with_unit(total, amount, 5)
 
     def biomass_text(self, biomass: float) -> str:
-        return _with_unit(f"{biomass:.4g}", self.biomass_unit)
+        return with_unit(biomass, self.biomass_unit, 4)
 
     def has_model_of(self, other: "LiveRun") -> bool:
         """Compared as loaded, so that neither a file's layout nor its format's version counts."""
@@ -90,8 +91,3 @@ class LiveRun:
     @classmethod
     def from_dict(cls, data: dict[str, Any], source: str) -> "LiveRun":
         return cls(validated(RunFile, data["settings"], source), Model.from_dict(data["model"], source))
-
-
-def _with_unit(number: str, unit: str) -> str:
-    """A unit that starts with a number would run into the value before it."""
-    return f"{number} × {unit}" if unit[:1].isdigit() else f"{number} {unit}".strip()
