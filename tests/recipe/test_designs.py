@@ -181,8 +181,8 @@ def test_impossible_requests_are_refused(factors, options, message):
         study_of(factors).design(**options)
 
 
-def test_too_few_runs_are_counted_as_the_user_counts_them():
+def test_a_refusal_says_that_the_control_takes_a_run():
     factors = [Factor(f"x{i}", 0, 1) for i in range(9)]
     study = Study(factors, [Response("y")], control={each.name: 0.5 for each in factors})
-    with pytest.raises(InputError, match="12 recipes, or 13 runs with the control, and there is room for 12"):
+    with pytest.raises(InputError, match="12 recipes, and there is room for 11 beside any control"):
         study.design(12, kind="plackett-burman")

@@ -7,7 +7,7 @@ from functools import wraps
 import numpy as np
 
 from fermpilot.errors import InputError
-from fermpilot.recipe.designs.request import Design, Recipes, Request, TooFewRuns
+from fermpilot.recipe.designs.request import Design, Recipes, Request
 from fermpilot.recipe.designs.space_filling import level_counts, level_positions, usual_count
 from fermpilot.recipe.space.feasible import Space
 from fermpilot.recipe.uniform import MAX_RUNS, lattice_design
@@ -26,7 +26,10 @@ def _tabulated(table: Callable[[Space, int | None, int | None], np.ndarray]) -> 
             raise InputError(f"A {kind} design needs a factor that varies within a round.")
         unit = table(space, count, request.levels)
         if count is not None and len(unit) > count:
-            raise TooFewRuns(f"This {kind} design", len(unit))
+            raise InputError(
+                f"This {kind} design has {len(unit)} recipes, and there is room for {count} beside any control and "
+                "replicates. Ask for more runs, or use the uniform design, which fits any number."
+            )
         usual_spare = CENTRE_RUNS - 1 if kind in ("box-behnken", "central-composite") else 0
         spare = usual_spare if count is None else count - len(unit)
         if spare % len(unit):
@@ -60,7 +63,7 @@ def factorial(space: Space, count: int | None, levels: int | None) -> np.ndarray
     if size <= count:
         return level_positions(space, pydoe.fullfact(counts) + 1, counts)
     if counts.max() > 2 or varied.sum() < 3:
-        raise TooFewRuns("This factorial design", size)
+        raise InputError(f"This factorial design has {size} recipes, and there is room for {count}.")
     fraction = pydoe.fracfact_by_res(int(varied.sum()), 3)
     for resolution in range(4, int(varied.sum()) + 1):
         # Rao's bound spares the search for fractions that can't fit.

@@ -7,12 +7,11 @@ import pandas as pd
 
 from fermpilot._numbers import whole
 from fermpilot._threads import one_blas_thread
-from fermpilot._wording import series
 from fermpilot.errors import InputError
 from fermpilot.recipe.designs import classical, optimal, space_filling
 from fermpilot.recipe.designs.basis import TERMS
 from fermpilot.recipe.designs.blocking import assign_blocks
-from fermpilot.recipe.designs.request import Design, Request, TooFewRuns
+from fermpilot.recipe.designs.request import Design, Request
 from fermpilot.recipe.runs.blocks import SMALLEST_BLOCK
 from fermpilot.recipe.runs.table import blocked_points
 from fermpilot.recipe.space.feasible import Space
@@ -75,13 +74,7 @@ def first_round(
     unreplicated = replicates % blocks > 0
     earlier = () if augment is None else _earlier_blocks(study, augment)
     request = Request(space, count, levels, rng, terms or "quadratic", blocks if unreplicated else 1, earlier)
-    try:
-        recipes = KINDS[kind](request)
-    except TooFewRuns as error:
-        needed = (error.recipes + len(controls)) * replicates
-        also = ["the replicates"] * (replicates > 1) + ["the control"] * len(controls)
-        size = f", or {needed} runs with {series(also)}" if also else ""
-        raise InputError(f"{error}{size}, and there is room for {runs or MAX_RUNS}. {error.remedy}") from None
+    recipes = KINDS[kind](request)
 
     cycle = np.arange(count or len(recipes.points)) % len(recipes.points)
     total = whole((len(cycle) + len(controls)) * replicates, "The number of runs", 1, MAX_RUNS)

@@ -5,7 +5,7 @@ import numpy as np
 from fermpilot.errors import InputError
 from fermpilot.recipe.designs.basis import TERMS, TermBasis, block_contrasts
 from fermpilot.recipe.designs.exchange import LEAST_GAIN, RIDGE, Criterion, Exchange
-from fermpilot.recipe.designs.request import Recipes, Request, TooFewRuns
+from fermpilot.recipe.designs.request import Recipes, Request
 from fermpilot.recipe.designs.space_filling import level_counts, level_positions
 from fermpilot.recipe.space.feasible import Space
 
@@ -44,8 +44,11 @@ class _Search:
         needed = terms + len(request.earlier) + request.blocks - 1 - known
         self.count = request.count or needed + SPARE_RUNS
         if self.count < needed:
-            design = f"To estimate the {terms} terms of a {request.terms} model, this design"
-            raise TooFewRuns(design, needed, f"for fewer terms: {', '.join(TERMS)}")
+            raise InputError(
+                f"To estimate the {terms} terms of a {request.terms} model, this design needs {needed} recipes, and "
+                f"there is room for {self.count} beside any control and replicates. Ask for more runs, or for fewer "
+                f"terms: {', '.join(TERMS)}."
+            )
         blocks = np.arange(self.count) % request.blocks
         contrasts = block_contrasts(np.r_[past, len(request.earlier) + blocks])
         given = np.hstack([earlier, contrasts[: len(past)]])

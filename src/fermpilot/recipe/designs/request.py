@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fermpilot.errors import InputError
 from fermpilot.recipe.space.feasible import Space
 
 
@@ -32,16 +31,6 @@ class Recipes:
 
     points: np.ndarray
     moved: np.ndarray | bool = False
-
-
-class TooFewRuns(InputError):
-    """A design counts `recipes`. The user counts runs, so the caller finishes the message."""
-
-    def __init__(
-        self, design: str, recipes: int, otherwise: str = "use the uniform design, which fits any number"
-    ) -> None:
-        super().__init__(f"{design} needs {recipes} recipes")
-        self.recipes, self.remedy = recipes, f"Ask for more runs, or {otherwise}."
 
 
 Design = Callable[[Request], Recipes]
