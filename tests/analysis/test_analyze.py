@@ -103,7 +103,8 @@ def test_more_strains_than_a_model_takes_are_not_grouped(strains, conditions):
 
 def test_intervals_hold_the_true_rate_and_a_slip_does_not_move_it(campaign):
     rates = campaign.rates[campaign.rates.batch.str.startswith("G") & (campaign.rates.time_h > 2)]
-    assert rates.growth_rate.to_numpy() == pytest.approx(0.08, abs=0.02)
+    # The substrate, which nobody assays, may run out just before the last assay.
+    assert rates.growth_rate[rates.time_h < 47].to_numpy() == pytest.approx(0.08, abs=0.015)
     assert ((rates.growth_rate_low < 0.08) & (rates.growth_rate_high > 0.08)).mean() > 0.88
     assert (rates.growth_rate_high - rates.growth_rate_low).median() < 0.03
     assert "G0's biomass at 21 h" in campaign.notes[codes(campaign).index("slips")]

@@ -45,9 +45,10 @@ def test_the_steps_solve_the_documented_equations(layout, feed):
         return (a - b + np.sqrt((a - b) ** 2 + 0.04 * width)) / 2
 
     def changes(t, state):
-        x, s, product, inducer, hours, b, volume = np.maximum(state, 0)
+        x, s, product, inducer, hours, b, volume, induced_h = np.maximum(state, 0)
         toxin, induced = p["toxicity"][0] * b, inducer / (p["inducer_half"] + inducer)
-        burden = (1 + toxin) * (1 + p["burden"] * induced) * (1 + p["product_inhibition"] * product)
+        burden = 1 + p["burden"] * induced + p["fatigue"] * induced_h
+        burden *= (1 + toxin) * (1 + p["product_inhibition"] * product)
         burden *= (1 + (p["crowding"] * x) ** 2) * (1 + (p["lag_h"] / t) ** 2)
         q = (p["max_growth"] / burden / (1 + p["substrate_inhibition"] * s) + m) * s
         q /= p["contois"] * x + p["monod"] + s
@@ -58,21 +59,22 @@ def test_the_steps_solve_the_documented_equations(layout, feed):
         growth = soft(usable, m, usable * m)
         death = p["decay"] + p["ageing"] * hours + p["starvation"] * (growth - usable + m)
         death += p["lethality"] * toxin + p["osmotic_death"] * s
-        production = p["growth_linked"] * growth + p["steady_production"] * usable / (p["hunger"] + usable)
+        fed = usable / (p["hunger"] + usable) * (usable - growth) / m
+        production = p["growth_linked"] * growth + p["steady_production"] * fed
         production *= (p["uninduced"] + induced) / (1 + p["uninduced"])
-        production /= (1 + p["repression"] * s) * (1 + p["product_harm"] * toxin)
+        production /= (1 + p["repression"] * s) * (1 + p["product_harm"] * toxin) * (1 + (p["instability"] * t) ** 4)
         reactions = [
             (growth - death) * x,
             supply / volume - (q + p["waste"] * s) * x,
-            production * x - p["product_decay"] * product,
+            production * x - (p["product_decay"] + p["proteolysis"] * x) * product,
             inducing / volume - p["inducer_use"] * x * inducer,
             x,
             (made * (overflow - reused) + p["from_uptake"][0] * q + p["from_cells"][0]) * x,
         ]
-        return [*(reactions - inflow / volume * state[:6]), inflow]
+        return [*(reactions - inflow / volume * state[:6]), inflow, induced]
 
     first = balance.start()[0][0]
-    exact = solve_ivp(changes, (1e-6, 30), first[:7], "LSODA", rtol=1e-7, atol=1e-9).y[:, -1]
+    exact = solve_ivp(changes, (1e-6, 30), [*first[:7], 0], "LSODA", rtol=1e-7, atol=1e-9).y[:7, -1]
     stepped = balance.simulate(0, first, *balance.steps(np.array([0.0, 30.0]), inputs[None]))[0][-1]
     assert stepped[:7] == pytest.approx(exact, rel=0.015, abs=1e-3)
 

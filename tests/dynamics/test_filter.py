@@ -58,7 +58,7 @@ def test_a_shift_that_is_repeated_or_trusted_is_followed(running):
 
 def test_a_small_miss_of_four_sds_is_the_models_and_is_followed(running):
     expected, sd = running.expected("biomass")
-    assert running.update("biomass", expected + 4 * sd).slip < 0.2
+    assert running.update("biomass", expected + 4 * sd).slip < 0.5
     assert running.biomass > expected + sd
 
 

@@ -13,6 +13,7 @@ from fermpilot.dynamics.balance.kinetics import drift_scale, rates, reading
 from fermpilot.dynamics.balance.layout import DEATH, KERNEL_SLOTS, OFFSETS, SLOTS, STATE, VOLUME
 
 NUDGE = 1e-7
+_WIDEST = 0.5  # the biomass's SD, as a share of it or of what a usual batch reaches
 _LEAST_SHARE = 0.01  # of the broth, that a withdrawal leaves
 
 
@@ -235,3 +236,15 @@ def propagate(
         for i in range(len(active)):
             means[m, i] = states[-1, i]
         spread(covariances[m], jacobians, drifts)
+        _bound(covariances[m], jacobians.shape[2], _WIDEST * max(means[m, 0], packed[m].size[0]))
+
+
+@compiled
+def _bound(covariance: np.ndarray, moving: int, most: float) -> None:
+    """At the edge of an overflow the linearised spread grows without end, while a real batch can only be lost."""
+    if covariance[0, 0] > most * most:
+        share = most / np.sqrt(covariance[0, 0])
+        for i in range(moving):
+            for j in range(len(covariance)):
+                covariance[i, j] *= share
+                covariance[j, i] *= share

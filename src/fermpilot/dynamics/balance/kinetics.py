@@ -49,8 +49,9 @@ def rates(p: Any, x: Any, inputs: np.ndarray, age_h: float, h: float, cells: flo
         toxin += p.toxicity[j] * max(x.byproducts[j], 0.0)
     induced = max(x.inducer, 0.0) / (p.inducer_half + max(x.inducer, 0.0))
 
-    # Uptake saturates, and slows in a crowded, young, poisoned or induced culture.
-    burden = (1.0 + toxin) * (1.0 + p.burden * induced) * (1.0 + p.product_inhibition * max(x.product, 0.0))
+    # Uptake saturates, and slows in a crowded, young, poisoned or long induced culture.
+    burden = 1.0 + p.burden * induced + p.fatigue * max(x.induced_hours, 0.0)
+    burden *= (1.0 + toxin) * (1.0 + p.product_inhibition * max(x.product, 0.0))
     burden *= (1.0 + (p.crowding * x.biomass) ** 2) * (1.0 + (p.lag_h / age_h) ** 2)
     capacity = p.max_growth * x.capacity / (burden * (1.0 + p.substrate_inhibition * max(x.substrate, 0.0)))
     offer = max(x.substrate + x.delivery * supply * h / x.volume, 0.0)
@@ -80,16 +81,19 @@ def rates(p: Any, x: Any, inputs: np.ndarray, age_h: float, h: float, cells: flo
     death += p.osmotic_death * max(x.substrate, 0.0) + x.death
     net_growth = x.growth_yield * growth - min(max(death, -0.5 / p.step_h), 1.0 / p.step_h)
 
-    # Production follows growth or only needs food. Substrate and by-products repress it, and it may need an inducer.
-    production = p.growth_linked * growth + p.steady_production * usable / (p.hunger + usable)
+    # Production follows growth or only needs food. Substrate, by-products and age repress it. It may need an inducer.
+    fed = usable / (p.hunger + usable) * (1.0 - unpaid / p.maintenance)
+    production = p.growth_linked * growth + p.steady_production * fed
     production *= x.production * (p.uninduced + induced) / (1.0 + p.uninduced)
-    production /= (1.0 + p.repression * left) * (1.0 + p.product_harm * toxin)
-    rate.product = production * cells - x.product * _fading(x.degradation * p.product_decay, h)
+    production /= (1.0 + p.repression * left) * (1.0 + p.product_harm * toxin) * (1.0 + (p.instability * age_h) ** 4)
+    rate.product = production * cells - x.product * _fading(
+        x.degradation * (p.product_decay + p.proteolysis * cells), h
+    )
 
     rate.biomass = net_growth * cells
     rate.inducer = inducing / x.volume - x.inducer * _fading(p.inducer_use * cells, h)
     rate.cell_hours = cells
-    rate.volume = inflow
+    rate.volume, rate.induced_hours = inflow, x.induced_hours + induced * h
     rate.growth_rate, rate.uptake_rate, rate.production_rate = net_growth, uptake, production
     return outflow
 

@@ -26,7 +26,7 @@ def slot(record: np.dtype, name: str, index: int = 0) -> int:
 _CONTENTS = dict.fromkeys(("biomass", "substrate", "product", "inducer", "cell_hours"), 0)
 _CONTENTS["byproducts"] = MAX_BYPRODUCTS
 # The volume is relative to the usual one at the start. The specific rates are those of the last step.
-_VESSEL = dict.fromkeys(("volume", "growth_rate", "uptake_rate", "production_rate"), 0)
+_VESSEL = dict.fromkeys(("volume", "growth_rate", "uptake_rate", "production_rate", "induced_hours"), 0)
 # How this batch differs from the usual one, as logarithms of factors on the rates. Death alone is added, per hour.
 DEVIATIONS = ("death", "capacity", "delivery", "growth_yield", "respiration", "production", "degradation", "formation")
 _CALIBRATION = {"offsets": MAX_SIGNALS, "gains": MAX_SIGNALS}  # of the online signals
@@ -46,7 +46,8 @@ _KINETICS = (
     *("max_growth", "contois", "monod", "maintenance", "lag_h", "crowding", "substrate_inhibition", "waste"),
     *("decay", "ageing", "starvation", "lethality", "osmotic_death", "critical_uptake", "overflow_cost", "reuse_cost"),
     *("growth_linked", "steady_production", "hunger", "repression", "product_harm", "product_decay"),
-    *("product_inhibition", "inducer_half", "inducer_use", "uninduced", "burden", "outflow"),
+    *("product_inhibition", "proteolysis", "instability", "outflow"),
+    *("inducer_half", "inducer_use", "uninduced", "burden", "fatigue"),
 )
 _PER_BYPRODUCT = ("from_overflow", "from_uptake", "from_cells", "reuse", "reuse_half", "toxicity")
 _PER_INPUT = ("supply", "inflow", "withdrawal", "induction", "usual_input")

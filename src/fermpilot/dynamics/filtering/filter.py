@@ -132,11 +132,15 @@ class Filter:
         plan, structure = np.array(inputs, float, order="C"), self.structure
         if plan.shape[1:] != self.inputs.shape:
             raise InputError(f"A plan has a column for each of {len(self.inputs)} inputs, not the shape {plan.shape}.")
-        edges = self.time_h + step_h * np.arange(len(plan) + 1.0)
-        times, held = structure.steps(edges, plan)
-        horizon = Horizon(times, held, np.ones(len(held)), times.searchsorted(edges))
-        values, _ = structure.rollout(self.means, horizon, plan[:, 0].copy(), structure.weights_of("biomass")[:, None])
-        return Prediction(values[:, 0].mean(axis=0))
+        times = self.time_h + step_h * np.arange(len(plan) + 1.0)
+        return Prediction(self.run(times, plan, structure.weights_of("biomass")[:, None])[:, 0, 1:].mean(axis=0))
+
+    def run(self, times: np.ndarray, inputs: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        """What `advance_through` would make of these `outputs` of `Structure.rollout`, as (members, outputs, times)."""
+        steps, held = self.structure.steps(times, inputs)
+        horizon = Horizon(steps, held, np.ones(len(held)), steps.searchsorted(times))
+        later, _ = self.structure.rollout(self.means, horizon, inputs[:, 0].copy(), outputs)
+        return np.concatenate([outputs @ self.means[..., None], later], axis=2)
 
     def outlook(self, inputs: np.ndarray, step_h: float) -> tuple[np.ndarray, np.ndarray]:
         """The true biomass at the end of each step, and its SD."""

@@ -14,28 +14,28 @@ from fermpilot.dynamics.fitting.unknowns import Unknowns, Weight
 # Prior SDs of the logarithm of a factor, and for death of a rate per batch.
 _EFFECTS = {
     "time": {
-        "death": 0.45,
-        "capacity": 0.2,
-        "growth_yield": 0.15,
-        "production": 0.4,
-        "degradation": 0.4,
-        "formation": 0.3,
-        "respiration": 0.15,
+        "death": 0.27,
+        "capacity": 0.12,
+        "growth_yield": 0.09,
+        "production": 0.24,
+        "degradation": 0.24,
+        "formation": 0.18,
+        "respiration": 0.09,
     },
-    "biomass": {"death": 0.15, "capacity": 0.15, "growth_yield": 0.07, "production": 0.3},
-    "substrate": {"production": 0.35, "death": 0.1},
-    "product": {"production": 0.25, "death": 0.15},
-    "byproducts": {"death": 0.2, "capacity": 0.15, "production": 0.2},
-    "inducer": {"death": 0.2, "capacity": 0.15, "growth_yield": 0.1, "production": 0.3},
-    "uptake_rate": {"death": 0.15, "production": 0.35, "growth_yield": 0.1, "degradation": 0.6},
-    "biomass in time": {"death": 0.7, "production": 0.3},
+    "biomass": {"death": 0.09, "capacity": 0.09, "growth_yield": 0.04, "production": 0.18},
+    "substrate": {"production": 0.21, "death": 0.06},
+    "product": {"production": 0.15, "death": 0.09},
+    "byproducts": {"death": 0.12, "capacity": 0.09, "production": 0.12},
+    "inducer": {"death": 0.12, "capacity": 0.09, "growth_yield": 0.06, "production": 0.18},
+    "uptake_rate": {"death": 0.09, "production": 0.21, "growth_yield": 0.06, "degradation": 0.36},
+    "biomass in time": {"death": 0.42, "production": 0.18},
     "condition": {
-        "death": 0.15,
-        "capacity": 0.15,
-        "growth_yield": 0.07,
-        "production": 0.3,
-        "degradation": 0.3,
-        "formation": 0.2,
+        "death": 0.09,
+        "capacity": 0.09,
+        "growth_yield": 0.04,
+        "production": 0.18,
+        "degradation": 0.18,
+        "formation": 0.12,
     },
 }
 # The span of each state's feature, asinh(state / size), and the number of bumps in it.
@@ -47,7 +47,7 @@ _SPANS = {
     "inducer": (0, 4, 4),
     "uptake_rate": (0, 3.6, 5),
 }
-_WIDTH = 0.6  # of the log-normal prior around each of those SDs
+_WIDTH = 1.0  # of the log-normal prior around each of those SDs: most effects are slight, and a few are large
 
 
 def add_kernel(unknowns: Unknowns, sizes: Sizes) -> None:
@@ -56,7 +56,8 @@ def add_kernel(unknowns: Unknowns, sizes: Sizes) -> None:
     def weigh(bumps: list[int], effects: str, unit: float = 1.0) -> None:
         for name, sd in _EFFECTS[effects].items():
             if DEATH + (deviation := DEVIATIONS.index(name)) in unknowns.states:
-                scale, per_hour = unknowns.scale(sd, _WIDTH), 1 / sizes.hours if name == "death" else 1.0
+                scale = unknowns.scale(sd, _WIDTH, family="kernel")
+                per_hour = 1 / sizes.hours if name == "death" else 1.0
                 unknowns.weights += [Weight(bump, deviation, scale, unit * per_hour) for bump in bumps]
 
     def place(feature: int, centres: np.ndarray, width: float) -> list[int]:

@@ -66,8 +66,8 @@ class Member:
         here, layout = _Linearised(self, False), self.likelihood.layout
         if not np.isfinite(here.cost):
             return -np.inf
-        learned = layout.widths > 0
-        of_scales = np.sum((np.log(self.scales / layout.prior_scales)[learned] / layout.widths[learned]) ** 2) / 2
+        logs = np.log(self.scales / layout.prior_scales)
+        of_scales = logs @ layout.scale_precision @ logs / 2
         return -float(here.misfit + here.z @ here.z / 2 + of_scales + np.log(here.factor(0)[0].diagonal()).sum())
 
 
@@ -122,9 +122,8 @@ class _Linearised:
             left = np.eye(len(each.errors)) - explained[:, own].T @ explained[:, own]
             squares += np.bincount(each.noise_scales, (effects @ errors[own]) ** 2, len(scales))
             counts += np.bincount(each.noise_scales, np.vecdot(effects @ left, effects), len(scales))
-        learned = layout.widths > 0
-        precisions = 1 / np.where(learned, layout.widths, 1.0) ** 2
-        slopes = squares - counts - precisions * np.log(scales / layout.prior_scales)
-        changes = learned * np.clip(slopes / (squares + counts + precisions), -0.7, 0.7)
+        slopes = squares - counts - layout.scale_precision @ np.log(scales / layout.prior_scales)
+        changes = np.linalg.solve(np.diag(squares + counts) + layout.scale_precision, slopes)
+        changes = (layout.widths > 0) * np.clip(changes, -0.7, 0.7)
         largest = layout.prior_scales * np.exp(_FURTHEST_SCALE * layout.widths)
         return np.clip(scales * np.exp(changes), layout.least_scales, largest)

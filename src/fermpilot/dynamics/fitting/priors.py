@@ -55,14 +55,14 @@ def _growth(unknowns: Unknowns, sizes: Sizes) -> None:
         contois=(0.02, 1.5),
         monod=(0.002 * size, 2.2),
         maintenance=(0.5 / hours, 1.2),
-        lag_h=(0.01 * hours, 1.5),
-        crowding=(0.15 / size, 1.2),
-        substrate_inhibition=(0.1 / size, 1.3),
-        waste=(0.3 / (size * hours), 1.5),
-        decay=(0.15 / hours, 1.3),
-        ageing=(0.2 / (size * hours**2), 1.5),
+        lag_h=(0.004 * hours, 1.8),
+        crowding=(0.08 / size, 1.4),
+        substrate_inhibition=(0.06 / size, 1.5),
+        waste=(0.1 / (size * hours), 1.8),
+        decay=(0.1 / hours, 1.5),
+        ageing=(0.08 / (size * hours**2), 1.8),
         starvation=(0.2, 1.0),
-        osmotic_death=(0.05 / (size * hours), 1.5),
+        osmotic_death=(0.02 / (size * hours), 1.8),
     )
     _deviation(unknowns, sizes, "death", 0.1 / hours, 0.25 / hours)
     _deviation(unknowns, sizes, "capacity", 0.06, 0.08)
@@ -101,11 +101,13 @@ def _product(unknowns: Unknowns, sizes: Sizes) -> None:
         unknowns,
         growth_linked=(0.5 * most / size, 1.8),
         steady_production=(2 * most / (size * hours), 1.8),
-        hunger=(0.1 * sizes.growth_rate, 1.5),
+        hunger=(0.06 * sizes.growth_rate, 1.6),
         repression=(3 / size, 2.5),
         product_harm=(1.5, 1.3),
-        product_decay=(0.2 / hours, 0.9),
-        product_inhibition=(0.1 / most, 1.5),
+        product_decay=(0.12 / hours, 1.0),
+        instability=(0.4 / hours, 0.8),
+        proteolysis=(0.06 / (size * hours), 1.5),
+        product_inhibition=(0.04 / most, 1.8),
     )
     _deviation(unknowns, sizes, "production", 0.1, 0.12)
     _deviation(unknowns, sizes, "degradation", 0.2, 0.2)
@@ -119,7 +121,7 @@ def _overflow(unknowns: Unknowns, sizes: Sizes) -> None:
         critical_uptake=((0.9 if names else 1.3) * sizes.growth_rate, 0.7),
         overflow_cost=(4.0, 0.8),
         reuse_cost=(1.0, 0.8),
-        lethality=(0.2 / hours, 1.5),
+        lethality=(0.08 / hours, 1.8),
     )
     _deviation(unknowns, sizes, "respiration", 0.06, 0.06)
     if not names:
@@ -139,7 +141,7 @@ def _overflow(unknowns: Unknowns, sizes: Sizes) -> None:
             from_overflow=(most / (0.3 * size), 1.5),
             from_uptake=(0.03 * most / size, 2.2),
             from_cells=(0.05 * most / (size * hours), 2.2),
-            reuse=(0.4, 1.5),
+            reuse=(0.4, 0.9),
             reuse_half=(0.02 * most, 1.2),
             toxicity=(0.4 / most, 1.5),
         )
@@ -152,6 +154,7 @@ def _inducer(unknowns: Unknowns, sizes: Sizes) -> None:
     if not carriers:
         return
     unknowns.state("inducer", 0.1)
+    unknowns.state("induced_hours", sizes.hours)
     for i, total in carriers.items():
         _positive(unknowns, i, induction=((0.1 if i == 0 else 1.0) / total, 2.0))
     _positive(
@@ -159,7 +162,8 @@ def _inducer(unknowns: Unknowns, sizes: Sizes) -> None:
         inducer_half=(0.1, 1.5),
         inducer_use=(1 / (sizes.biomass * sizes.hours), 2.0),
         uninduced=(0.2, 2.0),
-        burden=(0.15, 1.5),
+        burden=(0.1, 1.5),
+        fatigue=(0.4 / sizes.hours, 1.2),
     )
 
 

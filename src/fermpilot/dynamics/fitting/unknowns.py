@@ -10,6 +10,9 @@ from fermpilot.dynamics.balance.layout import DEVIATIONS, KERNEL_STATES, PARAMET
 from fermpilot.dynamics.balance.structure import Balance
 
 _WIDTH = 0.7  # of the priors of spreads and drifts
+# A lab whose batches agree in one thing tends to agree in all, and kinetics that fit one rate tend to fit the others.
+# So the SDs of a family share a factor, with this SD of its logarithm.
+_SHARED_WIDTHS = {"batches": 0.7}
 
 
 class Parameter(NamedTuple):
@@ -37,6 +40,7 @@ class Scale(NamedTuple):
     width: float = 0.0
     least: float = 0.0
     slot: int | None = None  # where the balance keeps it
+    family: str = ""
 
 
 @dataclass
@@ -58,9 +62,16 @@ class Unknowns:
         return self.vector.view(PARAMETERS)[0]
 
     def scale(
-        self, centre: float, width: float = 0.0, name: str | None = None, index: int = 0, least: float = 0.0
+        self,
+        centre: float,
+        width: float = 0.0,
+        name: str | None = None,
+        index: int = 0,
+        least: float = 0.0,
+        family: str = "",
     ) -> int:
-        self.scales.append(Scale(centre, width, least, None if name is None else slot(PARAMETERS, name, index)))
+        place = None if name is None else slot(PARAMETERS, name, index)
+        self.scales.append(Scale(centre, width, least, place, family))
         return len(self.scales) - 1
 
     def positive(self, name: str, centre: float, sd: float, index: int = 0) -> None:
@@ -76,7 +87,7 @@ class Unknowns:
         self.fixed["size"][place] = size
         for part, centre in (("spread", spread), ("drift", drift)):
             if centre:
-                self.scale(centre, _WIDTH, part, place)
+                self.scale(centre, _WIDTH, part, place, family="batches")
 
 
 class Parameterisation:
@@ -94,6 +105,15 @@ class Parameterisation:
     def scale_of(self, name: str, indices: np.ndarray) -> np.ndarray:
         """The numbers of the SDs that the balance keeps as `name`, with -1 where it has none."""
         return np.array([self._kept.get(slot(PARAMETERS, name, index), -1) for index in indices])
+
+    @cached_property
+    def scale_precision(self) -> np.ndarray:
+        """Of the prior on the logarithms of the SDs."""
+        covariance = np.diag(np.where(self.widths > 0, self.widths, 1.0) ** 2)
+        for family, width in _SHARED_WIDTHS.items():
+            shared = width * np.array([scale.family == family for scale in self.unknowns.scales])
+            covariance += np.outer(shared, shared)
+        return np.linalg.inv(covariance)
 
     @cached_property
     def bumps(self) -> np.ndarray:
