@@ -9,7 +9,7 @@ from scipy.integrate import odeint
 import fermpilot as fp
 from benchmarks.plan_protocol import identified, planned
 from benchmarks.titer import PROCESSES, SIGNALS
-from fermpilot.planning import finder
+from fermpilot.planning import novelty
 from fermpilot.planning.scenarios import Scenarios
 
 PUBLISHED = {"secretion": 32.69, "induction": 6.15, "penicillin": 87.99}
@@ -31,7 +31,7 @@ def search_alone(_):
             return np.array(variants)[:, None].repeat(len(scenarios.members), axis=1)
 
         model = identified(process, process.past_batches(4, 0))
-        with patch.object(Scenarios, "run", run), patch.object(finder, "REACH", np.inf):
+        with patch.object(Scenarios, "run", run), patch.object(novelty, "REACH", np.inf):
             plan = planned(process, model)
             found = process.harvest(plan.best(), [None])
         print(f"{name:11} {found:.4g} of the published {optimum} ({found / optimum:.1%})")

@@ -1,6 +1,7 @@
 """Bad requests, the command, and where a plan's file goes next."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 from pathlib import Path
 
 import pytest
@@ -61,8 +62,9 @@ def test_a_model_that_lacks_something_says_what(model, induced):
 
 
 def test_a_ceiling_that_costs_most_of_the_harvest_is_not_blamed_on_the_batches(plan):
-    assert not any("could be anything" in note for note in doubts(plan.proposal, Interval(-0.95, -0.99, -0.88)))
-    assert any("could be anything" in note for note in doubts(plan.proposal, Interval(0, -0.7, 2)))
+    for gain, blamed in ((Interval(-0.95, -0.99, -0.88), False), (Interval(0, -0.7, 2), True)):
+        notes = doubts(SimpleNamespace(choices=plan.proposal.choices, gain=gain))
+        assert any("could be anything" in note for note in notes) == blamed
 
 
 @pytest.mark.parametrize(

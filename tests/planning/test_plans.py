@@ -121,6 +121,18 @@ def test_batches_on_one_feed_support_no_plan_and_get_trials_that_vary_it():
     )
 
 
+def test_no_feed_starts_long_before_any_batch_was_fed(induced):
+    plan = fp.optimize_feed(induced, 48, feed_limits=(0, 50), interval_h=0.5)
+    for schedule in (plan.best(), *plan.suggest(2)):
+        assert 8 - 0.15 * 48 <= schedule.query("feed > 0").time_h.min() <= 20
+
+
+def test_a_plan_far_beyond_the_batches_may_gain_nothing(planned, plan):
+    far = planned(feed_limits=(80, 100), max_volume=200, hours=40, maximize="titer", product="biomass")
+    assert far.gain.value > 0.1
+    assert far.gain.low <= -0.05 + 1e-9
+
+
 def test_a_switch_is_timed_and_a_temperature_is_shifted(induced):
     conditions = {"induced": (0, 1), "temp": (10, 45)}
     best = fp.optimize_feed(induced, 48, feed_limits=(0, 50), interval_h=1, conditions=conditions).best()

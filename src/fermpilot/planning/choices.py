@@ -8,7 +8,7 @@ import numpy as np
 
 from fermpilot.dynamics.batches.batch import Batch
 from fermpilot.errors import InputError
-from fermpilot.planning.conditions import condition_ranges, is_switch
+from fermpilot.planning.conditions import condition_ranges, earliest_start_h, is_switch
 from fermpilot.planning.curves import KNOTS, Knots, Law
 from fermpilot.planning.task import Task
 from fermpilot.planning.timetable import Timetable
@@ -47,10 +47,11 @@ class Choices(Timetable):
         self.curves, self._parts, variables = curves, {}, list(self._leading)
         for name, curve in curves.items():
             low, high = np.arcsinh(np.array(self.task.feed_limits[name]) / self.small[name])
-            latest_h = self.start_h + 0.8 * (self._leading[0].low - self.start_h) * curve.delays
+            latest_h = self.start_h + 0.8 * (self._leading[0].low - self.start_h)
+            earliest_h = min(earliest_start_h(self, name), self.times[self.times <= latest_h][-1])
             self._parts[name] = slice(len(variables) + 1, len(variables) + 1 + len(curve.shares))
             level = Variable(min(max(low, curve.least), high), high, 1.0)
-            variables += [Variable(self.start_h, latest_h, self._long_h), *[level] * len(curve.shares)]
+            variables += [Variable(earliest_h, latest_h, self._long_h), *[level] * len(curve.shares)]
         self.low, self.high, self.units = np.array(variables, float).T
         self.is_level = np.isin(np.arange(len(variables)), np.r_[*self._parts.values()])
 
@@ -70,6 +71,9 @@ class Choices(Timetable):
         """From a feed's start to the last row before the harvest."""
         last_h = float(np.interp(vector[0], self.times[1:], self.times[:-1]))
         return max(last_h - self.feed_start_h(vector, feed), self.task.interval_h)
+
+    def fed_rows(self, vector: np.ndarray, feed: str) -> range:
+        return range(self.row_at(self.feed_start_h(vector, feed)), self.row_at(vector[0]))
 
     def shifts(self, vector: np.ndarray) -> dict[str, np.ndarray]:
         """For each condition, a view of its part of the vector."""
@@ -118,8 +122,8 @@ class Choices(Timetable):
         rows[:, self.first :, feeds] = planned.cumsum(axis=1) / np.arange(1, planned.shape[1] + 1)[:, None]
         return self.scaled(rows)
 
-    def like(self, rows: np.ndarray, end_h: float) -> np.ndarray:
-        """The vector whose schedule is about this one."""
+    def like(self, rows: np.ndarray, end_h: float, starts_h: Mapping[str, float] | None = None) -> np.ndarray:
+        """The vector whose schedule is about this one. `starts_h` are those of its feeds, if they are known."""
         vector, times = np.full(len(self.low), self.start_h), self.times[self.first : -1]
         vector[0] = np.clip(end_h, self.low[0], self.high[0])
         for name, shift in self.shifts(vector).items():
@@ -127,7 +131,8 @@ class Choices(Timetable):
             shift[:] = levels[0], levels[-1], times[np.abs(np.diff(levels, prepend=levels[0])).argmax()]
         for name, curve in self.curves.items():
             feeds, part = rows[self.first :, self.places[name]], self._parts[name]
-            vector[part.start - 1] = min(times[np.argmax(feeds > 0.2 * feeds.mean())], self.high[part.start - 1])
+            start_h = starts_h[name] if starts_h else times[np.argmax(feeds > 0.2 * feeds.mean())]
+            vector[part.start - 1] = np.clip(start_h, self.low[part.start - 1], self.high[part.start - 1])
             shares = (times - vector[part.start - 1]) / self.feed_span_h(vector, name)
             inside = (shares >= 0) & (times < vector[0])
             basis = np.array([np.interp(shares[inside], curve.shares, unit) for unit in np.eye(len(curve.shares))])
@@ -146,7 +151,9 @@ class Choices(Timetable):
     def with_curves(self, curves: Mapping[str, Knots | Law], vector: np.ndarray) -> tuple["Choices", np.ndarray]:
         other = copy(self)
         other._shape(curves)
-        result = other.like(self.rows(vector), vector[0])
+        is_law = any(isinstance(curve, Law) for curve in curves.values())  # it starts where the feed is in earnest
+        starts_h = None if is_law else {name: self.feed_start_h(vector, name) for name in curves}
+        result = other.like(self.rows(vector), vector[0], starts_h)
         result[: len(self._leading)] = vector[: len(self._leading)]
         return other, result
 
@@ -160,7 +167,7 @@ class Choices(Timetable):
             vector[place] = allowed[np.abs(allowed - vector[place]).argmin()]
         vector = np.clip(vector, self.low, self.high)
         knots = {
-            name: curve.pruned(self.levels(vector, name), self.small[name]).on_rows(self.row_at(vector[0]) - self.first)
+            name: curve.pruned(self.levels(vector, name), self.small[name]).on_rows(len(self.fed_rows(vector, name)))
             for name, curve in self.curves.items()
             if isinstance(curve, Knots)
         }

@@ -1,4 +1,4 @@
-"""How far a condition is left to choose: only in the ways in which the past batches varied it."""
+"""How far a condition, and a feed's start, are left to choose: only near what the past batches had."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from fermpilot.planning.timetable import Timetable
 _SHIFT = 0.25  # a larger change within a batch is a shift
 _VARIED = 0.1  # levels that differ by less were meant to be the same
 _BEYOND = 0.1  # the model knows a condition only from the data, so a plan goes no further out
-_SOONER = 0.15  # of a batch's length: a shift comes no more than this before or after those of the past
+_SOONER = 0.15  # of a batch's length: a shift or a start comes no more than this before those of the past
 
 
 def condition_ranges(timetable: Timetable, name: str) -> tuple[Range, Range, Range]:
@@ -35,6 +35,17 @@ def condition_ranges(timetable: Timetable, name: str) -> tuple[Range, Range, Ran
     hours, reach_h = summary.times_h[steps], _SOONER * (summary.duration_h - summary.start_h)
     span_h = np.clip([hours.min() - reach_h, hours.max() + reach_h], timetable.start_h, timetable.times[-1])
     return before, choice(lasts[shifted]), tuple(timetable.times[[timetable.row_at(each) for each in span_h]])
+
+
+def earliest_start_h(timetable: Timetable, feed: str) -> float:
+    """A feed may induce, or poison cells that have not adapted. No model foresees that at an age when none was fed."""
+    summary, place = timetable.task.model.summary, timetable.places[feed]
+    rows = timetable.experience.highest[:, place]
+    first_h = timetable.times[np.argmax(rows > _VARIED * timetable.experience.size(place))]
+    if timetable.is_running and timetable.given[: timetable.first, place].any():
+        first_h = 0.0
+    soonest_h = first_h - _SOONER * (summary.duration_h - summary.start_h)
+    return float(timetable.times[max(timetable.row_at(soonest_h), timetable.first)])
 
 
 def is_switch(timetable: Timetable, name: str) -> bool:

@@ -1,4 +1,4 @@
-"""The shapes that a feed's schedule may take. Each has some levels, and a law also has a start."""
+"""The shapes that a feed's schedule may take. Each has some levels. Before it starts, a feed is at its lowest."""
 
 from dataclasses import dataclass
 
@@ -11,11 +11,10 @@ _STRAIGHT = 0.04  # of the feed: a knot that is this near the line between its n
 
 @dataclass(frozen=True)
 class Knots:
-    """Straight lines between levels, which stand at these shares of the way from the first row to the last."""
+    """Straight lines between levels, which stand at these shares of the way from the feed's start to the last row."""
 
     shares: np.ndarray
 
-    delays = False
     least = 0.0
 
     @classmethod
@@ -44,11 +43,9 @@ class Knots:
 
 @dataclass(frozen=True)
 class Law:
-    """One of LAWS, from its first level to its last. Before it starts, the feed is at its lowest."""
+    """One of LAWS, from its first level to its last."""
 
     name: str
-
-    delays = True
 
     @property
     def least(self) -> float:

@@ -9,29 +9,21 @@ from fermpilot.dynamics.filtering.filter import Filter
 from fermpilot.planning.choices import Choices
 from fermpilot.planning.curves import Law
 from fermpilot.planning.harvest import measured_harvest, repeated_harvest
+from fermpilot.planning.novelty import SOFT, credited
 from fermpilot.planning.proposal import Proposal
 from fermpilot.planning.scenarios import Scenarios
 from fermpilot.planning.search import Assessment, Merit, Search
 
 _CAUTION = 0.15  # the members' SDs of the gain that are taken off it
-_AVERSION = 1.5  # and their variances, which keeps a plan from where the model knows next to nothing
-REACH, LOSS = 5.0, 0.05  # see `credited`
+_AVERSION = 1.0  # and their variances, which keeps a plan from where the model knows next to nothing
+_SPREAD = 1.7  # so few scenarios would hold no batch that is unlucky enough to fall off a cliff
 _FLOOR = 0.05  # of the usual harvest: a batch that makes less has failed, and it matters little by how much
 _GUESSES, _RECENT = 24, 12  # random starts, and the past batches that a trial must differ from
 _CUTS = np.geomspace(0.002, 1, 12)  # shares of the feeds
-_SOFT = 0.02  # rounds the corner of an improvement
-_APART = 0.15  # the root-mean-square distance, on the choices' scales, from which two schedules count as different
-_REPULSION = 0.05  # the cost of a trial that repeats another batch
-_EAGER = 0.3  # the weight of a trial's mean gain, beside its expected improvement
-_BOLD = 2.0  # times REACH, for a trial
-
-
-def credited(gain: np.ndarray, novelty: np.ndarray) -> np.ndarray:
-    """The expected gain, if the model holds with the probability exp(−novelty / REACH), and LOSS is lost otherwise.
-
-    Far from the data, all members can agree on a gain and be wrong together, since they share their equations.
-    """
-    return gain + np.expm1(-novelty / REACH) * (_SOFT * np.logaddexp(0, gain / _SOFT) + LOSS)
+_APART = 0.3  # the root-mean-square distance, on the choices' scales, from which two schedules count as different
+_REPULSION = 0.1  # the cost of a trial that repeats another batch
+_EAGER = 0.15  # the weight of a trial's mean gain, beside its expected improvement
+_BOLD = 4.0  # a trial's novelty counts this many times less
 
 
 class ScheduleFinder:
@@ -40,10 +32,10 @@ class ScheduleFinder:
     def __init__(self, choices: Choices, known: Filter, seed: int) -> None:
         task, rng = choices.task, np.random.default_rng(seed)
         self.choices, self._seed = choices, seed
-        self.few, self.many = Scenarios(known, 1, rng), Scenarios(known, 10, rng)
+        self.few, self.many = Scenarios(known, 1, rng, _SPREAD), Scenarios(known, 10, rng)
         self.measured = {past.name: measured_harvest(task, self.few, past) for past in task.model.summary.past}
         self.record = max(task.model.summary.past, key=lambda past: self.measured[past.name])
-        self._repeated = repeated_harvest(choices, self.few, self.record)
+        self._repeated, self.repeated = (repeated_harvest(choices, each, self.record) for each in (self.few, self.many))
         self._floor = _FLOOR * self._repeated.mean() + 1e-300
 
     def gains(self, harvests: np.ndarray) -> np.ndarray:
@@ -57,7 +49,7 @@ class ScheduleFinder:
         """The most hopeful member counts as the next one does, so no plan rests on the quirk of one."""
         gains = np.sort(self.gains(assessed.harvests), axis=1)
         gains[:, -1] = gains[:, -2]
-        doubt = np.hypot(gains.std(axis=1), _SOFT)
+        doubt = np.hypot(gains.std(axis=1), SOFT)
         return credited(gains.mean(axis=1), assessed.novelty) - _CAUTION * doubt - _AVERSION * doubt**2 - assessed.cost
 
     def best(self) -> Proposal:
@@ -86,7 +78,7 @@ class ScheduleFinder:
 
         def promising(assessed: Assessment) -> np.ndarray:
             gains = credited(self.gains(assessed.harvests), assessed.novelty[:, None] / _BOLD)
-            improvement = _SOFT * np.logaddexp(0, (gains - to_beat) / _SOFT).mean(axis=1)
+            improvement = SOFT * np.logaddexp(0, (gains - to_beat) / SOFT).mean(axis=1)
             distances = ((choices.course(assessed.rows, best.end_h)[:, None] - others) ** 2).sum(axis=3).mean(axis=2)
             likeness = np.exp(-distances / _APART**2).sum(axis=1)
             return improvement + _EAGER * (gains.mean(axis=1) - assessed.cost) - _REPULSION * likeness
@@ -118,7 +110,7 @@ class ScheduleFinder:
 
         def cut_by(share: float) -> Proposal:
             factors = dict.fromkeys(task.feed_limits, 1 - share)
-            return Proposal(choices, choices.with_feeds_times(vector, factors), self.many)
+            return Proposal(choices, choices.with_feeds_times(vector, factors), self.many, self.repeated)
 
         reached = self._reached(cut_by(0), search)
         for _ in range(3):

@@ -7,7 +7,7 @@ import numpy as np
 from fermpilot._wording import series
 from fermpilot.dynamics.validation.left_out import rmse, scored
 from fermpilot.notes import Note
-from fermpilot.planning.proposal import Interval, Proposal
+from fermpilot.planning.proposal import Proposal
 from fermpilot.tables.display import show_number
 
 _SAME = 0.05  # the root-mean-square spread, on the choices' scales, of feeds that hardly differ
@@ -16,8 +16,8 @@ _WIDEST = 4.0  # the ratio of the ends of the gain's interval, from which it tel
 _UNSUPPORTED = "These batches can't support a plan"
 
 
-def doubts(best: Proposal, gain: Interval) -> Iterator[Note]:
-    choices, task = best.choices, best.choices.task
+def doubts(best: Proposal) -> Iterator[Note]:
+    choices, task, gain = best.choices, best.choices.task, best.gain
     spreads = np.sqrt(choices.scaled(choices.experience.rows, 0).var(axis=0).mean(axis=0))
     if same := [name for name, spread in zip(task.feed_limits, spreads, strict=False) if spread < _SAME]:
         text = f"{_UNSUPPORTED}: all had nearly the same {series(same)}, so the effect of another is a guess."

@@ -16,7 +16,6 @@ from fermpilot.notes import Note
 from fermpilot.planning.choices import Choices, rounded
 from fermpilot.planning.curves import LAWS
 from fermpilot.planning.finder import ScheduleFinder
-from fermpilot.planning.harvest import repeated_harvest
 from fermpilot.planning.notes import beyond_data, ceiling_notes, doubts, setting_notes
 from fermpilot.planning.proposal import Interval, Proposal
 from fermpilot.planning.search import Search
@@ -63,24 +62,17 @@ class Plan:
     @property
     def harvest(self) -> Interval:
         """The aim in one batch under the best schedule."""
-        return self.harvest_of(self.proposal)
-
-    def harvest_of(self, proposal: Proposal) -> Interval:
-        return Interval(*proposal.interval(proposal.harvests, self.task.product).tolist())
+        return self.proposal.harvest
 
     @property
     def best_batch(self) -> tuple[str, float]:
         """The name of the best batch so far, and the aim that was measured in it."""
         return self._finder.record.name, self._finder.measured[self._finder.record.name]
 
-    @cached_property
+    @property
     def gain(self) -> Interval:
         """The share by which the mean harvest exceeds that of the best batch's schedule, run again without its luck."""
-        best, many = self.proposal, self._finder.many
-        repeated = repeated_harvest(best.choices, many, self._finder.record) + 1e-300
-        logs = np.log(many.by_member(best.harvests + 1e-300) / many.by_member(repeated))
-        ratio, reach = best.harvests.mean() / repeated.mean(), best.reach(logs, self.task.product)
-        return Interval(float(ratio - 1), float(ratio * np.exp(-reach[0]) - 1), float(ratio * np.exp(reach[1]) - 1))
+        return self.proposal.gain
 
     @cached_property
     def still_to_gain(self) -> float:
@@ -91,7 +83,7 @@ class Plan:
     @cached_property
     def doubts(self) -> list[Note]:
         """Why the batches can't support a plan. If they can, it is empty."""
-        return list(doubts(self.proposal, self.gain))
+        return list(doubts(self.proposal))
 
     @property
     def supported(self) -> bool:
@@ -127,6 +119,8 @@ class Plan:
         ]
         if self.gain.low <= 0 and not choices.is_running:
             text = f"The plan may be no better than repeating batch {self.best_batch[0]}."
+            if self.gain.value < -WORTHWHILE:
+                text = f"Within the limits that were asked, the plan makes less than batch {self.best_batch[0]} did."
             notes.append(Note("gain_unsure", text, "caution"))
         return [*notes, *setting_notes(best), *([] if choices.is_running else [self.advice])]
 
@@ -141,7 +135,7 @@ class Plan:
         """
         rows = [
             {"shape": law, "input": feed, **simple.law(feed), "harvest_h": simple.end_h}
-            | {"harvest": simple.harvests.mean(), "gives_up": 1 - simple.harvests.mean() / self.harvest.value}
+            | {"harvest": simple.harvest.value, "gives_up": 1 - simple.harvest.value / self.harvest.value}
             for law, simple in self.simple.items()
             for feed in self.task.feed_limits
         ]

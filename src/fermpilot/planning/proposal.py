@@ -13,6 +13,7 @@ from fermpilot.dynamics.model import Model
 from fermpilot.planning.choices import Choices, rounded
 from fermpilot.planning.curves import Law
 from fermpilot.planning.harvest import harvest
+from fermpilot.planning.novelty import LOSS, chance_of_failure, novelty
 from fermpilot.planning.scenarios import Scenarios
 
 # A search picks what its few members happen to favour, so a real batch more often falls short than exceeds.
@@ -43,6 +44,7 @@ class Proposal:
     choices: Choices
     vector: np.ndarray
     scenarios: Scenarios
+    repeated: np.ndarray  # each scenario's harvest under the best past batch's schedule
 
     @property
     def end_h(self) -> float:
@@ -75,23 +77,44 @@ class Proposal:
         peaks = self.signals[name][:, self.choices.edges >= from_h].max(axis=1)
         return peaks.mean() + self.choices.task.model.inflation.get(name, 1.0) * (peaks - peaks.mean())
 
-    def interval(self, values: np.ndarray, name: str) -> np.ndarray:
+    @cached_property
+    def harvest(self) -> Interval:
+        """The aim in one batch."""
+        return Interval(*self._interval(self.harvests, self.choices.task.product).tolist())
+
+    @cached_property
+    def gain(self) -> Interval:
+        """The share by which the mean harvest exceeds the repeated one. Its interval is Student's, over the members."""
+        task, by_member = self.choices.task, self.scenarios.by_member
+        logs = np.log(by_member(self.harvests + 1e-300) / by_member(self.repeated + 1e-300))
+        sd = task.model.inflation.get(task.product, 1.0) * logs.std(ddof=1) * np.sqrt(1 + 1 / len(logs))
+        factors = np.exp(stdtrit(len(logs) - 1, 0.975) * sd * np.array([0, -_WIDER_BELOW, 1]))
+        return Interval(*(self._hedged(*self._ratio * factors) - 1).tolist())
+
+    @cached_property
+    def _ratio(self) -> float:
+        return float((self.harvests.mean() + 1e-300) / (self.repeated.mean() + 1e-300))
+
+    def _interval(self, values: np.ndarray, name: str) -> np.ndarray:
         """The mean over the scenarios and the ends of a 95% interval, scaled as the signal `name` needs."""
         mean, scale = values.mean(axis=0), error_scale(self.choices.task.model, name)
         low, high = np.quantile(values, [0.025, 0.975], axis=0)
-        share = np.clip(low / (mean + 1e-300), 0, 1)
-        return np.array([mean, mean * share ** (_WIDER_BELOW * scale), mean + scale * np.maximum(high - mean, 0)])
+        low = mean * np.clip(low / (mean + 1e-300), 0, 1) ** (_WIDER_BELOW * scale)
+        interval = mean, low, mean + scale * np.maximum(high - mean, 0)
+        return self._hedged(*interval) if name == self.choices.task.product else np.array(interval)
 
-    def reach(self, logs: np.ndarray, name: str) -> np.ndarray:
-        """How far a 95% interval reaches below and above, for a logarithm of which each member gives one value."""
-        sd = self.choices.task.model.inflation.get(name, 1.0) * logs.std(ddof=1) * np.sqrt(1 + 1 / len(logs))
-        return stdtrit(len(logs) - 1, 0.975) * sd * np.array([_WIDER_BELOW, 1])
+    def _hedged(self, mean: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        """With the chance that the model fails. From 5% on, half of those batches make the interval's lower 2.5%."""
+        chance = chance_of_failure(novelty(self.choices, self.rows[None], self.vector[:1]))[0]
+        failed = mean * (1 - LOSS) / max(self._ratio, 1)
+        low = low - min(chance / 0.05, 1) * np.maximum(low - failed, 0)
+        return np.array([mean - chance * (mean - failed), low, high])
 
     def forecast(self, name: str, times_h: np.ndarray) -> np.ndarray:
-        """As `interval`, for a new reading at each time."""
+        """A new reading's mean and the ends of its 95% interval, at each time."""
         model = self.choices.task.model
         mean, low, high = (
-            np.interp(times_h, self.choices.edges, each) for each in self.interval(self.signals[name], name)
+            np.interp(times_h, self.choices.edges, each) for each in self._interval(self.signals[name], name)
         )
         error = Z_95 * model.structure.assay_sd(mean, model.measured.index(name))
         return np.array([mean, np.maximum(mean - np.hypot(mean - low, error), 0), mean + np.hypot(high - mean, error)])
@@ -108,12 +131,15 @@ class Proposal:
         return table
 
     def breakpoints(self) -> pd.DataFrame:
-        """A shift takes the row before it and its own."""
+        """A shift or a feed's start takes the row before it and its own."""
         choices, table = self.choices, self.schedule()
-        last = len(table) - 2
-        rows = {choices.first, last + 1}
-        for curve in choices.curves.values():
-            rows |= set((choices.first + curve.shares * (last - choices.first)).round().astype(int).tolist())
+        rows = {choices.first, len(table) - 1}
+        for name, curve in choices.curves.items():
+            fed = choices.fed_rows(self.vector, name)
+            rows |= {
+                max(fed.start - 1, choices.first),
+                *(fed.start + round(at * (len(fed) - 1)) for at in curve.shares),
+            }
         for before, after, at_h in choices.shifts(self.vector).values():
             if before != after and choices.start_h < at_h < self.end_h:
                 rows |= {choices.row_at(at_h) - 1, choices.row_at(at_h)}

@@ -18,15 +18,15 @@ _UNREAD = {GROWTH_RATE: slot(STATE, GROWTH_RATE), None: VOLUME}  # with no colum
 
 
 class Scenarios:
-    """Each member of the model has `pairs` pairs of batches. The two of a pair have opposite luck."""
+    """Each member of the model has `pairs` pairs of batches. The two of a pair have opposite luck, times `spread`."""
 
-    def __init__(self, known: Filter, pairs: int, rng: np.random.Generator) -> None:
+    def __init__(self, known: Filter, pairs: int, rng: np.random.Generator, spread: float = 1.0) -> None:
         assert isinstance(known.structure, Balance)
         self.balance = balance = known.structure
         count, size = known.means.shape
         self.members = np.arange(count).repeat(2 * pairs)
         draws = rng.normal(size=(count * pairs, 1 + _STAGES, size))
-        draws /= np.sqrt(np.mean(draws**2, axis=0))
+        draws *= spread / np.sqrt(np.mean(draws**2, axis=0))
         draws = np.stack([draws, -draws], axis=1).reshape(-1, 1 + _STAGES, size)
         sds = np.sqrt(np.maximum(known.covariances.diagonal(axis1=1, axis2=2), 1e-200))
         roots = np.linalg.cholesky(known.covariances / sds[:, None] / sds[..., None] + 1e-4 * np.eye(size))

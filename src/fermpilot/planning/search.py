@@ -11,10 +11,11 @@ from scipy.optimize import minimize
 
 from fermpilot.planning.choices import Choices
 from fermpilot.planning.harvest import harvest
+from fermpilot.planning.novelty import novelty
 from fermpilot.planning.scenarios import Scenarios
 
 # Small costs in log harvest, which decide between equal schedules: of their bends, and of the feed that they use.
-_ROUGHNESS, _THRIFT = 0.003, 0.02
+_ROUGHNESS, _THRIFT = 0.0015, 0.008
 _WINDOWS = 8  # a ceiling is one constraint in each of so many parts of the run
 _NUDGE = 1e-5
 _STEEPNESS = 8.0  # scales the merit so that its curvature is about 1, as the solver first assumes
@@ -28,7 +29,7 @@ class Assessment(NamedTuple):
 
     harvests: np.ndarray  # in each scenario
     rows: np.ndarray
-    novelty: np.ndarray  # the mean square of its distance beyond the past batches
+    novelty: np.ndarray
     cost: np.ndarray
     slack: np.ndarray  # for each constraint, the share of its limit that is left
 
@@ -49,28 +50,20 @@ class Search:
         signals = self.scenarios.run(
             [task.product, task.model.columns.volume, *task.ceilings], *choices.steps(rows, end_h)
         )
-        totals, scaled = choices.totals(rows, end_h), choices.scaled(rows)
+        totals = choices.totals(rows, end_h)
         slack = [(1 - self._peaks(signals[..., 2:]) / self._ceilings).reshape(len(rows), self._least.size)]
         slack += [1 - totals[:, [choices.places[name]]] / most for name, most in task.max_total.items()]
         for name, most in task.max_move.items():
             feeds = rows[:, max(choices.first - 1, 0) :, choices.places[name]]
             slack.append(_SPARE - _window_maxima(np.abs(np.diff(feeds, append=feeds[:, -1:]))) / most)
-        lowest, highest = self._envelope
-        beyond = (scaled - np.clip(scaled, lowest, highest)) ** 2
-        novelty = np.mean(beyond.sum(axis=2) * choices.before_harvest(end_h)[:, choices.first :], axis=1)
-        novelty += 4 * np.maximum(end_h / choices.experience.end_h - 1, 0) ** 2
         harvests = harvest(task, self.scenarios, signals[:, :, -1, 0], signals[:, :, -1, 1], end_h, totals)
         return Assessment(
             harvests,
             rows,
-            novelty,
+            novelty(choices, rows, end_h),
             _ROUGHNESS * choices.roughness(vectors) + _THRIFT * choices.outlay(totals),
             np.hstack(slack),
         )
-
-    @cached_property
-    def _envelope(self) -> np.ndarray:
-        return self.choices.scaled(np.array([self.choices.experience.lowest, self.choices.experience.highest]))
 
     def _peaks(self, signals: np.ndarray) -> np.ndarray:
         """What each signal stays under in each window with the task's probability, if its peaks are normal."""

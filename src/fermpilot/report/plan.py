@@ -130,7 +130,7 @@ def _simple(plan: Plan) -> list[Block]:
 
 def _trials(plan: Plan, count: int) -> list[Block]:
     trials = {f"Trial {number}": each for number, each in enumerate(plan.trials(count), 1)}
-    harvests = np.array([plan.harvest_of(each) for each in trials.values()])
+    harvests = np.array([each.harvest for each in trials.values()])
     table = pd.DataFrame(harvests, columns=["Expected", "Low", "High"]).map(lambda value: float(f"{value:.3g}"))
     table.insert(0, "Harvest (h)", [each.end_h for each in trials.values()])
     table.insert(0, "Batch", list(trials))
