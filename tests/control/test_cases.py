@@ -12,6 +12,7 @@ from benchmarks.overflow import ASSAYS, ECOLI, controller_for, growth_rate_error
 from fermpilot.control.advice import advise
 from fermpilot.control.schedules import read_schedules
 from fermpilot.report.control import advice_facts, advice_report
+from fermpilot.simulation.plants import LYSOZYME
 from fermpilot.simulation.setup import prepare
 from fermpilot.simulation.simulate import simulate
 
@@ -55,6 +56,26 @@ def test_a_low_morning_assay_gets_no_raise(ecoli):
     move = controller.step(24)
     assert move.feed <= before
     assert codes(move) & {"doubt", "no_response"}
+
+
+def test_an_assay_in_doubt_at_dusk_does_not_starve_the_night(ecoli):
+    controller = controller_for(ECOLI, ecoli, ECOLI.nominal(1))
+    for hour in (0, 4, 8):
+        controller.observe(hour, ECOLI.nominal(1)[2 * hour])
+    controller.observe(12, ECOLI.nominal(1)[24] / 10)
+    moves = [controller.step(hour) for hour in np.arange(12, 24, 0.5)]
+    assert all("doubt" in codes(move) and move.feed <= ECOLI.feed(move.time_h) + 1e-9 for move in moves)
+    assert moves[4].feed <= moves[0].feed
+    assert moves[-1].feed > 0.9 * ECOLI.feed(23.5)
+
+
+def test_a_biased_model_keeps_a_batch_on_the_feed_that_gives_its_set_point(model):
+    plant, reference = LYSOZYME, LYSOZYME.control.reference
+    nominal = plant.run(plant.along(reference), *plant.draw(np.random.default_rng(0), spread=0))[:, 0]
+    controller = fp.Controller(model, dict(enumerate(nominal)), (0, 60), 10, 1, reference=reference)
+    assert model.start().predict(plant.along(reference)[:28, None], 1).biomass[-1] > 1.02 * nominal[28]
+    feeds = [controller.step(hour, hour + 16).feed for hour in range(12, 28)]
+    assert sum(feeds) == pytest.approx(reference(np.arange(12, 28)).sum(), rel=0.02)
 
 
 def test_a_by_product_that_stays_high_without_substrate_cuts_the_feed(ecoli):

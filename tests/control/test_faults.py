@@ -199,6 +199,15 @@ def test_a_plateau_that_is_no_stall_stops_an_unproven_models_raise(told, healthy
     assert (move.feed, move.limit, codes(move)) == (feed, "no growth", {"no_growth"})
 
 
+@pytest.mark.parametrize(("feed", "held"), [(14, False), (50, True)])
+def test_level_assays_pass_for_hunger_only_if_past_batches_bore_more_feed(told, healthy, feed, held):
+    controller = told(24, setpoint={0: 60})
+    for hour in range(24, 35):
+        controller.applied(hour, feed)
+        controller.observe(hour, healthy.biomass[24] + 0.03 * (-1) ** hour)
+    assert ("no_growth" in codes(controller.step(35))) == held
+
+
 def test_falling_biomass_gets_no_more_whatever_the_model_expects(told, healthy):
     controller = told(40, setpoint={0: 60})
     for hour in range(40, 60):

@@ -121,7 +121,7 @@ def test_a_set_points_reach_takes_a_bolus_as_an_amount_and_no_rate(dosed):
     study = fp.Study([fp.Profile("biomass", {96: 4.8, 120: (1, 50)})], [fp.Response("titer")])
     reached = reachable(study, dosed, feed_limits=(0, 2)).study.design(6)["biomass@120h"].max()
     fed = advise(dosed, CASES / "bolus-today.csv", reference={96: 2}).plan
-    assert reached < fed.biomass_high[1]
+    assert fed.biomass[1] < reached < 1.1 * fed.biomass_high[1]
 
 
 @pytest.mark.parametrize(("given", "advised"), [(0, 6), (2, 4), (6, 0)])

@@ -56,7 +56,7 @@ class Controller:
         settings = ControlSettings(targets, feed_limits, max_move, interval_h, **options).suited_to(model)
         self.model, self.settings, self.trims_only = model, settings, not model.feed_effect_proven
         self.course = InputCourse(model, settings.reference, settings.interval_h, settings.others)
-        self._usual = usual = UsualBatch(model)
+        self._usual = usual = UsualBatch(model, self.course)
         self._planner = Planner(model, settings, self.course, usual)
         self._log = BatchLog(model, self.course)
         self._holds = Holds(model, self._log, settings, usual)
@@ -151,13 +151,13 @@ class Controller:
         """What the plans assume of the other inputs, at times from now on that are an interval apart."""
         return self.course.others(times_h, self._log.snapshot(float(times_h[0])).inputs)
 
-    def reach(self, time_h: float = 0.0) -> Note | None:
+    def reach(self, time_h: float = 0.0, harvest_h: float | None = None) -> Note | None:
         """What is possible, if the set point is out of reach in the rest of the batch, or before the run."""
         settings, summary = self.settings, self.model.summary
         if settings.setpoint is None:
             return None
         now = max(self._time(time_h), settings.control_start_h, settings.setpoint.hours[0], summary.start_h)
-        ahead_h = max(settings.setpoint.hours[-1], summary.duration_h) - now
+        ahead_h = (harvest_h or self._planner.end_h) - now
         situation = self._situation(now, self._usual.gap_h, min(ahead_h, 2 * summary.duration_h))
         situation = situation._replace(doubt=0.0)  # the assays to come will remove it
         plan, _ = self._plan(situation, self._log.feed_before_move(now), [], situation.reference)
@@ -227,9 +227,9 @@ class Controller:
         if not self._log.entries(now, now) and ahead_h is None:
             self._log.edit(now)  # the move will be entered here, so the filter need come this way only once
         hypotheses, snapshot, summary = self._log.hypotheses(now), self._log.snapshot(now), self.model.summary
-        assayed_h = snapshot.assays[-1][0] if snapshot.assays else summary.start_h
+        assayed_h = [hour for hour, _ in snapshot.assays]
         if blind_h is None:
-            blind_h = max(snapshot.longest_gap_h, now - assayed_h)
+            blind_h = max(snapshot.longest_gap_h, now - (assayed_h[-1] if assayed_h else summary.start_h))
             # Until a night has passed, this batch can't show how long one lasts.
             blind_h = max(blind_h, self._usual.gap_h) if now < DAY_H else blind_h
         edges = self._planner.edges(now, blind_h, ahead_h)

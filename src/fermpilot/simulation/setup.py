@@ -54,7 +54,9 @@ class Setup:
     @cached_property
     def out_of_reach(self) -> list[Note]:
         """What is possible instead of the set point, if the model says that it can't be met."""
-        short = controller.reach() if isinstance(controller := self.controller(), Controller) else None
+        short = (
+            controller.reach(0, self.plant.hours) if isinstance(controller := self.controller(), Controller) else None
+        )
         return [Note(short.code, short, "check")] if short else []
 
     @property

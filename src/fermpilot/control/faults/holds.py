@@ -44,7 +44,11 @@ class Holds:
         """`before` is the feed in force. The biomass is surely `behind` its set point by this share."""
         for name, drawn_h in self._log.snapshot(now).doubted.items():
             text = f"The {name} at {drawn_h:.4g} h is in doubt, and bad news if it is right. Assay it again."
-            yield Hold("doubt", before, Alarm("doubt", f"{text} Until then the feed is not raised."))
+            if now - drawn_h <= self._model.summary.assay_interval_h:
+                yield Hold("doubt", before, Alarm("doubt", f"{text} Until then the feed is not raised."))
+            else:  # held for a whole night, a feed that should rise would starve the cells
+                ceiling = max(before, float(self._log.course.reference(now)))
+                yield Hold("doubt", ceiling, Alarm("doubt", f"{text} The feed is not raised above its reference."))
         for name, assays in self.levels.assays.items():
             yield from self._assayed(name, now, hypotheses, before, behind) if assays else ()
         if before > 0 and self._piles_up(now, hypotheses[0].filter):
@@ -122,7 +126,8 @@ class Holds:
     def _no_growth(self, now: float, before: float) -> Iterator[Hold]:
         """Well-fed cells whose assays fall, whatever the model expects.
 
-        Level ones count too if the model is unproven or the feed has risen. Otherwise the cells may just be hungry.
+        Level ones count too, unless the cells may just be hungry: past batches have shown the feed's effect, some
+        bore clearly more of it, and it has not been raised yet.
         """
         snapshot, summary = self._log.snapshot(now), self._model.summary
         assays = [each for each in snapshot.assays if each[0] not in snapshot.set_aside]
@@ -133,7 +138,9 @@ class Holds:
         spans = hours - hours.mean()
         rise_sds = spans @ values / (math.sqrt(spans @ spans) * self._model.assay_sd(values.mean()))
         feeds = [self._log.feed_from(math.nextafter(hour, 0)) for hour in (hours[1], hours[-1])]
-        if rise_sds > (-1.0 if self._model.feed_effect_proven and feeds[1] <= feeds[0] else 0.5):
+        borne = self._usual.specific_feed(hours[-1:])[0] * summary.typical_output(hours[-1])
+        may_be_hungry = self._model.feed_effect_proven and feeds[1] <= min(feeds[0], BACKED_OFF * borne)
+        if rise_sds > (-1.0 if may_be_hungry else 0.5):
             return
         reference = self._log.course.reference(np.linspace(hours[0], hours[-1], 8)).mean()
         if self._log.mean_feed(hours[0], hours[-1]) > BACKED_OFF * reference:

@@ -55,15 +55,13 @@ def terms(
     for k in range(steps):
         biomass, allowed, last = _mean(outputs[:, biomass_row, k]) + 1e-300, 0.0, count * rows * steps + k
         for s in range(count):
-            first, own = s * rows * steps + k, max(usual[s, k] + ALLOWANCE * biomass, present[s])
+            first, own = s * rows * steps + k, max(usual[s, k] + ALLOWANCE * biomass, present[s], on_reference[s, k])
             _set(table, first, share * counts[k] / size, wanted[k], False)
-            _set(table, first + UNUSED * steps, share * risks[s] / biomass, max(own, on_reference[s, k]), True)
+            _set(table, first + UNUSED * steps, share * risks[s] / biomass, own, True)
             for j, limit in enumerate(limits):
                 _set(table, first + (LIMITED + j) * steps, share * ceiling / limit, NEAR_LIMIT * limit, True)
             allowed += own / count
         scale, most = max(reference[k], small), max(borne[k] * biomass, reference[k])
-        # That a few scenarios would waste the reference feed too is no reason to cut it.
-        allowed += max(_mean(on_reference[:, k]) - _median(on_reference[:, k]), 0.0)
         _set(table, last, waste / biomass, allowed, True)
         _set(table, last + steps, smooth * max(effect / size, 1e-4 / small), changes[k], False)
         _set(table, last + 2 * steps, anchor / scale, reference[k], False)
@@ -138,15 +136,3 @@ def _mean(values: np.ndarray) -> float:
     for value in values:
         total += value
     return total / len(values)
-
-
-@inlined
-def _median(values: np.ndarray) -> float:
-    """The lowest value that over half of them don't exceed."""
-    median = np.inf
-    for value in values:
-        rank = 0
-        for other in values:
-            rank += other <= value
-        median = min(median, value) if 2 * rank > len(values) else median
-    return median

@@ -8,6 +8,7 @@ import numpy as np
 from fermpilot.control.faults.causes import Hypothesis
 from fermpilot.control.inputs import InputCourse, Inputs
 from fermpilot.control.mpc import cost
+from fermpilot.control.mpc.bias import ModelBias
 from fermpilot.control.mpc.constraints import InputConstraints
 from fermpilot.control.mpc.predictor import Predictor, best_changes
 from fermpilot.control.mpc.scenarios import ScenarioSet
@@ -19,8 +20,8 @@ from fermpilot.dynamics.structure import Horizon
 FEWEST_STEPS, MOST_STEPS = 6, 24
 MOVE_WEIGHT = 0.2
 # Each of these weighs a share against the same share of tracking error: see `cost.terms`.
-WASTE, CEILING, UNTRIED, ANCHOR = 1.0, 3.0, 14.0, 1.5
-GENEROUS, RISK = 1.6, ((-0.1, 0.1), (0.5, 4.0))  # a multiple of the reference; shares lost by it, and their weights
+WASTE, CEILING, UNTRIED, ANCHOR = 1.0, 3.0, 3.0, 1.5
+GENEROUS, RISK = 1.6, ((-0.1, 0.1), (0.3, 3.5))  # a multiple of the reference; shares lost by it, and their weights
 MEANT = 3.0  # times the anchor, to a reference feed that is meant to give the set point
 AFTER_HARVEST = 0.03
 SPREAD = 0.25  # by which the scenarios widen when no assay is near
@@ -40,7 +41,7 @@ class Situation(NamedTuple):
     doubt: float  # the biomass's SD, as a share of it
     care: float  # from 0 to 1, by the time until the next assay
     reference: np.ndarray
-    assayed_h: float  # when the last assay was drawn
+    assayed_h: list[float]  # when the biomass was assayed
 
 
 class FeedPlan(NamedTuple):
@@ -69,7 +70,7 @@ class Planner:
         self.biomass = self.names.index(output)
         self._bias = None
         if settings.reference and settings.setpoint and self.biomass == cost.CONTROLLED and not course.dosed:
-            self._bias = usual.bias(settings.reference, settings.setpoint)
+            self._bias = ModelBias(model, course, settings.setpoint, settings.interval_h)
         self.end_h = max(summary.duration_h, settings.setpoint.hours[-1] if settings.setpoint else 0.0)
 
     def care(self, blind_h: float) -> float:
@@ -145,9 +146,9 @@ class Planner:
         changes[0] += origin
         wanted = settings.setpoint(ends)
         anchor = ANCHOR * situation.doubt
-        if care and anchor and self._bias:
-            anchor *= 1 + care * (MEANT - 1)
-            wanted += care * (self._bias(ends) - self._bias(situation.assayed_h))
+        if care and anchor and self._bias and self._bias.belief:
+            anchor *= 1 + care * self._bias.belief * (MEANT - 1)
+            wanted += self._bias(ends, situation.assayed_h)
         risks, borne, untried = np.zeros(len(states)), np.zeros(len(ends)), 0.0
         if care:
             # Waste is risky in so far as a generous feed would cost this scenario biomass.
@@ -179,7 +180,9 @@ class Planner:
         # usual may be the estimate's error, and earn no more feed.
         sure = min(typical[0] / max(situation.biomass, 1e-300), 1) * max(1 - situation.doubt, 0.5)
         left = min(max(self.end_h - now, 0.0) / self._span_h, 1.0)
-        return sure * borne, care * (risk / 3 + UNTRIED * care**2 * left**3)
+        # Unless the feed's effect is proven, even frequent assays show only late that it is not used.
+        blind = care**3 if self._model.feed_effect_proven else care
+        return sure * borne, care * risk / 3 + UNTRIED * blind * left**2
 
     def _binding(self, errors: np.ndarray, shape: tuple[int, ...]) -> str | None:
         """The output, or "untried" for the feed itself, whose ceiling the plan's first half presses on hardest."""

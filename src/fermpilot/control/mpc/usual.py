@@ -1,66 +1,52 @@
 """What past batches went through without harm, by which a plan's risk is judged."""
 
+from functools import cached_property
+
 import numpy as np
 
+from fermpilot.control.inputs import InputCourse
 from fermpilot.dynamics.model import Model
-from fermpilot.dynamics.structure import Horizon
-from fermpilot.tables.schedule import Schedule
 
 ABOVE_USUAL = 1.5
-AGREEMENT = 0.06, 0.1  # shares of the set point: within the first it is surely meant, and beyond the second not
 PEAK = 0.75  # of a feed that was borne only briefly, at this age or later
 SOUND_END = 0.9  # of the usual biomass
 
 
 class UsualBatch:
-    """Each member's typical batch on the usual inputs."""
+    """Each member's typical batch, on the usual inputs and on the scheduled ones."""
 
-    def __init__(self, model: Model) -> None:
-        summary, structure, start = model.summary, model.structure, model.start()
+    def __init__(self, model: Model, course: InputCourse) -> None:
+        summary, start = model.summary, model.start()
         # The model was tested over an eighth of a batch, or over a night if that was longer.
         nights = summary.horizon_h > 1.01 * (summary.duration_h - summary.start_h) / 8
         self.gap_h = summary.horizon_h if nights else summary.assay_interval_h
-        self._names = ["unused", *model.assayed]
-        outputs = [structure.expect(start.means, model.measured.index(name)).gradients for name in model.assayed]
-        weights = np.stack([structure.weights_of("unused"), *outputs], axis=1)
+        self._model, self._course, self._borne = model, course, _specific_feeds(model)
         self._hours = np.append(summary.times_h, summary.times_h[-1] + summary.step_h)
-        self._model, self._weights = model, weights
-        self._levels = self._course(summary.typical_feed.values)
-        self._borne = _specific_feeds(model)
-
-    def bias(self, reference: Schedule, setpoint: Schedule) -> Schedule | None:
-        """How the model's error in the biomass changes, if the reference feed seems meant to give the set point.
-
-        Where the two nearly agree by the model, their author is likelier to be right than it is.
-        """
-        hours = self._hours
-        biomass = self._course(reference((hours[1:] + hours[:-1]) / 2))[:, 1].mean(axis=0)
-        within = (hours >= setpoint.hours[0]) & (hours <= setpoint.hours[-1])
-        errors, wanted = (biomass - setpoint(hours))[within], setpoint(hours[within])
-        if len(errors) < 2 or not wanted.any():
-            return None
-        belief = np.interp(np.linalg.norm(errors) / np.linalg.norm(wanted), AGREEMENT, (1, 0))
-        return Schedule(dict(zip(hours[within], belief * (errors - errors.min()), strict=True))) if belief else None
-
-    def _course(self, feeds: np.ndarray) -> np.ndarray:
-        """As (members, names, hours)."""
-        summary, structure, means = self._model.summary, self._model.structure, self._model.structure.start()[0]
-        times, inputs = structure.steps(self._hours, summary.typical_inputs(summary.times_h))
-        horizon = Horizon(times, inputs, np.ones(len(inputs)), times.searchsorted(self._hours))
-        later, _ = structure.rollout(means, horizon, feeds, self._weights)
-        return np.concatenate([self._weights @ means[..., None], later], axis=2)
+        self._inputs = summary.typical_inputs(summary.times_h)
+        self._unused = start.run(self._hours, self._inputs, model.structure.weights_of("unused")[:, None])[:, 0]
 
     def unused(self, times_h: np.ndarray) -> np.ndarray:
         """A row for each member."""
-        return self._levels[:, 0].take(self._hours.searchsorted(times_h), axis=1, mode="clip")
+        return self._unused.take(self._hours.searchsorted(times_h), axis=1, mode="clip")
 
     def most(self, name: str, time_h: float) -> float:
         """The level of an assayed quantity that is still no cause for concern. It is 0 if the model lacks it."""
-        if name not in self._names:
+        if name not in self._model.assayed:
             return 0.0
-        return ABOVE_USUAL * float(
-            np.interp(time_h, self._hours, self._levels[:, self._names.index(name)].mean(axis=0))
-        )
+        # A sample may be drawn just before a bolus or just after it.
+        near = time_h + self._model.summary.assay_interval_h * np.linspace(-0.5, 0.5, 9)
+        row = self._model.assayed.index(name)
+        return ABOVE_USUAL * max(float(np.interp(near, hours, levels[row]).max()) for hours, levels in self._levels)
+
+    @cached_property
+    def _levels(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        model, start = self._model, self._model.start()
+        outputs = [model.structure.expect(start.means, model.measured.index(name)).gradients for name in model.assayed]
+        scheduled = self._course.past(start.time_h, self._hours[-1], (None,) * len(start.inputs))
+        return [
+            (hours, start.run(hours, inputs, np.stack(outputs, axis=1)).mean(axis=0))
+            for hours, inputs in ((self._hours, self._inputs), scheduled)
+        ]
 
     def specific_feed(self, times_h: np.ndarray) -> np.ndarray:
         """The highest feed per biomass that past batches bore for long at this age."""
