@@ -1,8 +1,8 @@
 """Bad requests, the command, and where a plan's file goes next."""
 
 from dataclasses import replace
-from types import SimpleNamespace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
