@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from unittest import mock
 
 import pytest
+import tomli_w
 
 from fermpilot.dynamics.identification import identify
 from fermpilot.reactor.clock import RunClock
@@ -19,7 +20,6 @@ from fermpilot.reactor.session import refuse_other_batch
 from fermpilot.reactor.twin.server import TwinServer
 from fermpilot.reactor.twin.vessel import SETPOINT, SimulatedVessel
 from fermpilot.simulation.plants import LYSOZYME
-from fermpilot.tables.settings import write_settings
 
 POLL_H = 0.25
 PATIENCE_S = 120  # for what must succeed, however busy the machine is
@@ -48,7 +48,7 @@ class Rig:
                 table = table.setdefault(section, {})
             table.pop(key, None)
             table.update({} if value is None else {key: value})
-        write_settings(self.path, data)
+        self.path.write_text(tomli_w.dumps(data), "utf-8")
         return self
 
     def notify_to_file(self):

@@ -5,12 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-import tomli_w
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from fermpilot.errors import InputError
 from fermpilot.tables.files import PathLike, read_text
-from fermpilot.tables.outputs import save
 
 MAX_SETTINGS_MB = 1
 _MOST_PROBLEMS_SHOWN = 5
@@ -32,10 +30,6 @@ def read_settings(path: PathLike, model: type[Model]) -> Model:
             "and a Windows path takes single quotes."
         ) from None
     return validated(model, data, source)
-
-
-def write_settings(path: PathLike, data: Mapping[str, Any]) -> Path:
-    return save(path, tomli_w.dumps(data))
 
 
 def validated(model: type[Model], data: object, source: str) -> Model:

@@ -14,14 +14,14 @@ SHAPE = 2.5, 4.5  # what is left of the difference, in times that between the me
 class ModelBias:
     """Where the reference feed nearly gives the set point by the model, their author is likelier to be right than it.
 
-    So the filter also runs on a twin of the batch, which gets the reference feed and whose assays lie on the set point.
+    So the filter also runs on a shadow batch, which gets the reference feed and whose assays lie on the set point.
     By as much as its forecasts miss, so will those of the real batch.
     """
 
     def __init__(self, model: Model, course: InputCourse, setpoint: Schedule, interval_h: float) -> None:
         self._model, self._course, self._setpoint, self._interval_h = model, course, setpoint, interval_h
         self._assayed: list[float] = []
-        self._twin = model.start()
+        self._shadow = model.start()
         self._hours, self._biomass = self._forecast()
         within = self._covers(self._hours)
         self.belief = _belief(self._biomass[:, within], setpoint(self._hours[within])) if within.sum() > 1 else 0.0
@@ -30,7 +30,7 @@ class ModelBias:
         """In the biomass at these times, after assays at those."""
         if assayed_h != self._assayed:
             if assayed_h[: len(self._assayed)] != self._assayed:
-                self._twin, self._assayed = self._model.start(), []
+                self._shadow, self._assayed = self._model.start(), []
             for hour in assayed_h[len(self._assayed) :]:
                 self._assay(hour)
             self._assayed, (self._hours, self._biomass) = assayed_h, self._forecast()
@@ -42,22 +42,22 @@ class ModelBias:
 
     def _inputs_until(self, end_h: float) -> tuple[np.ndarray, np.ndarray]:
         """A move holds for an interval, so it lags the reference by half of one."""
-        times, inputs = self._course.past(self._twin.time_h, end_h, (None,) * len(self._twin.inputs))
+        times, inputs = self._course.past(self._shadow.time_h, end_h, (None,) * len(self._shadow.inputs))
         inputs[:, 0] = self._course.reference((times[1:] + times[:-1] - self._interval_h) / 2)
         return times, inputs
 
     def _assay(self, hour: float) -> None:
-        twin = self._twin
-        if hour > twin.time_h:
-            twin.advance_through(*self._inputs_until(hour))
-        twin.update(self._model.columns.output, float(self._setpoint(hour)) if self._covers(hour) else twin.biomass)
+        shadow = self._shadow
+        if hour > shadow.time_h:
+            shadow.advance_through(*self._inputs_until(hour))
+        shadow.update(self._model.columns.output, float(self._setpoint(hour)) if self._covers(hour) else shadow.biomass)
 
     def _forecast(self) -> tuple[np.ndarray, np.ndarray]:
         """The hours to the end of a batch, and each member's biomass then."""
-        twin, summary = self._twin, self._model.summary
-        end_h = max(summary.times_h[-1], twin.time_h) + summary.step_h
+        shadow, summary = self._shadow, self._model.summary
+        end_h = max(summary.times_h[-1], shadow.time_h) + summary.step_h
         times, inputs = self._inputs_until(end_h)
-        return times, twin.run(times, inputs, twin.structure.weights_of("biomass")[:, None])[:, 0]
+        return times, shadow.run(times, inputs, shadow.structure.weights_of("biomass")[:, None])[:, 0]
 
 
 def _belief(forecasts: np.ndarray, wanted: np.ndarray) -> float:
