@@ -21,7 +21,7 @@ FEWEST_STEPS, MOST_STEPS = 6, 24
 MOVE_WEIGHT = 0.2
 # Each of these weighs a share against the same share of tracking error: see `cost.terms`.
 WASTE, CEILING, UNTRIED, ANCHOR = 1.0, 3.0, 3.0, 1.5
-GENEROUS, RISK = 1.6, ((-0.1, 0.1), (0.3, 3.5))  # a multiple of the reference; shares lost by it, and their weights
+GENEROUS, RISK = 1.6, ((-0.1, 0.1), (0.4, 4.0))  # a multiple of the reference; shares lost by it, and their weights
 MEANT = 3.0  # times the anchor, to a reference feed that is meant to give the set point
 AFTER_HARVEST = 0.03
 SPREAD = 0.25  # by which the scenarios widen when no assay is near
