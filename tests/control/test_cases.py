@@ -85,6 +85,11 @@ def test_a_by_product_that_stays_high_without_substrate_cuts_the_feed(ecoli):
         controller.observe(hour, glucose=0, byproduct=0.6 * level)
     move = controller.step(11)
     assert (move.feed <= 0.8 * before, move.limit, "overflow" in codes(move)) == (True, "overflow", True)
+    for hour in (11.5, 12, 12.5):
+        controller.applied(hour - 0.5, 0.8 * before)
+        controller.observe(hour, glucose=0, byproduct=0.6 * level)
+    holds = controller._holds.at(12.5, controller._log.hypotheses(12.5), 0.8 * before, behind=1)
+    assert [hold.ceiling for hold in holds if hold.limit == "overflow"] == pytest.approx([0.8 * before])
 
 
 def test_a_growth_rate_is_held_to_within_a_tenth(ecoli):

@@ -71,9 +71,11 @@ class Holds:
         self, name: str, now: float, hypotheses: list[Hypothesis], before: float, behind: float
     ) -> Iterator[Hold]:
         # Overflow that past batches had too is left alone while the batch is on course.
-        if behind > NEAR_ENOUGH and (assay := self.levels.overflowing(name, now)):
-            if feed := self._log.feed_from(math.nextafter(assay[0], 0)):
-                text = f"The {name} stays at {assay[1]:.3g} with no substrate left: the feed overflows, so it is cut."
+        if behind > NEAR_ENOUGH and (hours := self.levels.overflowing(name, now)):
+            # It is cut once. A by-product that the cells never take back would otherwise starve them.
+            if feed := max(self._log.feed_from(math.nextafter(hour, 0)) for hour in hours):
+                level = self.levels.assays[name][hours[0]]
+                text = f"The {name} stays at {level:.3g} with no substrate left: the feed overflows, so it is cut."
                 yield Hold("overflow", min(before, BACKED_OFF * feed), Alarm("overflow", text))
         elif text := self.levels.left_over(name, now, hypotheses):
             code: ActiveConstraint = "substrate" if name == self.levels.substrate else "overflow"

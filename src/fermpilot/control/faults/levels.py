@@ -1,6 +1,7 @@
 """What the assays of the substrate and the by-products say by themselves. They outrank the model's guess."""
 
 import math
+from itertools import takewhile
 
 from fermpilot.control.batch_log import pooled
 from fermpilot.control.faults.causes import Hypothesis
@@ -54,15 +55,17 @@ class Levels:
         # The medium's own charge, which growing cells may soon finish.
         return f"{found}: the cells have not used what they have." if now - drawn_h <= DAY_H / 6 else ""
 
-    def overflowing(self, name: str, now: float) -> tuple[float, float] | None:
-        """The newest assay of a by-product that stays high with no substrate left: only the feed can make it."""
+    def overflowing(self, name: str, now: float) -> list[float]:
+        """If a by-product stays high with no substrate left, the hours of its last high assays: the feed makes it."""
         if name == self.substrate or (newest := self.newest(name, now)) is None:
-            return None
+            return []
         (drawn_h, level), trace = newest, TRACE * self.highest(self.substrate)
         before_h = max((hour for hour in self.assays[name] if hour < drawn_h), default=drawn_h)
         is_spent = all(self.assays[self.substrate].get(hour, math.inf) <= trace for hour in (before_h, drawn_h))
-        stays = level > max(HIGH * self.highest(name), STAYS * self.assays[name][before_h])
-        return newest if is_spent and stays and not self._is_old(name, now - drawn_h) else None
+        if not is_spent or level <= STAYS * self.assays[name][before_h] or self._is_old(name, now - drawn_h):
+            return []
+        hours = sorted((hour for hour in self.assays[name] if hour <= drawn_h), reverse=True)
+        return list(takewhile(lambda hour: self.assays[name][hour] > HIGH * self.highest(name), hours))
 
     def _is_old(self, name: str, age_h: float) -> bool:
         return name in self._model.measured and age_h > self._model.summary.assay_interval_h
