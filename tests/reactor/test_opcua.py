@@ -229,7 +229,7 @@ def test_an_encrypted_pinned_link_works_and_its_password_goes_nowhere_else(rig, 
     with caplog.at_level("DEBUG"):
         assert rig.start().poll().setpoint == 15
         rig.wait(rig.loop.leave("on request"))
-    stored = (rig.kill().folder / "run.journal").read_bytes().decode("latin-1")
+    stored = "".join(rig.journal.database.iterdump())  # in the file, a word may be split between two pages
     assert "FERMPILOT_MESSAGE" in rig.messages and "FERMENTER_PASSWORD" in stored
     assert PASSWORD not in stored + caplog.text + rig.messages and "a-token" not in stored
 
