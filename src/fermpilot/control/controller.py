@@ -234,7 +234,7 @@ class Controller:
             blind_h = max(blind_h, self._usual.gap_h) if now < DAY_H else blind_h
         edges = self._planner.edges(now, blind_h, ahead_h)
         biomass, sd = pooled(hypotheses, self.model.columns.output)
-        reference = self.course.reference((edges[:-1] + edges[1:] - self.settings.interval_h) / 2)
+        reference = self.course.reference_between(edges)
         doubt, care = sd / max(biomass, 1e-300), self._planner.care(blind_h)
         return Situation(edges, hypotheses, snapshot.inputs, biomass, doubt, care, reference, assayed_h)
 

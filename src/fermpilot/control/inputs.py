@@ -41,6 +41,10 @@ class InputCourse:
             return self._amount(0, time_h)
         return self._courses[0].held(time_h) if self._reference is None else self._reference(time_h)
 
+    def reference_between(self, edges: np.ndarray) -> np.ndarray:
+        """In each span. A move holds for an interval, so it lags the reference by half of one."""
+        return self.reference((edges[:-1] + edges[1:] - self._interval_h) / 2)
+
     def others(self, times_h: np.ndarray, inputs: Inputs) -> dict[str, np.ndarray]:
         """The other inputs from now on, at times that are an interval apart."""
         rates = self._adapted(self._held(times_h), inputs)

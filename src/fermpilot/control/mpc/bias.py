@@ -18,8 +18,8 @@ class ModelBias:
     By as much as its forecasts miss, so will those of the real batch.
     """
 
-    def __init__(self, model: Model, course: InputCourse, setpoint: Schedule, interval_h: float) -> None:
-        self._model, self._course, self._setpoint, self._interval_h = model, course, setpoint, interval_h
+    def __init__(self, model: Model, course: InputCourse, setpoint: Schedule) -> None:
+        self._model, self._course, self._setpoint = model, course, setpoint
         self._assayed: list[float] = []
         self._shadow = model.start()
         self._hours, self._biomass = self._forecast()
@@ -41,9 +41,8 @@ class ModelBias:
         return (hours >= self._setpoint.hours[0]) & (hours <= self._setpoint.hours[-1])
 
     def _inputs_until(self, end_h: float) -> tuple[np.ndarray, np.ndarray]:
-        """A move holds for an interval, so it lags the reference by half of one."""
         times, inputs = self._course.past(self._shadow.time_h, end_h, (None,) * len(self._shadow.inputs))
-        inputs[:, 0] = self._course.reference((times[1:] + times[:-1] - self._interval_h) / 2)
+        inputs[:, 0] = self._course.reference_between(times)
         return times, inputs
 
     def _assay(self, hour: float) -> None:

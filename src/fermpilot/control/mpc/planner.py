@@ -12,7 +12,7 @@ from fermpilot.control.mpc.bias import ModelBias
 from fermpilot.control.mpc.constraints import InputConstraints
 from fermpilot.control.mpc.predictor import Predictor, best_changes
 from fermpilot.control.mpc.scenarios import ScenarioSet
-from fermpilot.control.mpc.usual import UsualBatch
+from fermpilot.control.mpc.usual import UsualBatch, assay_weights
 from fermpilot.control.settings import ControlSettings
 from fermpilot.dynamics.model import Model
 from fermpilot.dynamics.structure import Horizon
@@ -60,9 +60,7 @@ class Planner:
         self._limits = np.array(list(limits.values()), float)
         self.names = [settings.controlled, "unused", *limits]
         self.names += [] if output in self.names else [output]
-        means = structure.start()[0]
-        weights = {name: structure.expect(means, model.measured.index(name)).gradients for name in model.assayed}
-        weights |= {name: structure.weights_of(name) for name in ("unused", "growth_rate")}
+        weights = assay_weights(model) | {name: structure.weights_of(name) for name in ("unused", "growth_rate")}
         if settings.controlled == model.columns.substrate:
             weights["unused"] -= structure.weights_of("substrate")
         outputs = np.stack([weights[name] for name in self.names], axis=1)
@@ -70,7 +68,7 @@ class Planner:
         self.biomass = self.names.index(output)
         self._bias = None
         if settings.reference and settings.setpoint and self.biomass == cost.CONTROLLED and not course.dosed:
-            self._bias = ModelBias(model, course, settings.setpoint, settings.interval_h)
+            self._bias = ModelBias(model, course, settings.setpoint)
         self.end_h = max(summary.duration_h, settings.setpoint.hours[-1] if settings.setpoint else 0.0)
 
     def care(self, blind_h: float) -> float:

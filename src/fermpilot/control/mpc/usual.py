@@ -40,17 +40,22 @@ class UsualBatch:
 
     @cached_property
     def _levels(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        model, start = self._model, self._model.start()
-        outputs = [model.structure.expect(start.means, model.measured.index(name)).gradients for name in model.assayed]
+        start, outputs = self._model.start(), np.stack(list(assay_weights(self._model).values()), axis=1)
         scheduled = self._course.past(start.time_h, self._hours[-1], (None,) * len(start.inputs))
         return [
-            (hours, start.run(hours, inputs, np.stack(outputs, axis=1)).mean(axis=0))
+            (hours, start.run(hours, inputs, outputs).mean(axis=0))
             for hours, inputs in ((self._hours, self._inputs), scheduled)
         ]
 
     def specific_feed(self, times_h: np.ndarray) -> np.ndarray:
         """The highest feed per biomass that past batches bore for long at this age."""
         return np.interp(times_h, self._hours[:-1], self._borne)
+
+
+def assay_weights(model: Model) -> dict[str, np.ndarray]:
+    """For each assay, each member's weights on the state that give its reading."""
+    means = model.structure.start()[0]
+    return {name: model.structure.expect(means, model.measured.index(name)).gradients for name in model.assayed}
 
 
 def _specific_feeds(model: Model) -> np.ndarray:
